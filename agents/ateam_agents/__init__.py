@@ -1,0 +1,1 @@
+"""The four searches, fitness evaluation and the agent process."""

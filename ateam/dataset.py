@@ -1,0 +1,27 @@
+"""The numeric form of a labelled table, on which every algorithm works."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Rows = NDArray[np.integer]
+
+
+class Dataset(NamedTuple):
+    """Rows and their classes, as writable C-contiguous arrays.
+
+    A gap is NaN. A nominal cell holds its category's number, from 0; the number `arity`
+    itself stands for a category that training never saw. A class may have no rows.
+    """
+
+    values: Floats  # (rows, columns)
+    labels: Ints  # (rows,), each below n_classes
+    arity: Ints  # (columns,): the count of categories, or 0 for a numeric column
+    n_classes: int
+
+    def take(self, rows: Rows) -> "Dataset":
+        """A copy with the given rows, in the given order."""
+        return self._replace(values=self.values[rows], labels=self.labels[rows])

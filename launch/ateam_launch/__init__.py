@@ -1,0 +1,1 @@
+"""The coordinator, process supervision, the command line and reports."""

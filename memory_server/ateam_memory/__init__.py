@@ -1,0 +1,1 @@
+"""Populations, their rules, and the server around them."""
