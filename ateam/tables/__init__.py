@@ -1,0 +1,1 @@
+"""Tables: reading and writing files, typing columns, and encoding rows as numbers."""

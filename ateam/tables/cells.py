@@ -1,0 +1,99 @@
+"""What one cell means: a gap, a number, a date or a piece of text."""
+
+import datetime
+import math
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.errors import InputError
+
+# Gaps wherever they stand, even among labels.
+BLANKS = frozenset({"", "?", "<null>"})
+# Gaps in a feature, unless it has a category of that name.
+GAPS = BLANKS | {"NA", "N/A", "n/a", "#N/A", "<NA>", "nan", "NaN", "NAN", "null", "NULL", "\\N"}
+# Gaps among numbers, in any letter case. Among text they are categories.
+NUMBER_GAPS = frozenset(gap.lower() for gap in GAPS) | {
+    *("none", "nil", "missing", "unknown", "n.a.", ".", "-", "--", "\u2013", "\u2014"),
+    *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+}
+
+_NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
+    rf"|(19|20)\d\d-(0\d|1[0-2])|\d\d?(st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+\d{{2,4}}"
+    rf"|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}"
+)
+_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?(\d\d)?)?"
+_DATE = re.compile(rf"([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|\d\d?:\d\d:\d\d(\.\d+)?", re.I)
+_MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+class CellTypeError(InputError, TypeError):
+    """A cell holds a list, a dict or the like. scikit-learn expects a TypeError for that."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.args[0]} holds a list or another object: every cell of the argument must be "
+            "a string, a number or a gap"
+        )
+
+
+def is_null(cell: Any) -> bool:
+    """Whether the cell is None, NaN, NaT or pandas' NA."""
+    return cell is None or cell is pd.NA or (cell != cell) is True or (cell != cell) is np.True_
+
+
+def is_date(cell: Any) -> bool:
+    """Whether the cell is a date or time, or text that spells one."""
+    if isinstance(cell, str):
+        return _DATE.fullmatch(cell.strip()) is not None
+    return isinstance(cell, _MOMENTS)
+
+
+def as_number(cell: Any) -> float | None:
+    """The cell's number, NaN for a gap, or None if it is neither."""
+    if isinstance(cell, str):
+        text = cell.strip().replace("\u2212", "-")
+        if _NUMBER.fullmatch(text):
+            return float(text)
+        return math.nan if text.lower() in NUMBER_GAPS else None
+    if is_null(cell):
+        return math.nan
+    if isinstance(cell, (complex, *_MOMENTS)) or not isinstance(cell, numbers.Number | np.bool_):
+        return None
+    try:
+        return float(cell)  # type: ignore[arg-type]
+    except OverflowError:
+        return math.inf
+
+
+def as_text(cell: Any) -> str:
+    """The cell as a category's name: no padding, 2.0 as `2`, and a gap as no text."""
+    if isinstance(cell, str):
+        return str(cell).strip()
+    if is_null(cell):
+        return ""
+    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    return str(cell)
+
+
+def loose_key(text: str) -> float | str:
+    """What `1`, `1.0` and `01` share, and `TRUE` and `True`: programs respell these on saving."""
+    if len(text) < 16 and _NUMBER.fullmatch(text):  # longer numerals may differ beyond a float
+        return float(text)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def distinct_cells(cells: Any, where: str) -> tuple[np.ndarray, list[Any]]:
+    """Each row's place among a column's distinct cells (-1 for a null), and those cells."""
+    try:
+        places, distinct = pd.factorize(cells)
+    except (TypeError, NotImplementedError):
+        raise CellTypeError(where) from None
+    return places, distinct.tolist()

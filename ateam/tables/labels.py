@@ -1,0 +1,64 @@
+"""Class labels: checking them and numbering them."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Ints
+from ateam.errors import InputError
+from ateam.tables.cells import distinct_cells
+from ateam.tables.limits import MAX_CLASSES
+
+
+def encode_labels(y: Any) -> tuple[np.ndarray, Ints]:
+    """The sorted classes, in y's own type, and each row's place among them."""
+    labels = _one_column(y)
+    places, distinct = distinct_cells(labels, "y")
+    if (gaps := np.flatnonzero(places < 0)).size:
+        raise InputError(
+            f"y contains NaN or None: {gaps.size:,} label(s) are missing, the first in row "
+            f"{gaps[0] + 1:,}; leave those rows out"
+        )
+    texts = sum(isinstance(label, str) for label in distinct)
+    if 0 < texts < len(distinct):
+        raise InputError("Unknown label type: y mixes text and numbers; use one kind of label")
+    classes = np.array(distinct, dtype=labels.dtype if texts or labels.dtype != object else None)
+    if not texts and (classes.dtype.kind not in "biuf" or classes.ndim != 1):
+        raise InputError("Unknown label type: labels must be integers, text or booleans")
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
+        raise InputError(
+            "Unknown label type: continuous. y holds fractions or infinity, and ateam predicts "
+            "classes; cut it into ranges first"
+        )
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"the target has {len(classes):,} classes and the limit is {MAX_CLASSES:,}; "
+            "if it is a measurement, cut it into ranges first"
+        )
+    order = np.argsort(classes)
+    return classes[order], np.argsort(order).astype(np.int32)[places]
+
+
+def _one_column(y: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("ateam requires y to be passed, but the target y is None")
+    labels = np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and pd.isna(list(y)).any():
+        labels = np.array(y, dtype=object)  # numpy would spell a NaN among text as "nan"
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise InputError(f"y should be a 1d array of labels, but its shape is {labels.shape}")
+    return labels

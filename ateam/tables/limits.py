@@ -1,0 +1,33 @@
+"""The largest tables that ateam takes. Past these it refuses at once."""
+
+from ateam.errors import InputError
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 100_000
+MAX_CLASSES = 1_000
+MAX_CATEGORIES = 50_000  # in one column
+
+IN_PARTS = "split it into files and reduce them in parts: ateam reduce part-*.csv"
+
+
+def check_shape(rows: int, columns: int) -> None:
+    """Refuse a table with too many rows or columns."""
+    if rows > MAX_ROWS:
+        raise InputError(f"the table has {rows:,} rows and the limit is {MAX_ROWS:,}; {IN_PARTS}")
+    if columns > MAX_COLUMNS:
+        raise InputError(
+            f"the table has {columns:,} columns and the limit is {MAX_COLUMNS:,}; "
+            "choose or project the columns first"
+        )
+
+
+def check_memory(needed: float) -> None:
+    """Refuse a table that would take more bytes than are free."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"the table needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "
+            f"are free; {IN_PARTS}"
+        )

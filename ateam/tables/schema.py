@@ -1,0 +1,274 @@
+"""A table's column types, and the encoding of arrays and frames as numbers."""
+
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Floats, Ints
+from ateam.errors import InputError
+from ateam.tables.columns import BadCell, Column, guess_column
+from ateam.tables.labels import encode_labels
+from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_shape
+from ateam.tables.text import listed, quoted
+
+__all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
+
+_FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of a training table, less its target.
+
+    `named` is false if the names were made up, as for an array: then all goes by position.
+    """
+
+    columns: tuple[Column, ...]
+    named: bool = True
+
+    @cached_property
+    def features(self) -> tuple[Column, ...]:
+        """The columns that are used, in the order of the encoded values."""
+        return tuple(column for column in self.columns if column.type != "ignored")
+
+    @property
+    def arity(self) -> Ints:
+        """Each feature's count of categories, or 0 for a numeric one."""
+        return np.array([len(column.categories) for column in self.features], dtype=np.int32)
+
+    @cached_property
+    def _all_numeric(self) -> bool:
+        return all(column.type == "numeric" for column in self.features)
+
+    def encode(self, X: Any) -> Floats:
+        """X as writable C-contiguous float64 of shape (rows, features).
+
+        Frames go by column name and arrays by position. An array that is in this form already
+        comes back as it is, so do not write to the result.
+        """
+        table = _as_table(X)
+        places = self._places(table)
+        few = len(table) <= _FEW_ROWS
+        if few and isinstance(table, pd.DataFrame):
+            table = table.to_numpy(dtype=None if self._all_numeric else object)
+        if self._all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
+            chosen = table if places == range(table.shape[1]) else table[:, places]
+            values = np.require(chosen, np.float64, ["C", "W", "A"])
+        elif few:
+            pairs = list(zip(self.features, places, strict=True))
+            values = np.empty((len(table), len(pairs)))
+            for row, cells in enumerate(table):
+                values[row] = [column.encode_cell(cells[at], row) for column, at in pairs]
+        else:
+            values = self._encode_columns(table, places)
+        self._refuse_infinities(values)
+        return values
+
+    def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
+        values = np.empty((len(table), len(places)))
+        # Several columns at a time: writing one alone would touch every cache line.
+        for start in range(0, len(places), 8):
+            block = zip(self.features[start : start + 8], places[start : start + 8], strict=True)
+            encoded = [column.encode(_cells(table, at)) for column, at in block]
+            for row in range(0, len(table), 8192):
+                rows = slice(row, row + 8192)
+                values[rows, start : start + 8] = np.array([cells[rows] for cells in encoded]).T
+        return values
+
+    def _places(self, table: Any) -> Sequence[int]:
+        """Where each feature stands in the table."""
+        if self.named and (names := _names(table)):
+            place = {name: at for at, name in enumerate(names)}
+            if missing := [column.name for column in self.features if column.name not in place]:
+                raise InputError(
+                    f"the table lacks columns that the model was trained on: {listed(missing)}; "
+                    f"it has {listed(names)}"
+                )
+            return [place[column.name] for column in self.features]
+        width = table.shape[1]
+        if width == len(self.features):
+            return range(width)
+        if width == len(self.columns):
+            return [at for at, column in enumerate(self.columns) if column.type != "ignored"]
+        raise InputError(
+            f"X has {width} features, but ateam is expecting {len(self.columns)} features as input"
+        )
+
+    def _refuse_infinities(self, values: Floats) -> None:
+        infinite = np.isinf(values)
+        if infinite.any():
+            row, at = np.argwhere(infinite)[0]
+            raise BadCell(
+                f"column {quoted(self.features[at].name)} contains infinity; "
+                "replace it with a number or a gap",
+                int(row),
+            )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The schema as plain JSON data."""
+        columns = [
+            {"name": c.name, "type": c.type, "categories": list(c.categories), "reason": c.reason}
+            for c in self.columns
+        ]
+        return {"named": self.named, "columns": columns}
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Schema":
+        """The inverse of `to_dict`, for data that may be damaged."""
+        match data:
+            case {"named": bool(named), "columns": [*entries]} if len(entries) <= MAX_COLUMNS:
+                schema = cls(tuple(_column_from_dict(entry) for entry in entries), named)
+                if schema.features and len({c.name for c in schema.columns}) == len(entries):
+                    return schema
+        raise InputError("the list of columns is damaged")
+
+
+def _column_from_dict(entry: Any) -> Column:
+    match entry:
+        case {
+            "name": str(name),
+            "type": "numeric" | "nominal" | "ignored" as kind,
+            "categories": [*categories],
+            "reason": str(reason),
+        } if (
+            all(isinstance(category, str) for category in categories)
+            and len(set(categories)) == len(categories) <= MAX_CATEGORIES
+            and bool(categories) == (kind == "nominal")
+        ):
+            return Column(name, kind, tuple(categories), reason)
+    raise InputError("the description of a column is damaged")
+
+
+def learn_schema(
+    X: Any, nominal: Iterable[str | int] = (), ignore: Iterable[str | int] = ()
+) -> tuple[Schema, Floats]:
+    """Type the columns of an array, list of rows, or pandas or polars frame, and encode it.
+
+    `nominal` and `ignore` hold names, or positions from 0. A warning names each column that is
+    left out on a guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects
+    of estimators without the `string` input tag.
+    """
+    table = _as_table(X)
+    given = _names(table)
+    names = given or [f"x{at}" for at in range(table.shape[1])]
+    as_nominal, ignored = _positions(nominal, names), _positions(ignore, names)
+    plain = isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
+    columns = []
+    for at, name in enumerate(names):
+        if at in ignored:
+            columns.append(Column(name, "ignored", reason="as asked"))
+        elif plain and at not in as_nominal:
+            columns.append(Column(name, "numeric"))
+        else:
+            columns.append(guess_column(name, _cells(table, at), at in as_nominal))
+    schema = usable_schema(columns, named=bool(given))
+    if guessed := [c for at, c in enumerate(columns) if c.reason and at not in ignored]:
+        warnings.warn(
+            f"not used as features: {with_reasons(guessed)}; "
+            "give a column the dtype float or category to use it",
+            stacklevel=3,
+        )
+    return schema, schema.encode(table)
+
+
+def usable_schema(columns: Sequence[Column], named: bool = True) -> Schema:
+    """The schema of these columns, at least one of which must be a feature."""
+    schema = Schema(tuple(columns), named)
+    if not schema.features:
+        why = f"ignored are {with_reasons(columns)}" if columns else "it has only the target"
+        raise InputError(f"the table has no usable column: {why}; add numbers or categories")
+    return schema
+
+
+def with_reasons(columns: Sequence[Column]) -> str:
+    """Ignored columns for a message, each with its reason."""
+    shown = ", ".join(f"{quoted(column.name)} ({column.reason})" for column in columns[:30])
+    return shown if len(columns) <= 30 else f"{shown} and {len(columns) - 30:,} more"
+
+
+def _positions(chosen: Iterable[str | int] | None, names: list[str]) -> set[int]:
+    positions = set()
+    for item in [chosen] if isinstance(chosen, str | int) else () if chosen is None else chosen:
+        if item in names:
+            positions.add(names.index(str(item)))
+        elif isinstance(item, int | np.integer) and 0 <= item < len(names):
+            positions.add(int(item))
+        else:
+            raise InputError(f"there is no column {quoted(item)}; the columns are {listed(names)}")
+    return positions
+
+
+def _names(table: Any) -> list[str]:
+    """A frame's column names, or none for an array or a frame with numbered columns."""
+    if isinstance(table, np.ndarray) or table.columns.dtype.kind in "iu":
+        return []
+    names = [str(name) for name in table.columns.tolist()]
+    if len(set(names)) < len(names):
+        twice = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"several columns share a name: {listed(twice)}; rename them")
+    return names
+
+
+def _cells(table: Any, at: int) -> pd.Series:
+    if isinstance(table, pd.DataFrame):
+        return table.iloc[:, at]
+    if table.dtype.kind in "OUT":
+        return pd.Series(table[:, at], dtype=object)
+    return pd.Series(table[:, at], copy=False)
+
+
+def _as_table(X: Any) -> Any:
+    """X as a pandas frame or a 2-D array, with at least one cell."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(X, polars.DataFrame):
+        X = _from_polars(X, polars)
+    table = X if isinstance(X, pd.DataFrame) else _as_array(X)
+    for count, unit in zip(table.shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise InputError(
+                f"Found a table with 0 {unit}(s) (shape={table.shape}) "
+                "while a minimum of 1 is required."
+            )
+    check_shape(*table.shape)
+    return table
+
+
+def _from_polars(X: Any, polars: Any) -> pd.DataFrame:
+    # Polars' own `to_pandas` needs pyarrow.
+    if len(X) <= _FEW_ROWS:
+        cells = np.array(X.rows(), dtype=object)
+        if cells.shape == X.shape:
+            return pd.DataFrame(cells, columns=pd.Index(X.columns, dtype=object), dtype=object)
+    declared = (polars.Categorical, polars.Enum)
+    return pd.DataFrame(
+        {s.name: pd.Categorical(s.to_numpy()) if s.dtype in declared else s.to_numpy() for s in X},
+        copy=False,
+    )
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if hasattr(X, "toarray"):
+        raise InputError("sparse input is not supported; convert it with X.toarray()")
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "iuf" else None, X.data)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise InputError("the rows of X differ in length; give each the same columns") from None
+    if array.dtype.kind == "S":
+        array = np.char.decode(array, "utf-8", "backslashreplace")
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must hold reals or text")
+    if array.ndim != 2:
+        raise InputError(
+            f"Expected a 2D table, got {array.ndim}D input. Reshape your data with "
+            "X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row."
+        )
+    return array

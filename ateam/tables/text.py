@@ -1,0 +1,34 @@
+"""Keep users' text as text in terminals and spreadsheets."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators, direction overrides and lone surrogates.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+_SIGNED_NUMBER = re.compile(r"[+-]([0-9.,]*|[0-9.,]+[eE][+-]?[0-9]+)")
+
+
+def printable(text: object) -> str:
+    r"""The text on one line, with escapes and control characters spelled out, as in `\x1b`."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def quoted(text: object, width: int = 60) -> str:
+    """A name or cell for a message: printable, shortened and in quotes."""
+    shown = printable(text)
+    return f"'{shown}'" if len(shown) <= width else f"'{shown[: width - 3]}...'"
+
+
+def listed(texts: Iterable[object], most: int = 30) -> str:
+    """Names or cells for a message, with a count in place of those past `most`."""
+    items = list(texts)
+    shown = ", ".join(quoted(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def spreadsheet_safe(text: str) -> str:
+    """A CSV cell that no spreadsheet runs as a formula. Numbers and lone signs stay as they are."""
+    runs = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if runs and not _SIGNED_NUMBER.fullmatch(text.strip()) else text
