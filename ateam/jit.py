@@ -5,6 +5,7 @@ Neither uses fastmath, which breaks NaN tests and lets results differ between pr
 
 import hashlib
 import logging
+import re
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -14,7 +15,6 @@ from typing import Any, TypeVar, cast
 import numba
 from filelock import FileLock
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,13 +23,12 @@ log = logging.getLogger("ateam.jit")
 # Without the runtime there is no reference counting, which would otherwise cost more than the
 # work of a small step that takes tuples of arrays. In return, compiled code cannot allocate.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_njit: Any = numba.njit  # Its annotations lack some of these options.
 
 
 def step(function: Function) -> Function:
     """Compile a function that only other compiled code calls. It cannot allocate arrays."""
-    return cast(
-        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
@@ -39,7 +38,7 @@ def kernel(function: Function) -> Function:
     """
     # numba names its cache files by this, and would not notice a callee's change in another file.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _njit(**_OPTIONS)(function)
     try:
         dispatcher.enable_caching()
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
@@ -65,10 +64,9 @@ def _announce_compiling() -> None:
 
 @cache
 def _fingerprint(module_name: str) -> str:
-    """A digest of a module's source and of the sources of all compiled code that it imports."""
-    module = sys.modules[module_name]
-    imported = {item.py_func.__module__ for item in vars(module).values() if is_jitted(item)}
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
-    for name in sorted(imported - {module_name}):
-        digest.update(_fingerprint(name).encode())
+    """A digest of a module's source, and of all that it imports from this project."""
+    source = Path(str(sys.modules[module_name].__file__)).read_bytes()
+    digest = hashlib.sha256(source)
+    for name in re.findall(rb"^from (ateam[\w.]*) import", source, re.MULTILINE):
+        digest.update(_fingerprint(name.decode()).encode())
     return digest.hexdigest()[:12]

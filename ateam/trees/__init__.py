@@ -1,0 +1,1 @@
+"""The one tree grower: C4.5, with the variations that the forests need."""

@@ -1,0 +1,107 @@
+"""The benchmark protocol: the suites, their splits, timing, and printing beside a target."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+
+SUITES = {
+    "small": ["heart", "diabetes", "wbc", "acredit", "gcredit", "sonar"],
+    "medium": ["pendigits", "satimage", "magic", "phoneme", "waveform", "spambase"],
+    "mixed": ["adult", "hypothyroid", "splice", "soybean", "bank-marketing"],
+    "large": ["shuttle", "connect-4", "sleep", "fars", "covertype-116k"],
+}
+# Columns of categories that are written as numbers, by position.
+_CODED = {
+    "acredit": [0, 3, 4, 5, 7, 8, 10, 11],
+    "connect-4": list(range(42)),
+}
+_FARS_NUMERIC = ("AGE", "ALCOHOL_TEST_RESULT", "DRUG_TEST_RESULTS")
+
+
+class Split(NamedTuple):
+    """Training and test rows, in the order of scikit-learn's `train_test_split`."""
+
+    X: pd.DataFrame
+    X_test: pd.DataFrame
+    y: np.ndarray
+    y_test: np.ndarray
+
+    def one_hot(self) -> "Split":
+        """The same rows as numbers, for peers that take no text. Gaps stay."""
+        X = pd.get_dummies(self.X, dtype=float)
+        X_test = pd.get_dummies(self.X_test, dtype=float).reindex(columns=X.columns, fill_value=0)
+        return self._replace(X=X, X_test=X_test)
+
+    def take(self, rows: np.ndarray) -> "Split":
+        """Only the given training rows."""
+        return self._replace(X=self.X.iloc[rows], y=self.y[rows])
+
+    def sample(self, size: int, seed: int) -> "Split":
+        """A random sample of the training rows."""
+        return self.take(np.random.default_rng(seed).permutation(len(self.y))[:size])
+
+    def accuracy(self, model: Any) -> float:
+        """Fit a model, and give its accuracy on the test rows in percent."""
+        return 100 * model.fit(self.X, self.y).score(self.X_test, self.y_test)
+
+
+def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """A public data set, with its nominal columns as categories."""
+    (path,) = [path for part in ("paper", "more") for path in (folder / part).glob(f"{name}.csv*")]
+    X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"class": str})
+    y = X.pop("class").to_numpy(str)
+    for position, column in enumerate(X.columns):
+        coded = name == "fars" and not column.startswith(_FARS_NUMERIC)
+        if coded or position in _CODED.get(name, ()) or X[column].dtype.kind not in "if":
+            X[column] = X[column].astype("category")
+    return X, y
+
+
+def generate(rows: int) -> Split:
+    """The generated table of 20 columns: `rows` for training, and 50,000 more for testing."""
+    X, y = make_classification(
+        rows + 50_000, 20, n_informative=10, n_classes=3, n_clusters_per_class=3, random_state=0
+    )
+    frame = pd.DataFrame(X, columns=[f"x{column}" for column in range(20)])
+    return Split(frame[:rows], frame[rows:], y[:rows], y[rows:])
+
+
+def splits(folder: Path, name: str, repeats: int | None = None) -> Iterator[Split]:
+    """A set's splits under the protocol, or only the first `repeats` repeats of them."""
+    X, y = load(folder, name)
+    if name in SUITES["small"]:
+        folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=repeats or 10, random_state=0)
+        for train, test in folds.split(X, y):
+            yield Split(X.iloc[train], X.iloc[test], y[train], y[test])
+        return
+    for seed in range(1 if name in SUITES["large"] else min(5, repeats or 5)):
+        yield Split(*train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed))
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> float:
+    """The shortest of some runs, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def geometric_mean(ratios: Iterable[float]) -> float:
+    """The mean of speed ratios."""
+    return statistics.geometric_mean(ratios)
+
+
+def verdict(what: str, measured: float, *, least: float = -np.inf, most: float = np.inf) -> None:
+    """Print a figure beside its target."""
+    target = f"at least {least:g}" if most == np.inf else f"at most {most:g}"
+    outcome = "met" if least <= measured <= most else "MISSED"
+    print(f"{what}: {measured:.4g} (target: {target}) {outcome}", flush=True)
