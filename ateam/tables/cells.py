@@ -78,7 +78,11 @@ def as_text(cell: Any) -> str:
         return str(cell).strip()
     if is_null(cell):
         return ""
-    if isinstance(cell, float | np.floating) and float(cell).is_integer() and abs(cell) < 1e16:
+    if (
+        isinstance(cell, float | np.floating)
+        and float(cell).is_integer()
+        and abs(float(cell)) < 1e16
+    ):
         return str(int(cell))
     return str(cell)
 

@@ -56,7 +56,7 @@ class Column:
 
     @cached_property
     def _codes(self) -> dict[float | str, float]:
-        exact = {name: float(code) for code, name in enumerate(self.categories)}
+        exact: dict[Any, float] = {name: float(code) for code, name in enumerate(self.categories)}
         loose = {loose_key(name): code for name, code in exact.items()}
         return {**dict.fromkeys(GAPS, math.nan), **loose, **exact}
 
@@ -74,6 +74,13 @@ class Column:
                 row,
             )
         return number
+
+    def with_cells(self, cells: pd.Series) -> "Column":
+        """A nominal column with the categories of these cells added to its own."""
+        if self.type != "nominal":
+            return self
+        distinct = distinct_cells(cells, f"column {quoted(self.name)}")[1]
+        return nominal_column(self.name, _categories(distinct) | set(self.categories))
 
     def encode(self, cells: pd.Series) -> Floats:
         """The numbers or category codes of all cells, of shape (rows,)."""
@@ -93,21 +100,25 @@ def guess_column(name: str, cells: pd.Series, nominal: bool = False) -> Column:
     if kind == "c":
         raise InputError(f"Complex data not supported: column {quoted(name)} must hold reals")
     if not nominal and kind in "iuf":
-        if kind != "f" and is_numeric_identifier(name, cells):
+        if kind != "f" and is_identifier(name, cells):
             return Column(name, "ignored", reason="identifier")
         return Column(name, "numeric")
     places, distinct = distinct_cells(cells, f"column {quoted(name)}")
     if isinstance(cells.dtype, pd.CategoricalDtype):
-        return _nominal(name, {as_text(cell) for cell in distinct} - {""})
+        return nominal_column(name, {as_text(cell) for cell in distinct} - {""})
     if nominal or all(isinstance(cell, bool | np.bool_) for cell in distinct):
-        return _nominal(name, _categories(distinct))
+        return nominal_column(name, _categories(distinct))
     counts = np.bincount(places + 1, minlength=len(distinct) + 1)[1:]
     return _guess_from_cells(name, distinct, counts)
 
 
-def is_numeric_identifier(name: str, cells: pd.Series) -> bool:
-    """Whether a column is named like an identifier and most of its numbers are distinct."""
-    return _ID_NAME.search(name) is not None and cells.nunique() > max(2, cells.count() / 2)
+def is_identifier(name: str, cells: pd.Series) -> bool:
+    """Whether a column is named like an identifier and has too many values to be a code."""
+    return _ID_NAME.search(name) is not None and _many(cells.nunique(), cells.count())
+
+
+def _many(distinct: int, filled: int) -> bool:
+    return distinct > min(max(2, filled / 2), 50)
 
 
 def _guess_from_cells(name: str, distinct: list[Any], counts: np.ndarray) -> Column:
@@ -122,14 +133,15 @@ def _guess_from_cells(name: str, distinct: list[Any], counts: np.ndarray) -> Col
         return Column(name, "ignored", reason="dates")
     categories = _categories(distinct)
     named = _ID_NAME.search(name) is not None
-    if named and len(categories) > max(2, filled / 2):
+    if named and _many(len(categories), filled):
         return Column(name, "ignored", reason="identifier")
-    if numbers.sum() > 10 and words.sum() * 10 <= numbers.sum() and not named:
+    one_slip = counts[words].sum() == 1 and numbers.sum() > 2 and filled >= _ENOUGH_ROWS
+    if words.any() and (one_slip or numbers.sum() > max(10, 10 * words.sum() - 1)) and not named:
         # Stray text among measurements. Encoding names the cell; as categories they would be lost.
         return Column(name, "numeric")
     if reason := _too_distinct(categories, filled):
         return Column(name, "ignored", reason=reason)
-    return _nominal(name, categories)
+    return nominal_column(name, categories)
 
 
 def _too_distinct(categories: set[str], filled: int) -> str:
@@ -151,7 +163,8 @@ def _categories(distinct: list[Any]) -> set[str]:
     return categories - BLANKS
 
 
-def _nominal(name: str, categories: set[str]) -> Column:
+def nominal_column(name: str, categories: set[str]) -> Column:
+    """A column with these categories, if they are within the limit."""
     if len(categories) > MAX_CATEGORIES:
         raise InputError(
             f"column {quoted(name)} has {len(categories):,} categories and the limit is "

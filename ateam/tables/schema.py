@@ -28,10 +28,13 @@ class Schema:
     """The columns of a training table, less its target.
 
     `named` is false if the names were made up, as for an array: then all goes by position.
+    A schema from a file also knows the target's name, and its place among the file's columns.
     """
 
     columns: tuple[Column, ...]
     named: bool = True
+    target: str | None = None
+    target_place: int | None = None
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -70,6 +73,18 @@ class Schema:
             values = self._encode_columns(table, places)
         self._refuse_infinities(values)
         return values
+
+    def decode(self, values: Floats) -> pd.DataFrame:
+        """Encoded rows as a frame of floats and categories, which encodes to the same values."""
+        columns: dict[str, Any] = {}
+        for column, cells in zip(self.features, values.T, strict=True):
+            if column.type == "nominal":
+                codes, names = np.nan_to_num(cells, nan=-1).astype(np.int32), [*column.categories]
+                if (codes == len(names)).any():
+                    names.append("(unseen in training)")
+                cells = pd.Categorical.from_codes(codes, names)
+            columns[column.name] = cells
+        return pd.DataFrame(columns)
 
     def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
         values = np.empty((len(table), len(places)))
@@ -117,14 +132,20 @@ class Schema:
             {"name": c.name, "type": c.type, "categories": list(c.categories), "reason": c.reason}
             for c in self.columns
         ]
-        return {"named": self.named, "columns": columns}
+        target = {"target": self.target, "target_place": self.target_place}
+        return {"named": self.named, "columns": columns, **target}
 
     @classmethod
     def from_dict(cls, data: Any) -> "Schema":
         """The inverse of `to_dict`, for data that may be damaged."""
         match data:
-            case {"named": bool(named), "columns": [*entries]} if len(entries) <= MAX_COLUMNS:
-                schema = cls(tuple(_column_from_dict(entry) for entry in entries), named)
+            case {
+                "named": bool(named),
+                "columns": [*entries],
+                "target": str() | None as target,
+                "target_place": int() | None as place,
+            } if 0 <= (place or 0) <= len(entries) <= MAX_COLUMNS:
+                schema = cls(tuple(map(_column_from_dict, entries)), named, target, place)
                 if schema.features and len({c.name for c in schema.columns}) == len(entries):
                     return schema
         raise InputError("the list of columns is damaged")
@@ -257,7 +278,7 @@ def _as_array(X: Any) -> np.ndarray:
     if hasattr(X, "toarray"):
         raise InputError("sparse input is not supported; convert it with X.toarray()")
     if isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan if X.dtype.kind in "iuf" else None, X.data)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
     try:
         array = np.asarray(X)
     except ValueError:

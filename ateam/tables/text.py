@@ -15,6 +15,11 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def without_escapes(text: str) -> str:
+    """Like `printable`, but tabs and line ends stay, for a cell of a file."""
+    return _UNPRINTABLE.sub(lambda m: m[0] if m[0] in "\t\r\n" else printable(m[0]), text)
+
+
 def quoted(text: object, width: int = 60) -> str:
     """A name or cell for a message: printable, shortened and in quotes."""
     shown = printable(text)

@@ -1,0 +1,179 @@
+"""CSV, TSV and space-separated text."""
+
+import contextlib
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Set
+from pathlib import Path
+
+import pandas as pd
+
+from ateam.errors import InputError
+from ateam.tables.cells import as_number
+from ateam.tables.dialect import Dialect, find_dialect
+from ateam.tables.layout import find_layout
+from ateam.tables.numerals import find_decimal
+from ateam.tables.parser import NOT_TEXT, in_blocks, parse
+from ateam.tables.source import Options, TextSource, check_size
+
+_SAMPLE_LINES = 500
+_SAMPLE_CHARACTERS = 100_000
+
+
+class Delimited(TextSource):
+    """`records` says what a row is. pandas gets the file directly when a count shows it agrees."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
+        self.first_line = (options.skip or 0) + 1
+        self.dialect = self._find_dialect()
+        self.form = ("delimited", *self.dialect)
+        records = self._sample_records()
+        sample = [[cell.strip() for cell in self.split(raw)] for _, raw in records]
+        _refuse_quoted_lines(records, sample)
+        start, self.has_header, self.names = find_layout(sample, [n for n, _ in records], options)
+        if start:
+            self.notices.append(f"Skipped the notes above line {records[start][0]:,}.")
+        self.first_line = records[start][0]
+        if self.has_header:
+            self.head = records[start][1]
+            self.first_line += len(self.head.encode(errors="replace").splitlines())
+        body = sample[start + self.has_header :]
+        self.decimal = self.decimal or find_decimal(
+            itertools.islice(itertools.chain.from_iterable(body), 5000)
+        )
+        self._text = self._text_columns(body[:30])
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        return itertools.islice(self.lines(), self.first_line - 1, None)
+
+    def _find_dialect(self) -> Dialect:
+        sample, size = [], 0
+        for _, line in self._lines():
+            if line.strip():
+                sample.append(line)
+                size += len(line)
+            if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 12):
+                break
+        if not sample:
+            raise InputError("it is empty; give a table with a row for each example")
+        if any("\0" in line for line in sample):
+            raise InputError(NOT_TEXT)
+        self._sample_size = len(sample)
+        sep = self.options.sep
+        if sample[0].startswith("sep=") and len(sample[0].rstrip("\r\n")) == 5:  # Excel's hint
+            self.first_line += 1
+            sep = sep or sample[0][4]
+        return find_dialect(sample, sep)
+
+    def _sample_records(self) -> list[tuple[int, str]]:
+        records = self.dialect.records(self._lines())
+        filled = ((line, raw) for line, raw, _ in records if not self._is_empty(raw))
+        return list(itertools.islice(filled, self._sample_size))
+
+    def _is_empty(self, raw: str) -> bool:
+        sep, quote = self.dialect
+        # A lone pair of quotes is how programs write the gap of a one-column table.
+        return not raw.strip(f" \t\r\n\x1a{sep}{quote}") and (sep in raw or quote not in raw)
+
+    def _text_columns(self, body: list[list[str]]) -> set[int]:
+        """Columns in which the sample has text. Knowing them saves a second parse."""
+        mark = self.decimal or "."
+        return {
+            at
+            for cells in body
+            for at, cell in enumerate(cells[: len(self.names)])
+            if as_number(cell.replace(mark, ".")) is None
+        }
+
+    def split(self, raw: str) -> list[str]:
+        return self.dialect.split(raw)
+
+    def records(self, skipped: Counter[str] | None = None) -> Iterator[tuple[int, str]]:
+        width, head = len(self.names), self.head.strip()
+        skipped = Counter() if skipped is None else skipped
+        for line, raw, count in self.dialect.records(self._lines()):
+            if self._is_empty(raw):
+                skipped["empty row(s)"] += count > 1
+            elif head and raw.strip().lstrip("\ufeff") == head and not head[0].isdecimal():
+                skipped["repeat(s) of the header"] += 1
+            elif count == width or (count > width and not "".join(self.split(raw)[width:]).strip()):
+                yield line, raw
+            elif raw.startswith("#"):
+                skipped["comment line(s)"] += 1
+            else:
+                raise InputError(
+                    f"line {line:,} has {count:,} cell(s) where the table has {width:,} columns; "
+                    "mend the line (quote a cell that holds the separator), or name the separator "
+                    "with --sep or the count of lines above the table with --skip"
+                )
+
+    def load(self, text: Set[int]) -> pd.DataFrame:
+        width, text = len(self.names), text | self._text
+        check_size(self.estimate_rows(), width)
+        sep, quote = self.dialect
+        settings = {
+            "sep": r"\s+" if sep == " " else sep,
+            "quotechar": quote,
+            "decimal": "." if sep == self.decimal else self.decimal or ".",
+        }
+        frame = None
+        with contextlib.suppress(pd.errors.ParserError, pd.errors.EmptyDataError):
+            frame = parse(self._blocks, width, text, **settings)
+            if self._is_regular(frame):
+                return frame
+        skipped: Counter[str] = Counter()
+        rows = sum(1 for _ in self.records(skipped))
+        self.notices += [f"Skipped {count:,} {what}." for what, count in (+skipped).items()]
+        if rows == 0:
+            return pd.DataFrame(columns=range(width))
+        if frame is None or len(frame) != rows or skipped.total():
+            frame = parse(self._row_blocks, width, text, usecols=range(width), **settings)
+        if len(frame) != rows:
+            raise InputError("its quotes are uneven, so rows cannot be told apart; save it again")
+        return frame
+
+    def _blocks(self) -> Iterator[str]:
+        self._separators = 0
+        with self.open(newline=None) as stream:
+            for _ in range(self.first_line - 1):
+                stream.readline()
+            while block := stream.read(1 << 18):
+                self._separators += block.count(self.dialect.sep)
+                yield block
+
+    def _row_blocks(self) -> Iterator[str]:
+        return in_blocks(raw for _, raw in self.records())
+
+    def _is_regular(self, frame: pd.DataFrame) -> bool:
+        """Whether each line was one whole row. pandas pads short ones, and cuts some long ones."""
+        rows, width = frame.shape
+        extra = self._separators - rows * (width - 1)
+        for at in frame.select_dtypes(object) if extra > 0 else ():
+            cells = "".join(frame[at].dropna().tolist())
+            if "\n" in cells:
+                return False
+            extra -= cells.count(self.dialect.sep)
+        if extra or width == 1:
+            return False
+        # Empty rows and repeats of the header have the right count of cells.
+        suspects = frame
+        for at in sorted(range(width), key=lambda at: frame[at].dtype == object)[:50]:
+            cells = suspects[at]
+            blank = cells.isna() if cells.dtype != object else cells.isin(["", self.names[at]])
+            suspects = suspects[blank]
+            if suspects.empty:
+                return True
+        return False
+
+
+def _refuse_quoted_lines(records: list[tuple[int, str]], sample: list[list[str]]) -> None:
+    wrapped = sum(
+        raw.startswith('"') and len(cells) == 1 and any(sep in cells[0] for sep in ",;\t")
+        for (_, raw), cells in zip(records, sample, strict=True)
+    )
+    if wrapped > 1 and wrapped >= len(sample) - 1:
+        raise InputError(
+            "each whole line is wrapped in quotes, so it has one column; remove the outer quotes "
+            "(in a spreadsheet, use Text to Columns and save it again)"
+        )

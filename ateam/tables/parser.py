@@ -1,0 +1,64 @@
+"""Parse lines of cells with pandas, keeping text columns exactly as typed."""
+
+import io
+import itertools
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Set
+from typing import Any
+
+import pandas as pd
+
+from ateam.errors import InputError
+from ateam.tables.cells import GAPS, NUMBER_GAPS
+
+NOT_TEXT = (
+    "it holds NUL bytes, so it is binary, damaged or in another encoding; "
+    "for Excel's Unicode text pass --encoding utf-16"
+)
+
+
+class _Blocks(io.TextIOBase):
+    """Blocks of text, as a file for pandas."""
+
+    def __init__(self, blocks: Iterator[str]) -> None:
+        self._blocks = blocks
+
+    def read(self, size: int | None = -1) -> str:
+        block = next(self._blocks, "")
+        if "\0" in block:  # pandas would cut the cell short
+            raise InputError(NOT_TEXT)
+        return block
+
+
+def in_blocks(lines: Iterable[str]) -> Iterator[str]:
+    """Lines, with any line end or none, joined into blocks."""
+    ended = (line.rstrip("\r\n") + "\n" for line in lines)
+    while block := "".join(itertools.islice(ended, 256)):
+        yield block
+
+
+def parse(
+    blocks: Callable[[], Iterator[str]], width: int, text: Set[int], **dialect: Any
+) -> pd.DataFrame:
+    """Columns numbered from 0, each of a numeric dtype or of unchanged text."""
+    gaps = GAPS | NUMBER_GAPS
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+        frame = pd.read_csv(
+            _Blocks(blocks()),
+            header=None,
+            names=range(width),
+            index_col=False,
+            dtype=dict.fromkeys(text, object) or None,
+            keep_default_na=False,
+            na_values={at: () if at in text else gaps for at in range(width)},
+            skipinitialspace=True,
+            **dialect,
+        )
+    # pandas types each chunk alone, so a column with late text has had `007` read as 7.
+    late = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"} - text
+    if late:
+        del frame
+        return parse(blocks, width, text | late, **dialect)
+    return frame

@@ -1,0 +1,212 @@
+"""The one reader of labelled tables, behind every command."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Dataset, Ints
+from ateam.errors import InputError
+from ateam.tables.cells import GAPS, as_number, as_text
+from ateam.tables.columns import Column
+from ateam.tables.file_columns import count_gaps, count_missing, type_column
+from ateam.tables.formats import naming_lines, open_source, reading
+from ateam.tables.layout import TARGET_NAMES
+from ateam.tables.schema import Schema, usable_schema, with_reasons
+from ateam.tables.source import ROW_NAMES, Options, Source, made_up_name
+from ateam.tables.table import Table
+from ateam.tables.target import check_classes, find_column, read_labels
+from ateam.tables.text import listed, quoted
+
+Choice = str | int
+Choices = Iterable[Choice] | Choice
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    *,
+    target: Choice | None = None,
+    ignore: Choices = (),
+    nominal: Choices = (),
+    numeric: Choices = (),
+    group: Choice | None = None,
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    sep: str | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    skip: int | None = None,
+    part: bool = False,
+) -> Table:
+    """Read a labelled table from CSV or other text, ARFF, KEEL, LIBSVM, xlsx or Parquet.
+
+    Columns are given by name or by position from 1. The target defaults to a column named class,
+    label or target, else the last. `ignore`, `nominal`, `numeric`, `header`, `sep`, `decimal`,
+    `sheet` and `skip` (lines above the table) override the guesses. `group` names a column that
+    ties rows together and is no feature. A `part` of a larger table may have just one class.
+    """
+    expected = (target,) if isinstance(target, str) else ()
+    options = Options(header, encoding, sep, decimal, sheet, skip, expected)
+    with reading(Path(path)):
+        source = open_source(Path(path).expanduser(), options)
+        forced = _forced_types(source, numeric=numeric, nominal=nominal, ignore=ignore)
+        group_at = None if group is None else find_column(group, source.names, "--group")
+        frame, target_at = _load(source, target, forced, group_at)
+        table = _build(source, frame, target_at, forced, group_at)
+        if not part:
+            require_two_classes(table)
+        return table
+
+
+def require_two_classes(table: Table) -> None:
+    if len(table.classes) < 2:
+        raise InputError(
+            f"the target {quoted(table.target)} has only one class, {quoted(table.classes[0])}; "
+            "add rows of another class, or name the class column with --target"
+        )
+
+
+def _forced_types(source: Source, **chosen: Choices) -> dict[int, str]:
+    forced = {}
+    for option, choices in chosen.items():
+        for choice in [choices] if isinstance(choices, str | int) else choices:
+            at = find_column(choice, source.names, f"--{option}")
+            forced[at] = "ignored" if option == "ignore" else option
+    return forced
+
+
+def load_rows(source: Source, text: set[int]) -> pd.DataFrame:
+    """The file's rows, less the empty columns with no name that spreadsheets leave behind."""
+    frame = source.load(text)
+    if len(frame) == 0:
+        raise InputError("it has column names but no rows; if that line is data, pass --no-header")
+    last = len(source.names) - 1
+    nameless = [
+        at
+        for at, name in enumerate(source.names)
+        if name == made_up_name(at) and (source.has_header or at == last)
+    ]
+    empty = [at for at in nameless if count_gaps(frame[at]) == len(frame)]
+    return frame.drop(columns=empty) if empty else frame
+
+
+def _load(
+    source: Source, target: Choice | None, forced: dict[int, str], group: int | None
+) -> tuple[pd.DataFrame, int]:
+    """The rows, with the target read as text, and the target's place."""
+    text = {at for at, kind in forced.items() if kind == "nominal"}
+    text |= set() if group is None else {group}
+    free = [at for at in range(len(source.names)) if forced.get(at) != "ignored" and at != group]
+    if target is not None:
+        at = find_column(target, source.names, "--target")
+        if at not in free:
+            raise InputError(f"the target {quoted(target)} cannot also be in --ignore or --group")
+        frame = load_rows(source, text | {at})
+        if at not in frame:
+            raise InputError(f"the target {quoted(target)} has no labels; name another column")
+        return frame, at
+    at = _default_target(source, free)
+    frame = load_rows(source, text | {at})
+    if at not in frame:
+        at = _default_target(source, [other for other in free if other in frame])
+        frame = load_rows(source, text | {at})
+    return frame, at
+
+
+def _default_target(source: Source, free: list[int]) -> int:
+    if source.target is not None and source.target in free:
+        return source.target
+    free = [at for at in free if source.names[at] != ROW_NAMES]
+    if not free:
+        raise InputError("no column is left to be the target")
+    # Of several, the last: a `label` before a final `target` is more likely a caption.
+    return max([at for at in free if source.names[at].casefold() in TARGET_NAMES] or free)
+
+
+def _build(
+    source: Source, frame: pd.DataFrame, target_at: int, forced: dict[int, str], group: int | None
+) -> Table:
+    target = source.names[target_at]
+    if frame.shape[1] == 1:
+        raise InputError("it has only one column; if it has more, name the separator with --sep")
+    total_rows = len(frame)
+    if _ends_in_totals(frame):
+        frame = frame.iloc[:-1]
+    classes, labels = read_labels(target, frame[target_at])
+    rows = np.flatnonzero(labels >= 0)
+    if len(rows) < len(frame):
+        frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
+    declared = source.declared.get(target_at, Column(target, "numeric"))
+    check_classes(target, classes, labels, "nominal" in (forced.get(target_at), declared.type))
+
+    with naming_lines(source, rows):
+        others = [at for at in frame if at != target_at]
+        typed = [
+            (Column(source.names[at], "ignored", reason="group"), frame[at])
+            if at == group
+            else type_column(source, at, frame[at], forced.get(at))
+            for at in others
+        ]
+        schema = usable_schema(_spare_sole_feature([column for column, _ in typed]))
+        schema = replace(schema, target=target, target_place=list(frame).index(target_at))
+        ready = pd.DataFrame({column.name: cells for column, cells in typed}, copy=False)
+        values = schema.encode(ready)
+    unlabelled = total_rows - len(rows)
+    return Table(
+        source=source,
+        schema=schema,
+        target=target,
+        classes=classes,
+        dataset=Dataset(values, labels, schema.arity, len(classes)),
+        source_rows=rows + 1,
+        groups=None if group is None else _groups(source.names[group], frame.get(group)),
+        missing=count_missing(schema, values, ready),
+        unlabelled=unlabelled,
+        notices=(*source.notices, *notices(schema, classes, unlabelled)),
+    )
+
+
+def _spare_sole_feature(columns: list[Column]) -> list[Column]:
+    """With nothing else to learn from, 1, 2, 3 is taken for a measurement."""
+    if any(column.type != "ignored" for column in columns):
+        return columns
+    return [Column(c.name, "numeric") if c.reason == "row numbers" else c for c in columns]
+
+
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    """Whether the last row is the word Total, not seen above it, and otherwise only numbers."""
+    words: list[tuple[Any, str]] = [
+        (at, as_text(cell))
+        for at, cell in frame.iloc[-1].items()
+        if isinstance(cell, str) and as_number(cell) is None and not cell[-1:].isdecimal()
+    ]
+    if len(words) != 1 or not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", words[0][1]):
+        return False
+    at, word = words[0]
+    return bool(at == frame.columns[0] and (frame[at] == word).sum() <= 1)
+
+
+def _groups(name: str, cells: pd.Series | None) -> Ints:
+    if cells is None:
+        raise InputError(f"the --group column {quoted(name)} is empty")
+    known, groups = read_labels(name, cells)
+    alone = groups < 0  # a row with no group is related to no other
+    groups[alone] = len(known) + np.arange(alone.sum())
+    return groups
+
+
+def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
+    """What every run says about its table."""
+    lines = [f"The target is {quoted(schema.target)}, with {len(classes):,} classes."]
+    if ignored := [column for column in schema.columns if column.type == "ignored"]:
+        lines.append(f"Not used as features: {with_reasons(ignored)}.")
+    if unlabelled:
+        lines.append(f"Left out {unlabelled:,} row(s) with no label.")
+    if doubtful := sorted(GAPS.intersection(classes)):
+        lines.append(f"{listed(doubtful)} counts as a class; an unknown label is empty or '?'.")
+    return lines

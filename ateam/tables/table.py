@@ -1,0 +1,67 @@
+"""A labelled table as the reader gives it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Dataset, Ints, Rows
+from ateam.tables.schema import Schema
+from ateam.tables.source import Source
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """The labelled rows of a file. Row i of `X`, `y` and `dataset` is `source_rows[i]`."""
+
+    source: Source
+    schema: Schema
+    target: str
+    classes: np.ndarray  # the labels as typed, sorted
+    dataset: Dataset
+    source_rows: Rows  # from 1, among the file's rows: unlabelled ones count, the header does not
+    groups: Ints | None  # equal for the rows of one group
+    missing: tuple[int, ...]  # the gaps of each of the schema's columns
+    unlabelled: int  # rows that were left out
+    notices: tuple[str, ...]  # printable lines on how the file was read
+
+    def __len__(self) -> int:
+        return len(self.source_rows)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Table: {len(self):,} rows, {len(self.schema.features):,} features, "
+            f"{len(self.classes):,} classes of {self.target!r}>"
+        )
+
+    @cached_property
+    def X(self) -> pd.DataFrame:
+        """The features as floats and categories, which estimators take at their word."""
+        return self.schema.decode(self.dataset.values)
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        """Each row's label, as text."""
+        return self.classes[self.dataset.labels]
+
+    def describe(self) -> dict[str, Any]:
+        """How the file was read, as JSON data. `columns` leaves out the target."""
+        counts = np.bincount(self.dataset.labels, minlength=len(self.classes))
+        columns = []
+        for column, missing in zip(self.schema.columns, self.missing, strict=True):
+            entry = {"name": column.name, "type": column.type, "missing": missing}
+            if column.type == "nominal":
+                entry["categories"] = len(column.categories)
+            elif column.type == "ignored":
+                entry["reason"] = column.reason
+            columns.append(entry)
+        return {
+            "rows": len(self),
+            "target": self.target,
+            "classes": dict(zip(self.classes.tolist(), counts.tolist(), strict=True)),
+            "columns": columns,
+            "unlabelled_rows": self.unlabelled,
+            "notices": list(self.notices),
+        }
