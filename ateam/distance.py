@@ -4,6 +4,7 @@ The squared distance between two rows is a sum over the columns. A numeric colum
 (|x - y| / 4 sigma)^2. A nominal one adds the squared Euclidean distance between the two
 categories' class-frequency vectors; a category that training never saw has the frequencies of
 the whole column. A gap on either side adds 1, and a constant or empty column adds nothing.
+Without classes (`n_classes` is 1) there are no frequencies, and two categories are 1 apart.
 
 Each category is given a point in as few dimensions as keep those distances. Every column then
 becomes a few numeric *features*, and one loop serves all tables.
@@ -21,6 +22,7 @@ from ateam.jit import kernel, step
 Singles = NDArray[np.float32]
 
 _FAR = 1e15  # Features are clipped to this, so that sums of their squares fit in float32.
+_MAX_CORNERS = 32
 
 
 class Metric(NamedTuple):
@@ -54,7 +56,8 @@ def fit_metric(dataset: Dataset) -> Metric:
     for column in np.flatnonzero(dataset.arity):
         centres[column], sigmas[column] = 0.0, 1.0
         if widths[column]:
-            table = _coordinates(_class_frequencies(dataset, int(column)))
+            describe = _class_frequencies if dataset.n_classes > 1 else _indicators
+            table = _coordinates(describe(dataset, int(column)))
             widths[column] = table.shape[1]
             points.append(table.ravel())
     return Metric(dataset.arity.copy(), widths, centres, sigmas, np.concatenate(points))
@@ -80,18 +83,10 @@ def lay_out(metric: Metric, values: Floats) -> Layout:
     if values.ndim != 2 or values.shape[1] != len(metric.arity):
         raise ValueError(f"expected rows of {len(metric.arity)} columns, not {values.shape}")
     features = np.empty((metric.widths.sum(), len(values)), np.float32)
-    _fill_features(metric, np.require(values, np.float64, "CW"), features)
+    _fill_features(metric, np.require(values, np.float64, ["C", "W"]), features)
     gap_costs = np.zeros(len(features), np.float32)
     gap_costs[(metric.widths.cumsum() - metric.widths)[metric.widths > 0]] = 1
     return Layout(features, gap_costs)
-
-
-def table_of(metric: Metric, column: int) -> Floats:
-    """The points of a nominal column's categories, (arity + 1, width)."""
-    sizes = _table_sizes(metric)
-    start = sizes[:column].sum()
-    shape = (metric.arity[column] + 1, metric.widths[column])
-    return metric.points[start : start + sizes[column]].reshape(shape)
 
 
 @step
@@ -181,9 +176,18 @@ def _class_frequencies(dataset: Dataset, column: int) -> Floats:
     return np.where(totals, counts / np.maximum(totals, 1) - counts.sum(axis=0) / len(pairs), 0.0)
 
 
+def _indicators(dataset: Dataset, column: int) -> Floats:
+    """(arity + 1, common categories): centred corners of a simplex, which the rare ones share."""
+    cells = dataset.values[:, column]
+    counts = np.bincount(cells[~np.isnan(cells)].astype(int), minlength=dataset.arity[column] + 1)
+    places = np.minimum(np.argsort(np.argsort(-counts, kind="stable")), _MAX_CORNERS - 1)
+    corners = np.eye(_MAX_CORNERS)[places] / np.sqrt(2)
+    return np.where(counts[:, None], corners - np.average(corners, 0, counts), 0.0)
+
+
 def _coordinates(vectors: Floats) -> Floats:
     """The vectors in an orthonormal basis of their span, by Gram-Schmidt, as BLAS varies."""
-    axes = []
+    axes: list[Floats] = []
     while True:
         squares = (vectors * vectors).sum(axis=1)
         longest = squares.argmax()

@@ -15,7 +15,7 @@ def all_distances(train, left, right):
     return np.take_along_axis(found.distances, found.rows.argsort(axis=1), axis=1)
 
 
-@pytest.mark.parametrize("n_classes", [1, 2, 3, 9])
+@pytest.mark.parametrize("n_classes", [2, 3, 9])
 def test_distances_follow_the_definition(n_classes):
     train = mixed_table(0, arity=(0, 0, 0, 0, 2, 3, 7, 40, 2), n_classes=n_classes)
     train.values[:, 0], train.values[:, 1], train.values[:, 8] = 0.1, np.nan, 1
@@ -23,6 +23,12 @@ def test_distances_follow_the_definition(n_classes):
     new[:5, 4:] = train.arity[4:]
     expected = squared_hvdm(train, new, train.values)
     np.testing.assert_allclose(all_distances(train, new, train.values), expected, 1e-5, 1e-6)
+
+
+def test_without_classes_categories_are_one_apart():
+    train = mixed_table(1, arity=(7,), n_classes=1, gaps=0)
+    distances = all_distances(train, train.values, train.values)
+    np.testing.assert_allclose(distances, train.values != train.values.T, atol=1e-6)
 
 
 def test_the_bits_depend_on_the_two_rows_alone():

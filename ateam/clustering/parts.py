@@ -1,0 +1,99 @@
+"""What the clusterings share: their inputs, and ways to reach an exact count of clusters."""
+
+import heapq
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.distance import Layout, Metric, lay_out
+from ateam.errors import InputError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The kernel method's settings."""
+
+    delta: float
+    width: float
+    fuzziness: float
+
+    def __post_init__(self) -> None:
+        for name, floor in (("delta", 0), ("width", 0), ("fuzziness", 1)):
+            value = getattr(self, name)
+            if not (isinstance(value, Real) and floor < float(value) < math.inf):
+                raise InputError(f"{name} must be a number above {floor}, not {value!r}")
+
+
+class Task(NamedTuple):
+    """A table to cluster."""
+
+    dataset: Dataset
+    layout: Layout  # without gaps
+    classes: list[tuple[Rows, int | None]]  # each one's rows, and the count of clusters if given
+    settings: Settings
+    rng: np.random.Generator
+
+
+def gapless_layout(metric: Metric, values: Floats) -> Layout:
+    """A layout with the column's mean in each gap.
+
+    Where a gap counts 1, a row is not at distance 0 from itself, and there are no centroids.
+    """
+    layout = lay_out(metric, values)
+    layout.features[np.isnan(layout.features)] = 0
+    return layout
+
+
+def members_of(groups: Rows) -> list[Rows]:
+    """The rows of each group 0, 1, ... up to the highest, in rising order."""
+    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
+
+
+def share_out(sizes: Rows, total: int) -> Ints:
+    """Divide `total` about in proportion to `sizes`: at least 1 each, and never above the size."""
+    sizes = np.asarray(sizes, np.int64)
+    least, most = np.count_nonzero(sizes), sizes.sum()
+    if not (isinstance(total, Integral) and least <= total <= most):
+        raise InputError(
+            f"cannot make {total} clusters: ask for a whole number from {least:,} (one for each "
+            f"class) to {most:,} (one for each row)"
+        )
+    small = np.zeros(len(sizes), bool)
+    while True:  # Raising a small class to 1 leaves less for the others, which may then be small.
+        left, rest = int(total) - small.sum(), np.where(small, 0, sizes)
+        shares, remainders = np.divmod(rest * left, rest.sum())
+        starved = (rest > 0) & (shares == 0)
+        if not starved.any():
+            break
+        small |= starved
+    shares[np.argsort(-remainders, kind="stable")[: left - shares.sum()]] += 1
+    return (shares + small).astype(np.int32)
+
+
+def split_up_to(layout: Layout, clusters: Rows, count: int) -> Ints:
+    """Renumber the clusters that have rows, then halve the largest until there are `count`."""
+    present = np.bincount(clusters) > 0
+    result = (present.cumsum() - 1).astype(np.int32)[clusters]
+    if present.sum() >= count:
+        return result
+    largest = [(-len(rows), number, rows) for number, rows in enumerate(members_of(result))]
+    heapq.heapify(largest)
+    for new in range(len(largest), count):
+        _, old, rows = heapq.heappop(largest)
+        staying, leaving = _halves(layout, rows)
+        result[leaving] = new
+        heapq.heappush(largest, (-len(staying), old, staying))
+        heapq.heappush(largest, (-len(leaving), new, leaving))
+    return result
+
+
+def _halves(layout: Layout, rows: Rows) -> tuple[Rows, Rows]:
+    """The rows below and above the median of their widest feature."""
+    if len(layout.features):
+        widest = layout.features[:, rows[:: 1 + len(rows) // 512]].var(axis=1).argmax()
+        rows = rows[np.argsort(layout.features[widest, rows], kind="stable")]
+    return rows[: len(rows) // 2], rows[len(rows) // 2 :]
