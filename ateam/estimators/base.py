@@ -1,0 +1,125 @@
+"""What all of ateam's classifiers share: scikit-learn's conventions around an Ensemble."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+import ateam
+from ateam.dataset import Dataset, Floats
+from ateam.describe import describe
+from ateam.ensemble import Ensemble
+from ateam.errors import InputError
+from ateam.forests.importances import column_importances
+from ateam.models.model import Model
+from ateam.tables.schema import Schema, encode_labels, learn_schema
+
+
+class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
+    """A subclass has its settings, among them perhaps `nominal`, and supplies `_grow`.
+
+    After `fit` it has `classes_`, `schema_`, `ensemble_`, `n_nodes_`, `feature_importances_`,
+    `n_features_in_` and, if the columns had names, `feature_names_in_`.
+    """
+
+    # Further fitted attributes that a model file keeps: JSON data or flat arrays of integers.
+    _saved: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def _grow(self, data: Dataset) -> Ensemble:
+        """Check the settings, fit the trees, and set any fitted attributes of the subclass."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from an array or frame, which may hold numbers, text, categories and gaps."""
+        return self._fit(X, y)
+
+    def _fit(self, X: Any, y: Any, **per_row: Any) -> Self:
+        schema, values = learn_schema(X, nominal=getattr(self, "nominal", ()))
+        classes, labels = encode_labels(y)
+        _check_lengths(values, labels)
+        ensemble = self._grow(Dataset(values, labels, schema.arity, len(classes)), **per_row)
+        name = getattr(y, "name", None)
+        self._adopt(ensemble, schema, classes, name if isinstance(name, str) else "")
+        return self
+
+    def _adopt(self, ensemble: Ensemble, schema: Schema, classes: np.ndarray, target: str) -> None:
+        self.ensemble_, self.schema_, self.classes_ = ensemble, schema, classes
+        self._target = target
+        self.n_features_in_ = len(schema.columns)
+        if schema.named:
+            self.feature_names_in_ = np.array([c.name for c in schema.columns], dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row. A frame's columns may come in any order."""
+        numbers = self._fitted().predict(self.schema_.encode(X))
+        return self.classes_[numbers]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities of shape (rows, classes), in the order of `classes_`."""
+        return self._fitted().predict_proba(self.schema_.encode(X))
+
+    @property
+    def n_nodes_(self) -> int:
+        """Splits and leaves, over all trees."""
+        return self._fitted().n_nodes
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each of the user's columns' share of the information that the splits gain."""
+        shares = column_importances(self._fitted(), len(self.schema_.features))
+        importances = np.zeros(self.n_features_in_)
+        importances[[column.type != "ignored" for column in self.schema_.columns]] = shares
+        return importances
+
+    def describe(self) -> str:
+        """The trees as text, in the user's column names, categories and units."""
+        return "\n".join(describe(self.to_model()))
+
+    def to_model(self) -> Model:
+        """The fitted state, as a model file holds it."""
+        names = [kind.__name__ for kind in type(self).__mro__]
+        return Model(
+            self._fitted(),
+            self.schema_,
+            self.classes_,
+            self._target,
+            next((name for name in names if name in ateam.__all__), names[0]),
+            self.get_params(deep=False),
+            {name: getattr(self, name) for name in self._saved if hasattr(self, name)},
+        )
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        """The inverse of `to_model`. Settings that this version lacks are passed over."""
+        known = cls().get_params(deep=False)
+        classifier = cls(**{name: value for name, value in model.params.items() if name in known})
+        classifier._adopt(model.ensemble, model.schema, model.classes, model.target)
+        for name in model.extras.keys() & cls._saved:
+            setattr(classifier, name, model.extras[name])
+        return classifier
+
+    def _fitted(self) -> Ensemble:
+        # scikit-learn's own check builds the tags, which takes longer than predicting a row.
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        return self.ensemble_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "ensemble_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _check_lengths(values: Floats, labels: np.ndarray) -> None:
+    if len(values) != len(labels):
+        raise InputError(
+            f"X and y have inconsistent numbers of samples: {len(values):,} rows and "
+            f"{len(labels):,} labels; give one label for each row"
+        )

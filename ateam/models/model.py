@@ -1,0 +1,32 @@
+"""All that is needed to predict: the trees, the columns and the classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ateam.dataset import Floats
+from ateam.ensemble import Ensemble
+from ateam.tables.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A fitted classifier. `params` and `extras` hold JSON data, or flat arrays of integers."""
+
+    ensemble: Ensemble
+    schema: Schema
+    classes: np.ndarray  # (classes,): the user's labels, in the order of the votes
+    target: str = ""  # the name of the target column, if it had one
+    estimator: str = "ATeamClassifier"  # the class that `load_model` gives
+    params: Mapping[str, Any] = field(default_factory=dict)  # that class's settings
+    extras: Mapping[str, Any] = field(default_factory=dict)  # its attributes, as `n_evaluations_`
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row of an array or frame."""
+        return self.classes[self.ensemble.predict(self.schema.encode(X))]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Class probabilities, (rows, classes)."""
+        return self.ensemble.predict_proba(self.schema.encode(X))
