@@ -4,12 +4,12 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from ateam.jobs import RESCORE
+from ateam.jobs import KINDS, RESCORE
 from ateam.progress import AgentProgress, Progress, TeamProgress
 from ateam_memory.memory import Memory
 from ateam_memory.team import Commit, Team
 
-Entry = dict[str, Any]  # one line of the log
+Entry = dict[str, bool | int | float | str | None]  # one line of the log
 
 RATE_SECONDS = 2.0  # a rate forgets what is much older than this
 
@@ -50,19 +50,29 @@ class Ledger:
         self._zero = time.monotonic() - self.seconds
         self._entries: list[Entry] = []
 
-    def enrol(self, slot: str, kind: str, host: str, pid: int) -> Account:
-        """The account of a slot, which is opened if need be."""
-        account = next((item for item in self.accounts.values() if item.slot == slot), None)
+    def find(self, slot: str) -> Account | None:
+        return next((item for item in self.accounts.values() if item.slot == slot), None)
+
+    def enrol(self, slot: str, kind: str | None, host: str, pid: int) -> Account:
+        """The account of a slot, which is opened if need be, by default for the rarest kind."""
+        account = self.find(slot)
         if account is None:
+            present = [item.kind for item in self.accounts.values() if item.present]
+            kind = kind or min(KINDS, key=present.count)
             name = f"{kind}-{1 + sum(item.kind == kind for item in self.accounts.values())}"
             account = self.accounts[name] = Account(slot, name, kind, host, pid)
         account.host, account.pid, account.present = host, pid, True
         return account
 
+    def dismiss_all(self) -> None:
+        """After a restart nobody is present until they say so."""
+        for account in self.accounts.values():
+            account.present, account.rate, account.unrated = False, 0.0, 0
+
     def note(self, event: str, account: Account | None = None, **fields: Any) -> None:
         """Add a line to the log."""
         seconds = round(time.monotonic() - self._zero, 3)
-        entry = {"time": round(time.time(), 3), "seconds": seconds, "event": event}
+        entry: Entry = {"time": round(time.time(), 3), "seconds": seconds, "event": event}
         if account:
             entry |= {"agent": account.name, "agent_kind": account.kind, "host": account.host}
         self._entries.append(entry | fields)
