@@ -5,12 +5,14 @@ It asks the plan for contexts, and checks each team's best before the plan may s
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
+from importlib import import_module
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ateam.jobs import Context, Job, Result, Standing
+from ateam.jobs import Context, Job, Result, Rules, Standing
 from ateam_launch.plan import Outcome, Plan
 from ateam_memory.memory import Memory
 from ateam_memory.team import Team
@@ -29,12 +31,19 @@ class Worker(Protocol):
 class Epochs:
     """The finished epochs' standings, and the open epochs' contexts."""
 
-    def __init__(self, plan: Plan, worker: Worker, note: Callable[..., Any]) -> None:
-        self.plan, self.worker, self._note = plan, worker, note
+    def __init__(
+        self, plan: Plan, worker: Worker | None, note: Callable[..., Any], allow: tuple[str, ...]
+    ) -> None:
+        self.plan, self._worker, self._note, self._allow = plan, worker, note, allow
         self.history: list[list[Standing]] = []
         self.contexts: dict[int, list[Context]] = {}
         self.opened = 0
         self._limit = plan.epochs
+
+    @cached_property
+    def worker(self) -> Worker:
+        """Loaded late, so that the other processes can start meanwhile."""
+        return self._worker or import_module("ateam_agents.work").Worker(self._allow)
 
     @property
     def finished(self) -> bool:
@@ -72,16 +81,16 @@ class Epochs:
             unfinished = unfinished or [[None] * self.plan.rules.teams]
             for team, standing in enumerate(unfinished[0]):
                 if standing is None:
-                    unfinished[0][team] = standing = self._first_standing(team)
+                    unfinished[0][team] = standing = self._first_standing(memory.rules, team)
                     evaluations += standing.evaluations
         for epoch, standings in enumerate(unfinished, len(history)):
             if any(standings):
                 history.append([s and self._checked(t, epoch, s) for t, s in enumerate(standings)])
         return Outcome(history, evaluations, seconds, not self.finished, dict(memory.improvements))
 
-    def _first_standing(self, index: int) -> Standing:
+    def _first_standing(self, rules: Rules, index: int) -> Standing:
         context = self.contexts[0][index]
-        team = Team(self.plan.rules, context.brief, index, 0)
+        team = Team(rules, context.brief, index, 0)
         team.commit(self.worker.run(team.begin(None), lambda: context), "")
         standing = team.standing()
         assert standing is not None

@@ -6,14 +6,16 @@ import threading
 import time
 from collections import deque
 from functools import partial
-from importlib import import_module
 
 from ateam.jobs import Job
 from ateam.progress import Monitor
-from ateam_launch.epochs import Epochs, Worker
+from ateam_launch.coordinator import Coordinator
+from ateam_launch.deployment import Deployment
+from ateam_launch.epochs import Worker
 from ateam_launch.plan import Outcome, Plan
-from ateam_memory.ledger import Ledger
-from ateam_memory.memory import Memory, key_of
+from ateam_memory.memory import key_of
+
+REPORT_SECONDS = 0.25
 
 
 def search_in_process(
@@ -26,32 +28,35 @@ def search_in_process(
     worker: Worker | None = None,
 ) -> Outcome:
     """Run a plan to its end, or until `seconds` have passed or `stop` is set."""
-    worker = worker or import_module("ateam_agents.work").Worker(allow)
-    memory, ledger = Memory(plan.rules), Ledger(plan.epochs, best=[None] * plan.rules.teams)
-    epochs = Epochs(plan, worker, ledger.note)
-    agent = ledger.enrol("", "local", platform.node(), os.getpid()).name
-    start = reported = time.monotonic()
+    deployment, stop = Deployment(seconds=seconds, allow=allow), stop or threading.Event()
+    coordinator = Coordinator(plan, deployment, monitor, stop.is_set, worker)
+    work_here(coordinator)
+    return coordinator.finish()
+
+
+def work_here(coordinator: Coordinator) -> None:
+    """Do the jobs in turn. An epoch opens when the last is over, so one set of contexts lives."""
+    memory, ledger, epochs = coordinator.memory, coordinator.ledger, coordinator.epochs
+    coordinator.begin()
+    agent = ledger.enrol("coordinator", "local", platform.node(), os.getpid()).name
     jobs: deque[Job] = deque()
-    while not epochs.finished:
-        now = time.monotonic()
-        if (stop and stop.is_set()) or (seconds is not None and now - start >= seconds):
-            break
-        if now - reported > 0.25:
-            reported = now
-            ledger.take_entries()
-            if monitor:
-                monitor.progress(ledger.progress(memory, None))
+    next_report = 0.0
+
+    def report() -> None:
+        coordinator.recorder.report(ledger.progress(memory, None), ledger.take_entries())
+
+    while not epochs.finished and not coordinator.must_stop():
+        if (now := time.monotonic()) >= next_report:
+            next_report = now + REPORT_SECONDS
+            report()
+            coordinator.checkpoint()
         jobs += memory.take_jobs()
         if not jobs:
-            for standings in memory.take_epochs():
-                epochs.close_next(standings)
-            if epochs.open_next():
+            coordinator.close_epochs(memory.take_epochs())
+            if coordinator.open_next():
                 memory.open_epoch([context.brief for context in epochs.contexts[memory.opened]])
         elif memory.awaited(key_of(job := jobs.popleft())):
-            result = worker.run(job, partial(epochs.contexts[job.epoch].__getitem__, job.team))
-            ledger.credit(memory.submit(result, agent), memory)
-    for standings in memory.take_epochs():
-        epochs.close_next(standings)
-    if monitor:
-        monitor.progress(ledger.progress(memory, None))
-    return epochs.outcome(memory, time.monotonic() - start)
+            fetch = partial(epochs.contexts[job.epoch].__getitem__, job.team)
+            ledger.credit(memory.submit(epochs.worker.run(job, fetch), agent), memory)
+    coordinator.close_epochs(memory.take_epochs())
+    report()

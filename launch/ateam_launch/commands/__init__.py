@@ -1,0 +1,1 @@
+"""The commands, one module each. `ateam_launch.cli` lists them."""
