@@ -38,17 +38,22 @@ def count_bits(context: Any, word: Any) -> Any:
     return types.int64(types.int64), emit
 
 
+def _load_lanes(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    """64 cells of a contiguous array, counted from its first whatever its shape."""
+    lanes = ir.VectorType(context.get_value_type(kind.dtype), 64)
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.load(builder.bitcast(builder.gep(data, [start]), lanes.as_pointer()), align=1)
+
+
 def _comparison(cell: Any, compare: Callable[[Any, Any, Any], Any]) -> Any:
     """A function (cells, start, bound) whose bit i compares `cells[start + i]` with the bound."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes = ir.VectorType(context.get_value_type(cell), 64)
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        address = builder.bitcast(builder.gep(data, [args[1]]), lanes.as_pointer())
+        cells = _load_lanes(context, builder, signature.args[0], args[0], args[1])
         zeros = ir.Constant(ir.VectorType(ir.IntType(32), 64), None)
-        bound = builder.insert_element(ir.Constant(lanes, None), args[2], ir.IntType(32)(0))
+        bound = builder.insert_element(ir.Constant(cells.type, None), args[2], ir.IntType(32)(0))
         bounds = builder.shuffle_vector(bound, bound, zeros)
-        return builder.bitcast(compare(builder, builder.load(address, align=1), bounds), _WORD)
+        return builder.bitcast(compare(builder, cells, bounds), _WORD)
 
     return intrinsic(
         lambda context, cells, start, bound: (types.int64(cells, types.int64, cell), emit)
@@ -60,6 +65,17 @@ values_above = _comparison(types.float64, lambda b, cells, bound: b.fcmp_ordered
 values_within = _comparison(
     types.float64, lambda b, cells, bound: b.fcmp_ordered("<=", cells, bound)
 )
+
+
+@intrinsic
+def singles_within(context: Any, cells: Any, bounds: Any, start: Any) -> Any:
+    """A word whose bit i says that `cells[start + i] <= bounds[start + i]`, in float32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pair = [_load_lanes(context, builder, signature.args[i], args[i], args[2]) for i in (0, 1)]
+        return builder.bitcast(builder.fcmp_ordered("<=", *pair), _WORD)
+
+    return types.int64(cells, bounds, types.int64), emit
 
 
 @step

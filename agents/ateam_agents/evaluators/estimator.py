@@ -1,0 +1,93 @@
+"""The fitness of any scikit-learn classifier, fitted anew for every swap."""
+
+import json
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Dataset, Floats
+from ateam.errors import InputError, ProtocolError, RunError
+from ateam.jobs import Fitnesses, Swaps
+from ateam_agents.evaluators.base import Evaluator
+from ateam_agents.problem import Problem
+from ateam_agents.recipes import build_classifier
+from ateam_agents.selection import admits, swap
+
+
+class Adapter:
+    """A classifier that is given encoded rows in the form in which its user would give them.
+
+    `details` is JSON: the `recipe`, the `classes`, and the table's `columns` as pairs of a name
+    and its categories, or null if the table is a plain array.
+    """
+
+    def __init__(self, details: str, allow: tuple[str, ...]) -> None:
+        parts = json.loads(details)
+        self.classifier = build_classifier(parts["recipe"], allow)
+        self.classes, self._columns = np.array(parts["classes"]), parts["columns"]
+
+    def decode(self, values: Floats) -> Any:
+        """Rows as an array, or as a frame with names and categories."""
+        if self._columns is None:
+            return values
+        frame = {}
+        for (name, categories), cells in zip(self._columns, values.T, strict=True):
+            codes = np.where(cells < len(categories), cells, -1).astype(np.int32)
+            frame[name] = pd.Categorical.from_codes(codes, categories) if categories else cells
+        return pd.DataFrame(frame)
+
+    def predict(self, train: Dataset, table: Any) -> np.ndarray:
+        """Fit on some rows, and give the labels of a decoded table."""
+        with warnings.catch_warnings(action="ignore"):  # They would come thousands of times.
+            self.classifier.fit(self.decode(train.values), self.classes[train.labels])
+            return np.ravel(self.classifier.predict(table))
+
+
+class EstimatorEvaluator(Evaluator):
+    """Slow, which is where many agents pay."""
+
+    def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
+        super().__init__(problem)
+        try:
+            self._adapter = Adapter(problem.details, allow)
+            self._table = self._adapter.decode(problem.scoring.values)
+            self._truth = self._adapter.classes[problem.scoring.labels]
+        except InputError as error:
+            raise RunError(str(error)) from error
+        except (IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+            raise ProtocolError("a context describes its learner badly") from error
+        self._right = np.zeros(len(self._truth), np.bool_)
+
+    def misses(self) -> np.ndarray:
+        return np.flatnonzero(~self._right)
+
+    def _refit(self, changed: np.ndarray) -> int:
+        fitness, self._right = self._evaluate(self.individual)
+        return fitness
+
+    def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
+        for turn, (slot, candidate) in enumerate(swaps.astype(np.int64)):
+            if admits(self.selection, slot, np.int32(candidate)):
+                trial = self.individual.copy()
+                trial[slot] = candidate
+                scores[turn], right = self._evaluate(trial)
+                if scores[turn] >= self.fitness + margin:
+                    swap(self.selection, slot, np.int32(candidate), scores[turn])
+                    self._right = right
+
+    def _evaluate(self, individual: np.ndarray) -> tuple[int, np.ndarray]:
+        # In the order of the table, as the user will have them.
+        train = self.problem.candidates.take(individual[np.argsort(self.problem.rows[individual])])
+        try:
+            right = self._adapter.predict(train, self._table) == self._truth
+        except Exception as error:
+            name = type(self._adapter.classifier).__name__
+            raise RunError(f"the learner {name} failed: {first_line(error)}") from error
+        return int(self.problem.weights[right].sum(dtype=np.int64)), right
+
+
+def first_line(error: Exception) -> str:
+    """The gist of a learner's error."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,0 +1,152 @@
+"""What all methods share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ateam.clustering import cluster_classes
+from ateam.dataset import Dataset, Floats, Ints
+from ateam.distance import Metric, fit_metric
+from ateam.ensemble import Ensemble
+from ateam.jobs import Context, Rules
+from ateam.sampling import class_weights
+from ateam.spaces.space import Space
+from ateam_agents.problem import Problem
+from ateam_launch.plan import History, Outcome
+from ateam_launch.settings import Settings
+
+if TYPE_CHECKING:
+    from ateam.tables.schema import Schema
+
+_JOBS_IN_FLIGHT = 8  # over all teams, at least, by default
+_ENDLESS = 10**12
+
+
+class Training(NamedTuple):
+    """The training rows. Test rows never come this far."""
+
+    data: Dataset
+    groups: Ints | None = None  # (rows,), from 0: rows of one group share a fold
+    # A scikit-learn learner is given the table with these names, categories and labels.
+    schema: "Schema | None" = None
+    classes: np.ndarray | None = None
+
+
+class Choice(NamedTuple):
+    """The prototypes of one tree or learner."""
+
+    team: int
+    rows: Ints
+    space: Space | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a run made."""
+
+    choices: list[Choice]
+    ensemble: Ensemble | None  # None for a reduction
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The distinct training rows that were kept, in order."""
+        return np.unique(np.concatenate([choice.rows for choice in self.choices]))
+
+    def teams_of_rows(self) -> list[list[int]]:
+        """For each of `rows`, the teams that use it."""
+        teams: dict[int, set[int]] = {row: set() for row in self.rows.tolist()}
+        for choice in self.choices:
+            for row in choice.rows.tolist():
+                teams[row].add(choice.team)
+        return [sorted(found) for found in teams.values()]
+
+
+class Method(ABC):
+    """A `Plan` that can also turn its outcome into a `Fit`."""
+
+    epochs: int
+    work: float  # a rough forecast of the search, in seconds of one core; it steers no result
+
+    def __init__(self, training: Training, settings: Settings, teams: int | None = None) -> None:
+        self.training, self.data = training, training.data
+        self.settings = settings = settings.resolved()
+        assert settings.folds and settings.population and settings.strategy
+        self.sizes = np.bincount(self.data.labels, minlength=self.data.n_classes)
+        self.keep = settings.rows_to_keep(len(self.data.labels), int(np.count_nonzero(self.sizes)))
+        teams = teams or settings.folds
+        width = settings.width or max(2, -(-_JOBS_IN_FLIGHT // teams))
+        self.rules = Rules(
+            teams,
+            len(self.data.labels),
+            settings.population,
+            width,
+            settings.strategy,
+            settings.seed,
+        )
+
+    @abstractmethod
+    def contexts(self, epoch: int, history: History) -> list[Context] | None:
+        """See `Plan.contexts`."""
+
+    @abstractmethod
+    def choices(self, history: History, searched: bool) -> list[Choice]:
+        """The teams' best prototypes, or those that they started from."""
+
+    @abstractmethod
+    def assemble(self, choices: list[Choice]) -> Fit:
+        """Grow the trees, if the method has any, and combine them."""
+
+    def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
+        """The result of the search or, with `searched` false, of its starting populations."""
+        return self.assemble(self.choices(outcome.history, searched))
+
+    def on_random_sample(self, fit: Fit) -> Fit:
+        """The same method with no search: a random row stands in for each kept one."""
+        sample = self.rng("baseline").choice(self.rules.rows, len(fit.rows), replace=False)
+        stand_ins = sample.astype(np.int32)
+        return self.assemble(
+            [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices]
+        )
+
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
+        """A generator that depends on the seed and the arguments alone."""
+        return np.random.default_rng([self.settings.seed, *purpose.encode(), *numbers])
+
+    @cached_property
+    def metric(self) -> Metric:
+        """The distance, learned from all training rows."""
+        return fit_metric(self.data)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """What each training row counts for under the run's metric."""
+        return class_weights(self.data.labels, self.settings.metric == "balanced")
+
+    def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
+        """The clusters of some training rows, by the run's settings."""
+        settings = self.settings
+        assert settings.clustering
+        return cluster_classes(
+            self.data.take(rows),
+            settings.clustering,
+            count,
+            int(self.rng("clusters", *numbers).integers(2**32)),
+            settings.delta,
+            settings.kernel_width,
+            settings.fuzziness,
+        )
+
+    def context(self, problem: Problem, evaluations: float, per_job: int) -> Context:
+        """A team's orders to spend some evaluations, unless the settings give a count of jobs."""
+        settings, jobs = self.settings, evaluations / per_job
+        if settings.iterations is not None:
+            jobs = settings.iterations * self.rules.population
+        if problem.size == len(problem.rows):
+            jobs = 0  # There is nothing to choose.
+        patience = min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))
+        return problem.to_context(
+            int(np.ceil(jobs * settings.effort)), per_job, max(1, int(patience))
+        )

@@ -1,0 +1,70 @@
+"""One team, and exactly `keep` rows for one learner."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ateam.clustering import share_out
+from ateam.dataset import Ints
+from ateam.jobs import Context
+from ateam.sampling import sample_by_importance, sample_classes, whole_weights
+from ateam_agents.problem import Problem
+from ateam_launch.learners import Learner
+from ateam_launch.plan import History
+from ateam_launch.plans.base import Choice, Fit, Method, Training
+from ateam_launch.settings import Settings
+
+P: dict = {}
+
+
+class ReducePlan(Method):
+    """Each epoch scores on a fresh sample."""
+
+    def __init__(self, training: Training, settings: Settings, allow: tuple[str, ...]) -> None:
+        super().__init__(training, settings, teams=1)
+        classes = np.arange(self.data.n_classes) if training.classes is None else training.classes
+        self.learner = Learner(settings.learner, self.metric, training.schema, classes, allow)
+        self.epochs = P.get("epochs", 8)
+        self.work = 5.0
+        if self.learner.evaluator == "estimator":
+            trial = self._sample(self.keep, "trial")
+            gaps = np.isnan(self.data.values).argmax(axis=0)
+            self.learner.try_out(self.data.take(trial), self.data.values[np.unique(gaps)])
+
+    def contexts(self, epoch: int, history: History) -> list[Context] | None:
+        rows, clusters = self._candidates
+        scoring, weights = sample_by_importance(
+            self.importance, P.get("S", 8192), self.rng("score", epoch)
+        )
+        problem = Problem(
+            rows=rows,
+            candidates=self.data.take(rows),
+            clusters=clusters,
+            strict=False,
+            scoring=self.data.take(scoring),
+            weights=whole_weights(weights),
+            metric=self.metric,
+            learner=self.learner.evaluator,
+            details=self.learner.details,
+        )
+        total, job = {"c45": (30000, 100), "knn": (100000, 400), "estimator": (1000, 8)}[
+            self.learner.evaluator
+        ]
+        return [self.context(problem, P.get("ev", total) / self.epochs, P.get("job", job))]
+
+    def choices(self, history: History, searched: bool) -> list[Choice]:
+        standings = [standing for (standing,) in history if standing is not None]
+        return [Choice(0, standings[-1].individuals[0] if searched else standings[0].start)]
+
+    def assemble(self, choices: list[Choice]) -> Fit:
+        return Fit(choices, None)
+
+    @cached_property
+    def _candidates(self) -> tuple[Ints, Ints]:
+        rows = self._sample(min(self.rules.rows, max(16_000, 4 * self.keep)), "candidates")
+        return rows, self.cluster(rows, self.keep)
+
+    def _sample(self, size: int, purpose: str) -> Ints:
+        counts = self.sizes.copy()
+        counts[counts > 0] = share_out(counts[counts > 0], size)
+        return sample_classes(self.data.labels, counts, self.rng(purpose))

@@ -1,0 +1,73 @@
+"""The published methods: each team keeps one row from each cluster of its training rows."""
+
+import numpy as np
+
+from ateam.clustering import share_out
+from ateam.dataset import Ints
+from ateam.jobs import Context
+from ateam.sampling import sample_by_importance, sample_classes, whole_weights
+from ateam_agents.problem import MAX_SCORING_ROWS, Problem
+from ateam_launch.plan import History
+from ateam_launch.plans.base import Choice, Training
+from ateam_launch.plans.voting import VotingMethod
+from ateam_launch.settings import Settings
+
+_EVALUATIONS_PER_JOB = 4
+_MAX_CANDIDATES = 100_000
+
+
+class StackingPlan(VotingMethod):
+    """Algorithm 3 of the stacking paper, in one epoch. The presets differ only in settings."""
+
+    epochs = 1
+
+    def __init__(self, training: Training, settings: Settings) -> None:
+        super().__init__(training, settings)
+        jobs = self.rules.teams * self.rules.population * (self.settings.iterations or 0)
+        self.work = self.settings.effort * jobs * (3e-4 + 1e-8 * self.data.values.size)
+
+    def contexts(self, epoch: int, history: History) -> list[Context] | None:
+        pool, count = self._pool()
+        return [self._context(team, pool, count) for team in range(self.rules.teams)]
+
+    def choices(self, history: History, searched: bool) -> list[Choice]:
+        voters = None if self.settings.voters == "population" else 1
+        return [
+            Choice(team, rows)
+            for team, standing in enumerate(history[0])
+            if standing is not None
+            for rows in (standing.individuals[:voters] if searched else [standing.start])
+        ]
+
+    def _pool(self) -> tuple[Ints, int | None]:
+        """The rows to choose from, and each team's count of clusters if `keep` sets it."""
+        size, count = _MAX_CANDIDATES, None
+        if self.settings.keep != "auto":
+            voters = self.rules.population if self.settings.voters == "population" else 1
+            count = self.keep // (self.rules.teams * voters)
+            if count < np.count_nonzero(self.sizes):
+                # Too few for each tree to have rows of its own, so all choose among `keep` rows.
+                size, count = self.keep, max(int(np.count_nonzero(self.sizes)), self.keep // 2)
+        counts = self.sizes.copy()
+        counts[counts > 0] = share_out(
+            counts[counts > 0], min(max(size, count or 0), self.rules.rows)
+        )
+        return sample_classes(self.data.labels, counts, self.rng("pool")), count
+
+    def _context(self, team: int, pool: Ints, count: int | None) -> Context:
+        rows = self.candidates(team, pool)
+        importance = self.importance * self.scored_by(team)
+        scoring, weights = sample_by_importance(
+            importance, MAX_SCORING_ROWS, self.rng("score", team)
+        )
+        problem = Problem(
+            rows=rows,
+            candidates=self.data.take(rows),
+            clusters=self.cluster(rows, count and min(count, len(rows)), team),
+            strict=True,
+            scoring=self.data.take(scoring),
+            weights=whole_weights(weights),
+            metric=self.metric,
+            learner="c45",
+        )
+        return self.context(problem, 0, _EVALUATIONS_PER_JOB)

@@ -1,0 +1,85 @@
+"""What the methods with a tree ensemble share: stacking folds, and the three combiners."""
+
+from functools import cached_property
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ateam.combining import Stack, vote
+from ateam.dataset import Ints
+from ateam.ensemble import Ensemble, Member
+from ateam.sampling import make_folds, sample_by_importance
+from ateam.spaces.space import plain_space
+from ateam.trees.growing import grow_tree
+from ateam.trees.layout import TreeOptions
+from ateam_launch.plans.base import Choice, Fit, Method
+
+P: dict = {}
+
+_STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
+_STACK_ROWS = 20_000  # at least
+_WEIGHING_ROWS = 20_000
+
+
+class VotingMethod(Method):
+    """One team per fold. Team t leaves fold t out; a single team leaves nothing out."""
+
+    options = TreeOptions()
+
+    @cached_property
+    def folds(self) -> Ints:
+        """Each training row's fold."""
+        if self.rules.teams == 1:
+            return np.full(self.rules.rows, -1, np.int32)
+        return make_folds(
+            self.data.labels, self.rules.teams, self.rng("folds"), self.training.groups
+        )
+
+    def candidates(self, team: int, pool: Ints) -> Ints:
+        """The pool less the team's omitted fold, but with every class of the pool."""
+        inside, labels = self.folds[pool] != team, self.data.labels[pool]
+        lacking = np.bincount(labels[inside], minlength=self.data.n_classes) == 0
+        return pool[inside | lacking[labels]]
+
+    def scored_by(self, team: int) -> np.ndarray:
+        """Whether each training row may be one of the team's scoring rows."""
+        wanted = (self.folds == team) == (self.settings.score_on == "omitted")
+        return wanted if wanted.any() else ~wanted
+
+    def member(self, choice: Choice) -> Member:
+        """The tree of some prototypes."""
+        space = choice.space or plain_space(np.arange(len(self.data.arity)))
+        tree = grow_tree(space.apply(self.data.take(choice.rows)), self.options)
+        return Member(space, tree, tree.shares).trimmed()
+
+    def assemble(self, choices: list[Choice]) -> Fit:
+        members = [self.member(choice) for choice in choices]
+        if self.settings.combine == "learned":
+            stack = self.new_stack(1.0)
+            for member in members:
+                stack.add(member)
+            return Fit(choices, self.learn(stack, P.get("rounds", 60)))
+        weights = np.ones(len(members))
+        if self.settings.combine == "weighted":
+            weights[:] = [
+                self._omitted_accuracy(c.team, m) for c, m in zip(choices, members, strict=True)
+            ]
+        return Fit(choices, vote(members, weights))
+
+    def new_stack(self, share: float) -> Stack:
+        """A learned combiner over the training rows, or a sample of a large table's."""
+        size = share * max(_STACK_ROWS, _STACK_CELLS // self.data.n_classes)
+        rows, weights = sample_by_importance(self.importance, int(size), self.rng("stack"))
+        return Stack(self.data.take(rows), weights / weights.mean())
+
+    def learn(self, stack: Stack, rounds: int) -> Ensemble:
+        """Fit a stack, on one thread so that the count of cores cannot change the result."""
+        with threadpool_limits(1):
+            return stack.fit(P.get("pen", 10.0), rounds)
+
+    def _omitted_accuracy(self, team: int, member: Member) -> float:
+        omitted = self.folds == team
+        importance = self.importance * (omitted if omitted.any() else 1)
+        rows, weights = sample_by_importance(importance, _WEIGHING_ROWS, self.rng("weights", team))
+        right = Ensemble([member]).predict(self.data.values[rows]) == self.data.labels[rows]
+        return float(np.average(right, weights=weights))

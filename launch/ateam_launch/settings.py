@@ -1,0 +1,161 @@
+"""All that fixes a run's result, apart from the table. It is plain data, kept in the run folder."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+from ateam.errors import InputError
+from ateam.jobs import STRATEGIES
+
+TASKS = ("ensemble", "reduce")
+METRICS = ("accuracy", "balanced")
+COMBINERS = ("majority", "weighted", "learned")
+CLUSTERINGS = ("kernel", "similarity")
+SCORED_ON = ("training", "omitted")
+VOTERS = ("best", "population")
+
+# The stacking paper's settings. It leaves the size of a job open. Its minute of patience is
+# counted in evaluations, so that a seed still fixes the result.
+_PAPER: dict[str, Any] = {
+    "population": 40,
+    "iterations": 100,
+    "patience": 10_000,
+    "strategy": "rm-rw",
+    "combine": "majority",
+    "clustering": "similarity",
+    "folds": 10,
+    "voters": "best",
+}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": _PAPER
+    | {
+        "population": 1,
+        "iterations": None,
+        "patience": None,
+        "strategy": "elitist",
+        "combine": "learned",
+        "clustering": "kernel",
+    },
+    "abdrkfste": _PAPER | {"clustering": "kernel"},
+    "abdrste": _PAPER,
+    "abis": _PAPER | {"folds": 1},
+    "abdre-rr": _PAPER | {"folds": 1, "voters": "population", "strategy": "rm-rr"},
+    "abdre-rw": _PAPER | {"folds": 1, "voters": "population"},
+}
+
+_CHOICES = {
+    "task": TASKS,
+    "preset": tuple(PRESETS),
+    "metric": METRICS,
+    "combine": COMBINERS,
+    "clustering": CLUSTERINGS,
+    "strategy": STRATEGIES,
+    "score_on": SCORED_ON,
+    "voters": VOTERS,
+}
+_RANGES = {
+    "seed": (Integral, 0, 2**63 - 1),
+    "folds": (Integral, 1, 100),
+    "width": (Integral, 1, 4096),
+    "population": (Integral, 1, 1000),
+    "iterations": (Integral, 0, 1_000_000),
+    "patience": (Integral, 1, 10**12),
+    "effort": (Real, 0, 10_000),
+    "delta": (Real, 1e-9, 1e9),
+    "kernel_width": (Real, 1e-6, 1e6),
+    "fuzziness": (Real, 1.001, 100),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a setting to the preset. Bad values are refused on construction."""
+
+    task: str = "ensemble"
+    keep: int | float | str = "auto"  # a count, a share or "auto"
+    seed: int = 0
+    metric: str = "accuracy"
+    effort: float = 1.0  # multiplies the search's budget and its patience
+    width: int | None = None  # jobs in flight per team
+    learner: Any = "c45"  # of `reduce`: "c45", "knn", or a recipe (see `learners.recipe_of`)
+    preset: str = "default"
+    folds: int | None = None
+    combine: str | None = None
+    voters: str | None = None  # a team's best individual, or its whole population
+    score_on: str = "training"  # a team's training rows, or its omitted fold
+    population: int | None = None
+    strategy: str | None = None
+    iterations: int | None = None  # jobs per individual, per epoch
+    patience: int | None = None  # evaluations without a better best that end a team's epoch
+    clustering: str | None = None
+    delta: float = 1.0
+    kernel_width: float = 1.0  # as a multiple of the median squared distance
+    fuzziness: float = 1.1
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if value is None and field.default is None:
+                continue
+            if name in _CHOICES and not (isinstance(value, str) and value in _CHOICES[name]):
+                raise InputError(f"{name} is {value!r}; choose from {', '.join(_CHOICES[name])}")
+            if name in _RANGES:
+                object.__setattr__(self, name, _in_range(name, value, *_RANGES[name]))
+        object.__setattr__(self, "keep", _checked_keep(self.keep))
+
+    def resolved(self) -> "Settings":
+        """These settings, with the preset's in place of each None."""
+        preset = PRESETS[self.preset].items()
+        return replace(self, **{name: v for name, v in preset if getattr(self, name) is None})
+
+    def rows_to_keep(self, n_rows: int, n_classes: int) -> int:
+        """`keep` as a count of a table's rows."""
+        if isinstance(self.keep, str):
+            return _auto_keep(n_rows, n_classes)
+        count = self.keep if isinstance(self.keep, int) else math.floor(self.keep * n_rows + 1e-9)
+        if count < n_classes:
+            raise InputError(
+                f"keep asks for {count} rows, but each of the {n_classes} classes needs one; "
+                f"keep at least {n_classes}"
+            )
+        if count > n_rows and self.task == "reduce":
+            raise InputError(
+                f"keep asks for {count:,} rows, but there are only {n_rows:,} to choose from; "
+                "keep fewer, or hold fewer out"
+            )
+        return min(count, n_rows)
+
+
+def parse_keep(text: str) -> int | float | str:
+    """`keep` from the command line: 500, 5%, 0.05 or auto."""
+    try:
+        if text.endswith("%"):
+            return _checked_keep(float(text[:-1]) / 100)
+        return _checked_keep(
+            text if text == "auto" else int(text) if text.isdigit() else float(text)
+        )
+    except ValueError as error:
+        raise InputError(f"keep is {text!r}; give a count (500), a share (5%) or auto") from error
+
+
+def _checked_keep(keep: Any) -> int | float | str:
+    if isinstance(keep, str) and keep == "auto":
+        return keep
+    if isinstance(keep, Integral) and not isinstance(keep, bool) and int(keep) > 0:
+        return int(keep)
+    if isinstance(keep, Real) and not isinstance(keep, Integral) and 0 < float(keep) <= 1:
+        return float(keep)
+    raise InputError(f"keep is {keep!r}; give a count, a share above 0 and up to 1, or 'auto'")
+
+
+def _in_range(name: str, value: Any, kind: Any, least: float, most: float) -> int | float:
+    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
+        what = "a whole number" if kind is Integral else "a number"
+        raise InputError(f"{name} is {value!r}; give {what} from {least:,} to {most:,}")
+    return int(value) if kind is Integral else float(value)
+
+
+def _auto_keep(n_rows: int, n_classes: int) -> int:
+    """A quarter of a small table, and 8 √n of a large one. Tiny tables keep up to 3 per class."""
+    return max(min(n_rows // 4, round(8 * math.sqrt(n_rows))), min(n_rows, 3 * n_classes))
