@@ -33,6 +33,7 @@ class Training(NamedTuple):
     # A scikit-learn learner is given the table with these names, categories and labels.
     schema: "Schema | None" = None
     classes: np.ndarray | None = None
+    candidates: Ints | None = None  # in a reduction, the rows that may be kept; the rest only score
 
 
 class Choice(NamedTuple):

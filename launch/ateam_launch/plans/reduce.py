@@ -65,6 +65,8 @@ class ReducePlan(Method):
         return rows, self.cluster(rows, self.keep)
 
     def _sample(self, size: int, purpose: str) -> Ints:
-        counts = self.sizes.copy()
-        counts[counts > 0] = share_out(counts[counts > 0], size)
-        return sample_classes(self.data.labels, counts, self.rng(purpose))
+        rows = self.training.candidates
+        rows = np.arange(self.rules.rows, dtype=np.int32) if rows is None else rows.astype(np.int32)
+        counts = np.bincount(self.data.labels[rows])
+        counts[counts > 0] = share_out(counts[counts > 0], min(size, len(rows)))
+        return rows[sample_classes(self.data.labels[rows], counts, self.rng(purpose))]
