@@ -121,15 +121,28 @@ def _union_form(choices: tuple[Any, ...]) -> _Form:
 
 def _record_form(cls: Any) -> _Form:
     hints = get_type_hints(cls)
-    fields = [(field.name, *_form(hints[field.name])) for field in dataclasses.fields(cls)]
+    # A scalar of just the annotated type, which most fields are, needs no call either way.
+    fields = [
+        (name, hints[name] if hints[name] in _SCALARS else None, *_form(hints[name]))
+        for name in (field.name for field in dataclasses.fields(cls))
+    ]
+
+    def pack(record: Any, bulk: list[bytes]) -> Any:
+        return [
+            value if type(value := getattr(record, name)) is scalar else pack(value, bulk)
+            for name, scalar, pack, _ in fields
+        ]
 
     def unpack(raw: Any, bulk: io.BytesIO) -> Any:
-        values = _sized(raw, len(fields))
-        return cls(*[field[2](value, bulk) for field, value in zip(fields, values, strict=True)])
+        pairs = zip(fields, _sized(raw, len(fields)), strict=True)
+        return cls(
+            *[
+                value if type(value) is scalar else unpack(value, bulk)
+                for (_, scalar, _, unpack), value in pairs
+            ]
+        )
 
-    return _Form(
-        lambda record, bulk: [pack(getattr(record, name), bulk) for name, pack, _ in fields], unpack
-    )
+    return _Form(pack, unpack)
 
 
 def _array_form(dtype: np.dtype[Any]) -> _Form:
@@ -138,13 +151,13 @@ def _array_form(dtype: np.dtype[Any]) -> _Form:
         return array.shape
 
     def unpack(shape: Any, bulk: io.BytesIO) -> Any:
-        if not 1 <= len(_exactly(list, shape)) <= 2:
+        if type(shape) is not list or not 1 <= len(shape) <= 2:
             raise ProtocolError("an array must have one or two axes")
         for length in shape:
-            if not 0 <= _exactly(int, length) < 1 << 31:
+            if type(length) is not int or not 0 <= length < 1 << 31:
                 raise ProtocolError("an array's shape is out of range")
         data = _take(bulk, math.prod(shape) * dtype.itemsize)
-        return np.frombuffer(data, dtype).reshape(shape).copy()
+        return np.ndarray(shape, dtype, bytearray(data))
 
     return _Form(pack, unpack)
 

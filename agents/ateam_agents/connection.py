@@ -33,6 +33,20 @@ class RunOver(Exception):
     """The server said goodbye, or the client was called off."""
 
 
+def dealer(context: zmq.Context, join: Join) -> zmq.Socket:
+    """A socket with the run's keys, not yet connected."""
+    socket = context.socket(zmq.DEALER)
+    secret = z85.encode(bytes.fromhex(join.secret))
+    socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
+    socket.curve_serverkey = bytes.fromhex(join.server_key)
+    socket.ipv6 = ":" in join.host
+    socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
+    socket.hwm = 0  # The server's roll calls pile up during a long job.
+    socket.heartbeat_ivl, socket.heartbeat_timeout = 2000, 10_000
+    socket.connect_timeout = 2000
+    return socket
+
+
 class Connection:
     def __init__(
         self,
@@ -46,15 +60,7 @@ class Connection:
         self._serial = self._handshakes = self._failed_handshakes = 0
         self._answered = False
         self._context = zmq.Context()
-        self.socket = socket = self._context.socket(zmq.DEALER)
-        secret = z85.encode(bytes.fromhex(join.secret))
-        socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
-        socket.curve_serverkey = bytes.fromhex(join.server_key)
-        socket.ipv6 = ":" in join.host
-        socket.maxmsgsize = wire.MAX_MESSAGE_BYTES
-        socket.hwm = 0  # The server's roll calls pile up during a long job.
-        socket.heartbeat_ivl, socket.heartbeat_timeout = 2000, 10_000
-        socket.connect_timeout = 2000
+        self.socket = socket = dealer(self._context, join)
         self._events = socket.get_monitor_socket(
             zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH | _KEY_MISMATCH
         )

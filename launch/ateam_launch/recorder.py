@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 from ateam.errors import RunError
@@ -47,7 +46,7 @@ class Recorder:
         with self._lock:
             self._seconds = progress.seconds
             self._log(entries)
-            self.set_status(state="running", **asdict(progress))
+            self.set_status(state="running", **vars(progress))
             if self._monitor:
                 self._monitor.progress(progress)
             agents = sum(agent.present for agent in progress.agents)

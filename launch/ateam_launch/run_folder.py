@@ -130,7 +130,8 @@ class RunFolder:
         return status
 
     def update_status(self, **fields: Any) -> None:
-        write_whole(self._status, json.dumps(self._stored_status() | fields).encode())
+        """Values are JSON, or dataclasses of it."""
+        write_whole(self._status, json.dumps(self._stored_status() | fields, default=vars).encode())
 
     def _stored_status(self) -> dict[str, Any]:
         status = {"format": FORMAT, "state": "starting", "stopped": False, "server_pid": None}

@@ -38,17 +38,17 @@ class Board:
             self._posted += 1
             self._waiting[job.kind].append(_Ticket(job, self._posted))
 
-    def oldest_kind(self) -> str | None:
-        """The kind of the job that has waited longest, if any waits."""
-        heads = [(head.order, kind) for kind in self._waiting if (head := self._head(kind))]
-        return min(heads)[1] if heads else None
+    def waiting_kinds(self) -> list[str]:
+        return [kind for kind, queue in self._waiting.items() if queue]
 
-    def waits(self, kind: str) -> bool:
-        return self._head(kind) is not None
+    def seniority(self, kind: str) -> int:
+        """Lowest for the kind whose first job has waited longest."""
+        return self._waiting[kind][0].order
 
-    def take(self, kind: str, agent: str, now: float) -> Job:
-        """Lease the first waiting job of a kind."""
-        return self._lease(self._waiting[kind].popleft(), agent, now)
+    def take(self, kind: str, agent: str, now: float) -> Job | None:
+        """Lease the first waiting job of a kind, or drop it if it is no longer wanted."""
+        ticket = self._waiting[kind].popleft()
+        return self._lease(ticket, agent, now) if self.awaited(key_of(ticket.job)) else None
 
     def take_overdue(self, agents: list[str], now: float) -> list[Job]:
         """Lease to idle agents, in their order, one more copy of each job that takes too long.
@@ -79,12 +79,6 @@ class Board:
         if not ticket.holders:
             self._waiting[ticket.job.kind].appendleft(ticket)
         return ticket.losses
-
-    def _head(self, kind: str) -> _Ticket | None:
-        queue = self._waiting[kind]
-        while queue and not self.awaited(key_of(queue[0].job)):
-            queue.popleft()
-        return queue[0] if queue else None
 
     def _lease(self, ticket: _Ticket, agent: str, now: float) -> Job:
         ticket.holders += 1

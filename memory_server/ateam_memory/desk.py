@@ -184,14 +184,18 @@ class Desk:
         board = self._board
         if self._library.opened >= self.memory.opened:  # After a restart, contexts come later.
             board.post(self.memory.take_jobs())
-        while self._idle and (oldest := board.oldest_kind()):
-            if board.waits(RESCORE):  # A whole team waits for it.
-                seat, kind = next(iter(self._idle)), RESCORE
-            elif own := next((s for s in self._idle if board.waits(s.account.kind)), None):
-                seat, kind = own, own.account.kind
-            else:
-                seat, kind = next(iter(self._idle)), oldest
-            self._wake(seat, board.take(kind, seat.account.name, self._now))
+        while self._idle and (kinds := board.waiting_kinds()):
+            seat, kind = self._match(kinds)
+            if job := board.take(kind, seat.account.name, self._now):
+                self._wake(seat, job)
+
+    def _match(self, kinds: list[str]) -> tuple[_Seat, str]:
+        if RESCORE in kinds:  # A whole team waits for it.
+            return next(iter(self._idle)), RESCORE
+        for seat in self._idle:
+            if seat.account.kind in kinds:
+                return seat, seat.account.kind
+        return next(iter(self._idle)), min(kinds, key=self._board.seniority)
 
     def _wake(self, seat: _Seat, reply: object) -> None:
         del self._idle[seat]

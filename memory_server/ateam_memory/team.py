@@ -84,20 +84,23 @@ class Team:
         size, rows, gains = self.brief.size, self.rules.rows, result.gains
         if result.individuals.shape != (count, size) or result.fitness.shape != (count,):
             raise ProtocolError(f"a result must hold {count} individuals of {size} rows")
-        ordered = np.sort(result.individuals)
-        if min(ordered[:, 0].tolist()) < 0 or max(ordered[:, -1].tolist()) >= rows:
-            raise ProtocolError("an individual names a row outside the table")
-        if np.count_nonzero(ordered[:, 1:] == ordered[:, :-1]):
-            raise ProtocolError("an individual holds a row twice")
-        if not all(0 <= value <= self.brief.total for value in result.fitness.tolist()):
-            raise ProtocolError("a fitness is out of range")
+        for place, fitness in enumerate(result.fitness.tolist()):
+            ordered = result.individuals[place].copy()
+            ordered.sort()
+            if ordered.item(0) < 0 or ordered.item(-1) >= rows:
+                raise ProtocolError("an individual names a row outside the table")
+            if 1 in (ordered[1:] == ordered[:-1]).tobytes():  # several times quicker than any()
+                raise ProtocolError("an individual holds a row twice")
+            if not 0 <= fitness <= self.brief.total:
+                raise ProtocolError("a fitness is out of range")
         # Scoring the parent and trying its hints may come on top of the job's budget.
         if not 0 <= result.evaluations <= job.evaluations + MAX_SWAPS + 1:
             raise ProtocolError("the count of evaluations is out of range")
         if gains.ndim != 2 or gains.shape[1] != 2 or len(gains) > MAX_SWAPS:
             raise ProtocolError(f"gains must be at most {MAX_SWAPS} pairs")
-        if not all(0 <= slot < size and 0 <= row < rows for slot, row in gains.tolist()):
-            raise ProtocolError("a gain is out of range")
+        for slot, row in gains.tolist():
+            if not (0 <= slot < size and 0 <= row < rows):
+                raise ProtocolError("a gain is out of range")
 
     def commit(self, result: Result, agent: str) -> tuple[Commit, list[Job]]:
         """Take in the result of the first pending job, and draw the jobs that this allows."""
@@ -108,7 +111,7 @@ class Team:
             self._populate(result)
             before = self.record
         else:
-            self._admit(result)
+            self._admit(job, result)
         drawn = []
         if job.number and self.fruitless >= self.brief.patience:
             self.pending.clear()
@@ -139,29 +142,30 @@ class Team:
         self.record = self.start_fitness = max(self.fitness)
         self.start = self.individuals[self.fitness.index(self.record)].copy()
 
-    def _admit(self, result: Result) -> None:
+    def _admit(self, job: Job, result: Result) -> None:
         strategy, fitness = strategies.BY_NAME[self.rules.strategy], int(result.fitness[0])
-        place = strategy.displace(self.fitness, self.born, self._luck(result.number)[2], fitness)
+        place = strategy.displace(self.fitness, self.born, job.seed, fitness)
         if place is not None:
             self.individuals[place] = result.individuals[0].copy()
             self.fitness[place], self.born[place] = fitness, result.number
         self.fruitless = 0 if fitness > self.record else self.fruitless + result.evaluations
         self.record = max(self.record, fitness)
         if strategy.hints:
-            self.gain_counts = [len(result.gains), *self.gain_counts[: self.rules.width - 1]]
+            self.gain_counts.insert(0, len(result.gains))
+            del self.gain_counts[self.rules.width :]
             count = min(sum(self.gain_counts), MAX_SWAPS)
             self.hints = np.concatenate((result.gains, self.hints))[:count]
 
     def _draw(self, number: int) -> Job:
-        seed, luck, _ = self._luck(number)
+        seed, luck = self._luck(number)
         place = strategies.BY_NAME[self.rules.strategy].choose(self.fitness, self.born, luck)
         kind = KINDS[(self.index + number - 1) % len(KINDS)]
         parents = self.individuals[place][None].copy()
         budget = self.brief.evaluations
         return Job(self.index, self.epoch, number, kind, seed, budget, parents, self.hints)
 
-    def _luck(self, number: int) -> tuple[int, int, int]:
-        """A job's 63-bit seed, and the random numbers that choose its parent and its victim."""
+    def _luck(self, number: int) -> tuple[int, int]:
+        """A job's 63-bit seed, and the random number that chooses its parent."""
         text = f"{self.rules.seed} {self.index} {self.epoch} {number}".encode()
-        seed, parent, victim = struct.unpack("<3Q", hashlib.blake2b(text, digest_size=24).digest())
-        return seed >> 1, parent, victim
+        seed, parent = struct.unpack("<2Q", hashlib.blake2b(text, digest_size=16).digest())
+        return seed >> 1, parent
