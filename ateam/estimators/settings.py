@@ -4,6 +4,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 
 from ateam.errors import InputError
@@ -41,3 +42,10 @@ def seed_from(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int(check_random_state(random_state).randint(2**31 - 1))
     return whole("random_state", random_state, 0, 2**63 - 1)
+
+
+def thread_count(n_jobs: Any) -> int:
+    """The threads that scikit-learn's `n_jobs` asks for: None is one, and -1 is one per core."""
+    if n_jobs is not None and whole("n_jobs", n_jobs, -1024, 1024) == 0:
+        raise InputError("n_jobs cannot be 0; give a count of threads, or -1 for one per core")
+    return effective_n_jobs(n_jobs)
