@@ -11,7 +11,7 @@ import pandas as pd
 
 from ateam.errors import InputError
 from ateam.tables.columns import Column
-from ateam.tables.parser import in_blocks, parse
+from ateam.tables.parser import in_blocks, is_word, parse
 from ateam.tables.source import Options, TextSource, check_size, distinct_names
 from ateam.tables.text import quoted
 
@@ -151,4 +151,6 @@ class Arff(TextSource):
             lambda: in_blocks(self._as_csv(*record) for record in self.records()),
             len(self.names),
             text | self._text,
+            worded={at for at, c in self.declared.items() if any(map(is_word, c.categories))},
+            skipinitialspace=True,
         )

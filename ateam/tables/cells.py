@@ -75,7 +75,7 @@ def as_number(cell: Any) -> float | None:
 def as_text(cell: Any) -> str:
     """The cell as a category's name: no padding, 2.0 as `2`, and a gap as no text."""
     if isinstance(cell, str):
-        return str(cell).strip()
+        return cell.strip().replace("\r\n", "\n")
     if is_null(cell):
         return ""
     if (
@@ -96,6 +96,10 @@ def loose_key(text: str) -> float | str:
 
 def distinct_cells(cells: Any, where: str) -> tuple[np.ndarray, list[Any]]:
     """Each row's place among a column's distinct cells (-1 for a null), and those cells."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        codes, categories = cells.array.codes, cells.array.categories
+        if np.bincount(codes.astype(np.intp) + 1, minlength=len(categories) + 1)[1:].all():
+            return codes.astype(np.intp), categories.tolist()
     try:
         places, distinct = pd.factorize(cells)
     except (TypeError, NotImplementedError):

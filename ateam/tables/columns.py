@@ -31,6 +31,7 @@ _ID_NAME = re.compile(
     r"|^(row|record|serial|case|sample|customer|account)[\W_]?(code[\W_]?)?(no\.?|num|number|id)$)"
     r"|[a-z](Id|ID)$"
 )
+EMPTY = "empty"  # the reason of a numeric column that had only gaps, and so takes any cell
 _ENOUGH_ROWS = 20  # with fewer, distinct cells are no sign of an identifier
 
 
@@ -67,6 +68,8 @@ class Column:
             code = self._codes.get(text)
             return self._codes.get(loose_key(text), len(self.categories)) if code is None else code
         number = as_number(cell)
+        if number is None and self.reason == EMPTY:
+            return math.nan
         if number is None:
             raise BadCell(
                 f"column {quoted(self.name)} holds numbers, but {quoted(cell)} is not one; "
@@ -85,7 +88,10 @@ class Column:
     def encode(self, cells: pd.Series) -> Floats:
         """The numbers or category codes of all cells, of shape (rows,)."""
         if self.type == "numeric" and cells.dtype.kind in "biuf":
-            return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+            plain = isinstance(cells.dtype, np.dtype)  # these need no search for gaps
+            return (
+                np.asarray(cells, np.float64) if plain else cells.to_numpy(float, na_value=np.nan)
+            )
         places, distinct = distinct_cells(cells, f"column {quoted(self.name)}")
         try:
             encoded = [self.encode_cell(cell, place) for place, cell in enumerate(distinct)]
@@ -94,17 +100,20 @@ class Column:
         return np.array([*encoded, np.nan])[places]
 
 
-def guess_column(name: str, cells: pd.Series, nominal: bool = False) -> Column:
-    """Type a column. Floats and pandas categories are taken at their word."""
+def guess_column(
+    name: str, cells: pd.Series, nominal: bool = False, declared: bool = True
+) -> Column:
+    """Type a column. Floats are taken at their word, and so are categories if `declared`."""
     kind = cells.dtype.kind
     if kind == "c":
         raise InputError(f"Complex data not supported: column {quoted(name)} must hold reals")
     if not nominal and kind in "iuf":
         if kind != "f" and is_identifier(name, cells):
             return Column(name, "ignored", reason="identifier")
-        return Column(name, "numeric")
+        empty = pd.isna(cells.iloc[0]) and cells.count() == 0
+        return Column(name, "numeric", reason=EMPTY if empty else "")
     places, distinct = distinct_cells(cells, f"column {quoted(name)}")
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    if declared and isinstance(cells.dtype, pd.CategoricalDtype):
         return nominal_column(name, {as_text(cell) for cell in distinct} - {""})
     if nominal or all(isinstance(cell, bool | np.bool_) for cell in distinct):
         return nominal_column(name, _categories(distinct))
@@ -170,5 +179,6 @@ def nominal_column(name: str, categories: set[str]) -> Column:
             f"column {quoted(name)} has {len(categories):,} categories and the limit is "
             f"{MAX_CATEGORIES:,}; merge the rare ones, or leave it out with --ignore"
         )
-    # Arity 0 means numeric, so a column of gaps alone cannot be nominal.
-    return Column(name, "nominal" if categories else "numeric", tuple(sorted(categories)))
+    if not categories:  # arity 0 means numeric
+        return Column(name, "numeric", reason=EMPTY)
+    return Column(name, "nominal", tuple(sorted(categories)))

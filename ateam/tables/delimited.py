@@ -4,16 +4,18 @@ import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Set
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ateam.errors import InputError
-from ateam.tables.cells import as_number
+from ateam.tables.cells import as_number, distinct_cells
 from ateam.tables.dialect import Dialect, find_dialect
 from ateam.tables.layout import find_layout
 from ateam.tables.numerals import find_decimal
-from ateam.tables.parser import NOT_TEXT, in_blocks, parse
+from ateam.tables.parser import NOT_TEXT, in_blocks, is_word, parse
 from ateam.tables.source import Options, TextSource, check_size
 
 _SAMPLE_LINES = 500
@@ -40,9 +42,17 @@ class Delimited(TextSource):
             self.first_line += len(self.head.encode(errors="replace").splitlines())
         body = sample[start + self.has_header :]
         self.decimal = self.decimal or find_decimal(
-            itertools.islice(itertools.chain.from_iterable(body), 5000)
+            itertools.islice(itertools.chain.from_iterable(body), 2000)
         )
         self._text = self._text_columns(body[:30])
+        columns = enumerate(itertools.zip_longest(*body, fillvalue=""))
+        self._worded = {
+            at
+            for at, cells in columns
+            if at in self._text and len(set(cells)) <= len(cells) / 2 and any(map(is_word, cells))
+        }
+        bare = ("".join(raw.split(self.dialect.quote)[::2]) for _, raw in records)
+        self._padded = any(f"{self.dialect.sep} " in text for text in bare)
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         return itertools.islice(self.lines(), self.first_line - 1, None)
@@ -109,37 +119,43 @@ class Delimited(TextSource):
                 )
 
     def load(self, text: Set[int]) -> pd.DataFrame:
-        width, text = len(self.names), text | self._text
+        width, sep = len(self.names), self.dialect.sep
         check_size(self.estimate_rows(), width)
-        sep, quote = self.dialect
-        settings = {
-            "sep": r"\s+" if sep == " " else sep,
-            "quotechar": quote,
-            "decimal": "." if sep == self.decimal else self.decimal or ".",
-        }
-        frame = None
+        parse_from = partial(
+            parse,
+            width=width,
+            text=text | self._text,
+            worded=self._worded,
+            sep=r"\s+" if sep == " " else sep,
+            quotechar=self.dialect.quote,
+            decimal="." if sep == self.decimal else self.decimal or ".",
+        )
         with contextlib.suppress(pd.errors.ParserError, pd.errors.EmptyDataError):
-            frame = parse(self._blocks, width, text, **settings)
+            frame = parse_from(self._blocks, skipinitialspace=self._padded)  # skipping is slow
             if self._is_regular(frame):
                 return frame
+            del frame
         skipped: Counter[str] = Counter()
         rows = sum(1 for _ in self.records(skipped))
         self.notices += [f"Skipped {count:,} {what}." for what, count in (+skipped).items()]
         if rows == 0:
             return pd.DataFrame(columns=range(width))
-        if frame is None or len(frame) != rows or skipped.total():
-            frame = parse(self._row_blocks, width, text, usecols=range(width), **settings)
+        frame = parse_from(self._row_blocks, skipinitialspace=True, usecols=range(width))
         if len(frame) != rows:
             raise InputError("its quotes are uneven, so rows cannot be told apart; save it again")
         return frame
 
     def _blocks(self) -> Iterator[str]:
-        self._separators = 0
+        """The text below the header, whose separators are counted on the way."""
+        sep, quote = self.dialect
+        self._separators, self._has_quotes = 0, False
         with self.open(newline=None) as stream:
             for _ in range(self.first_line - 1):
                 stream.readline()
-            while block := stream.read(1 << 18):
-                self._separators += block.count(self.dialect.sep)
+            while block := stream.read(1 << 16):
+                codes = np.frombuffer(block.encode(), np.uint8)  # far quicker than str.count
+                self._separators += int(np.count_nonzero(codes == ord(sep)))
+                self._has_quotes |= quote in block
                 yield block
 
     def _row_blocks(self) -> Iterator[str]:
@@ -147,22 +163,27 @@ class Delimited(TextSource):
 
     def _is_regular(self, frame: pd.DataFrame) -> bool:
         """Whether each line was one whole row. pandas pads short ones, and cuts some long ones."""
-        rows, width = frame.shape
-        extra = self._separators - rows * (width - 1)
-        for at in frame.select_dtypes(object) if extra > 0 else ():
-            cells = "".join(frame[at].dropna().tolist())
-            if "\n" in cells:
+        (rows, width), (sep, quote) = frame.shape, self.dialect
+        worded = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind == "O"}
+        expected = rows * (width - 1)
+        for at in worded if self._has_quotes else ():
+            places, distinct = distinct_cells(frame[at], "")
+            if any("\n" in text or (text[:1] == " " and quote in text) for text in distinct):
                 return False
-            extra -= cells.count(self.dialect.sep)
-        if extra or width == 1:
+            expected += int(np.array([*(text.count(sep) for text in distinct), 0])[places].sum())
+        if self._separators != expected or width == 1:
             return False
         # Empty rows and repeats of the header have the right count of cells.
-        suspects = frame
-        for at in sorted(range(width), key=lambda at: frame[at].dtype == object)[:50]:
-            cells = suspects[at]
-            blank = cells.isna() if cells.dtype != object else cells.isin(["", self.names[at]])
-            suspects = suspects[blank]
-            if suspects.empty:
+        suspects = np.arange(rows)
+        for at in sorted(range(width), key=lambda at: at in worded):
+            cells = frame[at] if len(suspects) == rows else frame[at].iloc[suspects]
+            if at in worded:
+                places, distinct = distinct_cells(cells, "")
+                odd = [text.strip() in ("", self.names[at]) for text in distinct]
+                suspects = suspects[np.array([*odd, True])[places]]
+            else:
+                suspects = suspects[cells.isna()]
+            if len(suspects) == 0:
                 return True
         return False
 

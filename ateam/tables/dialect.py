@@ -98,8 +98,8 @@ def _agreement(sample: list[str], dialect: Dialect) -> int:
     widths: Counter[int] = Counter()
     with contextlib.suppress(InputError):  # the sample may end inside a quote
         for _, raw, width in dialect.records(enumerate(sample)):
-            cells = dialect.split(raw)
-            padding = dialect.sep == "\t" and (
+            cells = dialect.split(raw) if dialect.sep == "\t" else []
+            padding = bool(cells) and (
                 cells[0].endswith((",", ";")) or sum(bool(cell.strip()) for cell in cells) < 2
             )
             if width > 1 and not padding:

@@ -1,5 +1,6 @@
 """Workbooks: xlsx, and the other kinds that calamine reads."""
 
+import warnings
 import zipfile
 from collections.abc import Sequence, Set
 from pathlib import Path
@@ -36,7 +37,9 @@ class Workbook(Source):
         """The number and cells of each row that is not empty."""
         from python_calamine import CalamineWorkbook
 
-        with self.path.open("rb") as file:
+        with self.path.open("rb") as file, warnings.catch_warnings():
+            # New releases ask for an argument about merged cells that older ones do not take.
+            warnings.filterwarnings("ignore", "The default load_merged_cells", DeprecationWarning)
             sheet = self._choose(CalamineWorkbook.from_filelike(file))
         check_size(sheet.height, sheet.width)
         top = (sheet.start or (0, 0))[0] + 1

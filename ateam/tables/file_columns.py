@@ -1,5 +1,7 @@
 """Type a file's columns. Unlike a frame's, its numbers may be row numbers or identifiers."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,8 @@ from ateam.tables.numerals import with_numbers
 from ateam.tables.schema import Schema
 from ateam.tables.source import ROW_NAMES, Source, made_up_name
 from ateam.tables.text import quoted
+
+_DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|day|datetime|timestamp)($|[\W_])")
 
 
 def type_column(
@@ -27,24 +31,26 @@ def type_column(
         distinct = distinct_cells(cells, f"column {quoted(name)}")[1]
         return nominal_column(name, set(map(as_text, distinct)) - BLANKS), cells
     if kind == "nominal":
-        return guess_column(name, cells, nominal=True), cells
+        return guess_column(name, cells, nominal=True, declared=False), cells
     if kind is None and name == ROW_NAMES:
         return Column(name, "ignored", reason="row names"), cells
     numbers = with_numbers(name, cells, source.decimal, sure=kind == "numeric")
     if kind == "numeric":
         return Column(name, "numeric"), numbers
-    column = guess_column(name, numbers)
+    column = guess_column(name, numbers, declared=False)
     if column.type == "nominal" and numbers is not cells:
-        return guess_column(name, cells, nominal=True), cells
+        return guess_column(name, cells, nominal=True, declared=False), cells
     if column.type == "numeric" and (reason := _why_no_measurement(source, at, column, numbers)):
         return Column(name, "ignored", reason=reason), cells
     return column, numbers
 
 
 def _why_no_measurement(source: Source, at: int, column: Column, cells: pd.Series) -> str:
-    """Why a column of whole numbers only tells rows apart, or nothing if it is a feature."""
+    """Why a column of numbers only tells rows apart, or nothing if it is a feature."""
     numbers = column.encode(cells)
     start = numbers[:200]
+    if _DATE_NAME.search(column.name) and ((start > 10_000) & (start < 80_000)).all():
+        return "dates"  # a spreadsheet's count of days since 1900
     if (start != start.round())[~np.isnan(start)].any():
         return ""
     nameless = column.name == made_up_name(at)

@@ -2,7 +2,7 @@
 
 from ateam.errors import InputError
 
-MAX_ROWS = 100_000_000
+MAX_ROWS = 30_000_000  # a tree numbers its rows in 25 bits
 MAX_COLUMNS = 100_000
 MAX_CLASSES = 1_000
 MAX_CATEGORIES = 50_000  # in one column

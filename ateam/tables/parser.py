@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any
 
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from ateam.errors import InputError
 from ateam.tables.cells import GAPS, NUMBER_GAPS
@@ -30,6 +31,11 @@ class _Blocks(io.TextIOBase):
         return block
 
 
+def is_word(cell: str) -> bool:
+    """Whether the cell marks its column as one for `parse`'s `worded`."""
+    return cell[:1].isalpha() and cell.lower() not in ("true", "false")
+
+
 def in_blocks(lines: Iterable[str]) -> Iterator[str]:
     """Lines, with any line end or none, joined into blocks."""
     ended = (line.rstrip("\r\n") + "\n" for line in lines)
@@ -38,9 +44,16 @@ def in_blocks(lines: Iterable[str]) -> Iterator[str]:
 
 
 def parse(
-    blocks: Callable[[], Iterator[str]], width: int, text: Set[int], **dialect: Any
+    blocks: Callable[[], Iterator[str]],
+    width: int,
+    text: Set[int],
+    worded: Set[int],
+    **dialect: Any,
 ) -> pd.DataFrame:
-    """Columns numbered from 0, each of a numeric dtype or of unchanged text."""
+    """Columns numbered from 0, each of a numeric dtype or of unchanged text.
+
+    Text in the `worded` columns, which repeat a few words, comes as quick and small categoricals.
+    """
     gaps = GAPS | NUMBER_GAPS
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -50,15 +63,16 @@ def parse(
             header=None,
             names=range(width),
             index_col=False,
-            dtype=dict.fromkeys(text, object) or None,
+            dtype={at: "category" if at in worded else object for at in text} or None,
             keep_default_na=False,
             na_values={at: () if at in text else gaps for at in range(width)},
-            skipinitialspace=True,
             **dialect,
         )
     # pandas types each chunk alone, so a column with late text has had `007` read as 7.
     late = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"} - text
-    if late:
+    # From version 3.1 it also respells categories that are all numbers or all booleans.
+    respelled = {at for at in text & worded if not is_string_dtype(frame[at].array.categories)}
+    if late or respelled:
         del frame
-        return parse(blocks, width, text | late, **dialect)
+        return parse(blocks, width, text | late, worded - respelled, **dialect)
     return frame

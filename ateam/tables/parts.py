@@ -40,7 +40,11 @@ class Part:
         return names
 
     def frames(self, numbers: bool) -> Iterator[pd.DataFrame]:
-        """The rows in batches, as cells. With `numbers`, numeric features are floats."""
+        """The rows in batches, as cells. With `numbers`, numeric features are floats.
+
+        They are floats too if a source has decimal commas, which other files do not share.
+        """
+        numbers = numbers or any(record.source.decimal == "," for record in self.records)
         names = self.names
         size, start = _BATCH_CELLS // len(names) + 1, 0
         while start < len(self.records):
@@ -130,9 +134,9 @@ def _agree(guesses: list[tuple[Column, int]]) -> Column:
         return ignoring[0][0]
     categories = {category for column, _ in guesses for category in column.categories}
     worded = [column for column, _ in ignoring if column.reason != "row numbers"]
-    return (
-        worded[0] if worded and not categories else nominal_column(guesses[0][0].name, categories)
-    )
+    if categories:
+        return nominal_column(guesses[0][0].name, categories)
+    return worded[0] if worded else Column(guesses[0][0].name, "numeric")
 
 
 def combine(parts: Sequence[Part]) -> Table:

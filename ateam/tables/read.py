@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Ints
 from ateam.errors import InputError
-from ateam.tables.cells import GAPS, as_number, as_text
+from ateam.tables.cells import GAPS, as_text
 from ateam.tables.columns import Column
 from ateam.tables.file_columns import count_gaps, count_missing, type_column
 from ateam.tables.formats import naming_lines, open_source, reading
 from ateam.tables.layout import TARGET_NAMES
+from ateam.tables.numerals import looks_numeric
 from ateam.tables.schema import Schema, usable_schema, with_reasons
 from ateam.tables.source import ROW_NAMES, Options, Source, made_up_name
 from ateam.tables.table import Table
@@ -85,6 +85,9 @@ def load_rows(source: Source, text: set[int]) -> pd.DataFrame:
     frame = source.load(text)
     if len(frame) == 0:
         raise InputError("it has column names but no rows; if that line is data, pass --no-header")
+    if len(frame) > 2 and _ends_in_totals(frame):
+        frame = frame.iloc[:-1]
+        source.notices.append("Skipped the last row, which holds totals.")
     last = len(source.names) - 1
     nameless = [
         at
@@ -135,8 +138,6 @@ def _build(
     if frame.shape[1] == 1:
         raise InputError("it has only one column; if it has more, name the separator with --sep")
     total_rows = len(frame)
-    if _ends_in_totals(frame):
-        frame = frame.iloc[:-1]
     classes, labels = read_labels(target, frame[target_at])
     rows = np.flatnonzero(labels >= 0)
     if len(rows) < len(frame):
@@ -167,7 +168,7 @@ def _build(
         groups=None if group is None else _groups(source.names[group], frame.get(group)),
         missing=count_missing(schema, values, ready),
         unlabelled=unlabelled,
-        notices=(*source.notices, *notices(schema, classes, unlabelled)),
+        notices=(*dict.fromkeys(source.notices), *notices(schema, classes, unlabelled)),
     )
 
 
@@ -180,15 +181,15 @@ def _spare_sole_feature(columns: list[Column]) -> list[Column]:
 
 def _ends_in_totals(frame: pd.DataFrame) -> bool:
     """Whether the last row is the word Total, not seen above it, and otherwise only numbers."""
-    words: list[tuple[Any, str]] = [
-        (at, as_text(cell))
-        for at, cell in frame.iloc[-1].items()
-        if isinstance(cell, str) and as_number(cell) is None and not cell[-1:].isdecimal()
-    ]
-    if len(words) != 1 or not re.fullmatch(r"(?i)(grand )?(totals?|sum):?", words[0][1]):
+    word = frame[0].iloc[-1]
+    if not (isinstance(word, str) and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", word.strip())):
         return False
-    at, word = words[0]
-    return bool(at == frame.columns[0] and (frame[at] == word).sum() <= 1)
+    others = [as_text(cell) for cell in frame.iloc[-1, 1:]]
+    numbers = all(not text or looks_numeric(text) for text in others)
+    # Among a few categories, `total` is one more.
+    above = frame[0].iloc[:-1]
+    rare = above.nunique() > len(above) / 2 or looks_numeric(as_text(above.iloc[0]))
+    return numbers and (rare or "" in others) and not (above == word).any()
 
 
 def _groups(name: str, cells: pd.Series | None) -> Ints:

@@ -20,6 +20,7 @@ from ateam.tables.text import listed, quoted
 
 __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
 
+_CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
 _FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
 
 
@@ -56,10 +57,12 @@ class Schema:
         Frames go by column name and arrays by position. An array that is in this form already
         comes back as it is, so do not write to the result.
         """
-        table = _as_table(X)
+        table = _as_table(X, dtypes=False)
         places = self._places(table)
         few = len(table) <= _FEW_ROWS
-        if few and isinstance(table, pd.DataFrame):
+        if len(table) == 1 and isinstance(table, pd.DataFrame) and not self._all_numeric:
+            table = np.asarray(table.iloc[0], dtype=object)[None]  # quicker than to_numpy
+        elif few and isinstance(table, pd.DataFrame):
             table = table.to_numpy(dtype=None if self._all_numeric else object)
         if self._all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
             chosen = table if places == range(table.shape[1]) else table[:, places]
@@ -87,14 +90,13 @@ class Schema:
         return pd.DataFrame(columns)
 
     def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
+        pairs = zip(self.features, places, strict=True)
+        encoded = [column.encode(_cells(table, at)) for column, at in pairs]
         values = np.empty((len(table), len(places)))
-        # Several columns at a time: writing one alone would touch every cache line.
-        for start in range(0, len(places), 8):
-            block = zip(self.features[start : start + 8], places[start : start + 8], strict=True)
-            encoded = [column.encode(_cells(table, at)) for column, at in block]
-            for row in range(0, len(table), 8192):
-                rows = slice(row, row + 8192)
-                values[rows, start : start + 8] = np.array([cells[rows] for cells in encoded]).T
+        for start in range(0, len(table), _CACHED_ROWS):
+            block = values[start : start + _CACHED_ROWS]
+            for at, cells in enumerate(encoded):
+                block[:, at] = cells[start : start + _CACHED_ROWS]
         return values
 
     def _places(self, table: Any) -> Sequence[int]:
@@ -190,7 +192,7 @@ def learn_schema(
         else:
             columns.append(guess_column(name, _cells(table, at), at in as_nominal))
     schema = usable_schema(columns, named=bool(given))
-    if guessed := [c for at, c in enumerate(columns) if c.reason and at not in ignored]:
+    if guessed := [c for at, c in enumerate(columns) if c.type == "ignored" and at not in ignored]:
         warnings.warn(
             f"not used as features: {with_reasons(guessed)}; "
             "give a column the dtype float or category to use it",
@@ -245,11 +247,11 @@ def _cells(table: Any, at: int) -> pd.Series:
     return pd.Series(table[:, at], copy=False)
 
 
-def _as_table(X: Any) -> Any:
-    """X as a pandas frame or a 2-D array, with at least one cell."""
+def _as_table(X: Any, dtypes: bool = True) -> Any:
+    """X as a pandas frame or a 2-D array, with at least one cell. `dtypes` must survive."""
     polars = sys.modules.get("polars")
     if polars and isinstance(X, polars.DataFrame):
-        X = _from_polars(X, polars)
+        X = _from_polars(X, polars, dtypes)
     table = X if isinstance(X, pd.DataFrame) else _as_array(X)
     for count, unit in zip(table.shape, ("sample", "feature"), strict=True):
         if count == 0:
@@ -261,9 +263,9 @@ def _as_table(X: Any) -> Any:
     return table
 
 
-def _from_polars(X: Any, polars: Any) -> pd.DataFrame:
+def _from_polars(X: Any, polars: Any, dtypes: bool) -> pd.DataFrame:
     # Polars' own `to_pandas` needs pyarrow.
-    if len(X) <= _FEW_ROWS:
+    if len(X) <= _FEW_ROWS and not dtypes:
         cells = np.array(X.rows(), dtype=object)
         if cells.shape == X.shape:
             return pd.DataFrame(cells, columns=pd.Index(X.columns, dtype=object), dtype=object)

@@ -59,7 +59,10 @@ class Source:
         self.stamp = stamp(path)
 
     def load(self, text: Set[int]) -> pd.DataFrame:
-        """All rows, with columns numbered from 0. Those in `text` are not parsed as numbers."""
+        """All rows, with columns numbered from 0. Those in `text` are not parsed as numbers.
+
+        A categorical column is only a compact form of its cells: `declared` states types.
+        """
         raise NotImplementedError
 
     def fetch(self, rows: Sequence[int]) -> list["Record"]:
