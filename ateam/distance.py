@@ -20,6 +20,7 @@ from ateam.errors import ProtocolError
 from ateam.jit import kernel, step
 
 Singles = NDArray[np.float32]
+Flags = NDArray[np.bool_]
 
 _FAR = 1e15  # Features are clipped to this, so that sums of their squares fit in float32.
 _MAX_CORNERS = 32
@@ -89,6 +90,13 @@ def lay_out(metric: Metric, values: Floats) -> Layout:
     return Layout(features, gap_costs)
 
 
+def squared_distances(left: Layout, right: Layout) -> Singles:
+    """The whole matrix (left rows, right rows), for small sets."""
+    matrix = np.empty((left.features.shape[1], right.features.shape[1]), np.float32)
+    _fill_distances(left, right, matrix)
+    return matrix
+
+
 @step
 def distances_from(source: Layout, row: int, target: Layout, out: Singles) -> None:
     """Put the squared distance from a row of `source` to each row of `target` into `out`.
@@ -134,6 +142,12 @@ def copy_row(source: Layout, row: int, target: Layout, slot: int) -> None:
 @step
 def _square(difference: float, gap_cost: float) -> float:
     return difference * difference if difference == difference else gap_cost
+
+
+@kernel
+def _fill_distances(left: Layout, right: Layout, matrix: Singles) -> None:
+    for row in range(len(matrix)):
+        distances_from(left, row, right, matrix[row])
 
 
 @kernel

@@ -3,7 +3,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from ateam.distance import check_metric, fit_metric, lay_out
+from ateam.distance import check_metric, fit_metric, lay_out, squared_distances
 from ateam.errors import ProtocolError
 from ateam.neighbours import knn_predict, nearest
 from hvdm_oracle import mixed_table, squared_hvdm
@@ -11,8 +11,7 @@ from hvdm_oracle import mixed_table, squared_hvdm
 
 def all_distances(train, left, right):
     metric = fit_metric(train)
-    found = nearest(lay_out(metric, left), lay_out(metric, right), len(right))
-    return np.take_along_axis(found.distances, found.rows.argsort(axis=1), axis=1)
+    return squared_distances(lay_out(metric, left), lay_out(metric, right))
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 9])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Floats
-from ateam.distance import Layout, Singles, distances_from
+from ateam.distance import Layout, Singles, distances_from, squared_distances
 from ateam.jit import kernel, step
 
 _MAX_ROUNDS = 30
@@ -35,13 +35,6 @@ def gaussian_kernel(layout: Layout, width: float) -> tuple[Singles, float]:
     return np.exp(np.maximum(matrix, -30, out=matrix), out=matrix), gamma
 
 
-def squared_distances(left: Layout, right: Layout) -> Singles:
-    """(left rows, right rows)."""
-    matrix = np.empty((left.features.shape[1], right.features.shape[1]), np.float32)
-    _fill_distances(left, right, matrix)
-    return matrix
-
-
 def kernel_c_means(
     matrix: Singles, count: int, fuzziness: float, rng: np.random.Generator
 ) -> Singles:
@@ -59,12 +52,6 @@ def pre_image(layout: Layout, weights: Singles, gamma: float) -> tuple[Singles, 
     shares = weights.astype(np.float64)
     _settle_centroid(layout, weights, gamma, centroid, shares, np.empty_like(weights))
     return centroid.features[:, 0], shares / shares.sum()
-
-
-@kernel
-def _fill_distances(left: Layout, right: Layout, matrix: Singles) -> None:
-    for row in range(len(matrix)):
-        distances_from(left, row, right, matrix[row])
 
 
 @kernel

@@ -56,7 +56,7 @@ def nearest_centroids(layout: Layout, centroids: Layout) -> Ints:
     return out
 
 
-def _sample_of(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+def sample_of(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
     """At most `size` of the rows."""
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
 
@@ -64,7 +64,7 @@ def _sample_of(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
 def _partition(task: Task, rows: Rows, count: int) -> Ints:
     """Exactly `count` clusters, from one run of c-means."""
     layout, n_rows = task.layout.take(rows), len(rows)
-    landmarks = layout.take(_sample_of(np.arange(n_rows), LANDMARKS, task.rng))
+    landmarks = layout.take(sample_of(np.arange(n_rows), LANDMARKS, task.rng))
     matrix, gamma = gaussian_kernel(landmarks, task.settings.width)
     weights = kernel_c_means(matrix, count, task.settings.fuzziness, task.rng)
     if n_rows <= LANDMARKS:
@@ -76,7 +76,7 @@ def _partition(task: Task, rows: Rows, count: int) -> Ints:
 
 def _count_eigenvalues(task: Task, rows: Rows) -> int:
     """In a large class they are estimated as Nystrom does: a sample's, times rows per landmark."""
-    landmarks = _sample_of(rows, EIGEN_LANDMARKS, task.rng)
+    landmarks = sample_of(rows, EIGEN_LANDMARKS, task.rng)
     matrix, _ = gaussian_kernel(task.layout.take(landmarks), task.settings.width)
     with _thread_pools().limit(limits=1):  # The rounding depends on the count of threads.
         eigenvalues = np.linalg.eigvalsh(matrix.astype(np.float64))

@@ -1,0 +1,74 @@
+"""The base of the estimators that keep some of a table's own rows."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils.validation import validate_data
+
+from ateam.dataset import Dataset, Rows
+from ateam.errors import InputError
+from ateam.tables.schema import encode_labels, learn_schema
+
+
+class Sampler(BaseEstimator, ABC):
+    """A subclass gives `_select`. It then works as a step of an imbalanced-learn pipeline.
+
+    Attributes
+    ----------
+    sample_indices_ : the positions of the kept rows, in rising order.
+    classes_ : the sorted labels.
+    schema_ : how the columns were typed.
+    """
+
+    @abstractmethod
+    def _select(self, dataset: Dataset) -> Rows:
+        """The rows to keep. `schema_` and `classes_` are already set."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the rows, which `sample_indices_` then lists."""
+        self.sample_indices_ = np.sort(self._select(fit_dataset(self, X, y))).astype(np.intp)
+        return self
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The kept rows of X and y, unchanged, in the kind of container that each came in."""
+        rows = self.fit(X, y).sample_indices_
+        return _take(X, rows), _take(y, rows)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        return tags
+
+
+def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
+    """Encode X and y, and give the estimator its `schema_`, `classes_` and feature names."""
+    schema, values = learn_schema(X)
+    if y is None and not get_tags(estimator).target_tags.required:
+        y = np.zeros(len(values), int)
+    classes, labels = encode_labels(y)
+    if len(labels) != len(values):
+        raise InputError(f"X has {len(values):,} rows but y has {len(labels):,}; give one for each")
+    validate_data(estimator, X, y, skip_check_array=True)
+    estimator.schema_, estimator.classes_ = schema, classes
+    return Dataset(values, labels, schema.arity, len(classes))
+
+
+def seed_from(random_state: Any) -> int:
+    """An integer is its own seed. From None or a RandomState, one is drawn."""
+    generator = check_random_state(random_state)
+    if isinstance(random_state, int | np.integer):
+        return int(random_state)
+    return int(generator.randint(2**31 - 1))
+
+
+def _take(table: Any, rows: Rows) -> Any:
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table.iloc[rows]
+    if isinstance(table, list | tuple):
+        kept = [table[row] for row in rows]
+        return kept if isinstance(table, list) else tuple(kept)
+    return table[rows] if hasattr(table, "__getitem__") else np.asarray(table)[rows]

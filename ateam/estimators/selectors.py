@@ -1,0 +1,68 @@
+"""The classical selectors as samplers. `ateam.selectors` has the rules and their limits.
+
+All take numbers, text and gaps, and keep at least one row of every class. `random_state` draws the
+order in which the rows are visited, which also settles ties in distance.
+"""
+
+from typing import Any, ClassVar
+
+from ateam.dataset import Dataset, Rows
+from ateam.estimators.sampler import Sampler, seed_from
+from ateam.selectors import SELECTORS
+
+
+class _OneNeighbourSelector(Sampler):
+    _method: ClassVar[str]
+
+    def __init__(self, *, random_state: Any = None) -> None:
+        self.random_state = random_state
+
+    def _select(self, dataset: Dataset) -> Rows:
+        return SELECTORS[self._method](dataset, seed_from(self.random_state))
+
+
+class _VotingSelector(Sampler):
+    _method: ClassVar[str]
+
+    def __init__(self, n_neighbors: int = 3, *, random_state: Any = None) -> None:
+        self.n_neighbors = n_neighbors
+        self.random_state = random_state
+
+    def _select(self, dataset: Dataset) -> Rows:
+        return SELECTORS[self._method](dataset, seed_from(self.random_state), self.n_neighbors)
+
+
+class CNNSelector(_OneNeighbourSelector):
+    """Condensed nearest neighbour: rows on which 1-NN classifies all the others rightly."""
+
+    _method = "cnn"
+
+
+class SNNSelector(_OneNeighbourSelector):
+    """Selective nearest neighbour: each row has a kept one nearer than its nearest enemy."""
+
+    _method = "snn"
+
+
+class IB2Selector(_VotingSelector):
+    """IB2: in one pass, the rows that those kept so far misclassify."""
+
+    _method = "ib2"
+
+
+class ENNSelector(_VotingSelector):
+    """Edited nearest neighbour: the rows that the vote of their neighbours classifies rightly."""
+
+    _method = "enn"
+
+
+class DROP3Selector(_VotingSelector):
+    """DROP3: after ENN, drop each row whose associates do as well without it."""
+
+    _method = "drop3"
+
+
+class DROP4Selector(_VotingSelector):
+    """DROP4: DROP3 with a noise pass that spares the rows that others depend on."""
+
+    _method = "drop4"
