@@ -6,12 +6,9 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import InputError
-from ateam.jit import kernel, step
+from ateam.spaces.projecting import COPY, NUMBER, make_program, project
 
-BLOCK = 64  # rows that compiled code handles side by side
-NUMBER = -1  # in `categories`: the term reads the column's value
-COPY = -2  # in `categories`: the feature is the column itself, gaps and all
-_LARGEST = 1e300
+__all__ = ["COPY", "NUMBER", "Space", "join_spaces", "plain_space"]
 
 
 class Space(NamedTuple):
@@ -36,6 +33,10 @@ class Space(NamedTuple):
         first = self.starts[:-1]
         return table_arity[self.columns[first]] * (self.categories[first] == COPY)
 
+    def sums(self) -> np.ndarray:
+        """Which features are sums, not copies."""
+        return self.categories[self.starts[:-1]] != COPY
+
     def pick(self, features: np.ndarray) -> "Space":
         """A space of only the given features."""
         lengths = np.diff(self.starts)[features]
@@ -46,8 +47,8 @@ class Space(NamedTuple):
     def project(self, values: Floats) -> Floats:
         """The features of some rows, (rows, features). No BLAS, so every machine agrees."""
         features = np.empty((len(values), self.size))
-        blocks = np.zeros((values.shape[1], BLOCK)), np.empty((self.size, BLOCK))
-        _project(self, values, *blocks, features)
+        program, lines = make_program(self)
+        project(program, lines, values, program.new_block(len(program.starts) - 1), features)
         return features
 
     def apply(self, data: Dataset) -> Dataset:
@@ -90,48 +91,3 @@ def join_spaces(*spaces: Space) -> Space:
     lengths = np.concatenate([[0], *(np.diff(space.starts) for space in spaces)])
     parts = zip(*(space[1:] for space in spaces), strict=True)
     return Space(np.cumsum(lengths).astype(np.int32), *map(np.concatenate, parts))
-
-
-@kernel
-def _project(space: Space, values: Floats, block: Floats, made: Floats, features: Floats) -> None:
-    for start in range(0, len(values), BLOCK):
-        size = load_block(values, start, block)
-        project_block(space, 0, len(made), block, made)
-        for lane in range(size):
-            for feature in range(len(made)):
-                features[start + lane, feature] = made[feature, lane]
-
-
-@step
-def load_block(values: Floats, start: int, block: Floats) -> int:
-    """Turn the next rows on their side, into `block` (columns, BLOCK), and count them."""
-    size = min(BLOCK, len(values) - start)
-    for lane in range(size):
-        for column in range(values.shape[1]):
-            block[column, lane] = values[start + lane, column]
-    return size
-
-
-@step
-def project_block(space: Space, first: int, last: int, block: Floats, made: Floats) -> None:
-    """Write the features from `first` to `last` of a block's rows to the top of `made`."""
-    lanes = block.shape[1]
-    for feature in range(first, last):
-        sums = made[feature - first]
-        for lane in range(lanes):
-            sums[lane] = 0.0
-        for term in range(space.starts[feature], space.starts[feature + 1]):
-            cells, category = block[space.columns[term]], space.categories[term]
-            centre, coefficient = space.centres[term], space.coefficients[term]
-            if category == COPY:
-                for lane in range(lanes):
-                    sums[lane] = cells[lane]
-            elif category == NUMBER:
-                for lane in range(lanes):
-                    part = coefficient * (cells[lane] - centre)
-                    # False for a gap, and for a value so far out that the sum could overflow.
-                    sums[lane] += part if abs(part) < _LARGEST else 0.0
-            else:
-                for lane in range(lanes):
-                    part = coefficient * ((1.0 if cells[lane] == category else 0.0) - centre)
-                    sums[lane] += 0.0 if np.isnan(cells[lane]) else part

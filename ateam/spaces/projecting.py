@@ -1,0 +1,101 @@
+"""Computing features for a block of rows at a time.
+
+A block is an array of lines, each with one value for every row: first the table's columns, then
+the axes (a column or an indicator, less its centre), then the features that are sums of axes.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ateam.bits import narrow, signed, unsigned
+from ateam.dataset import Floats, Ints
+from ateam.jit import kernel, step
+from ateam.lanes import BLOCK, aligned, weighted_sum
+
+if TYPE_CHECKING:
+    from ateam.spaces.space import Space
+
+NUMBER = -1  # in a space's `categories`: the term reads the column's value
+COPY = -2  # in a space's `categories`: the feature is the column itself, gaps and all
+_LARGEST = 1e300  # Sums of terms below this cannot overflow.
+_AXIS = np.dtype(
+    [("line", np.int32), ("category", np.int32), ("centre", np.float64), ("limit", np.float64)]
+)
+
+
+class Program(NamedTuple):
+    """How to fill a block. Terms that differ only in their coefficient share an axis."""
+
+    columns: Ints  # those of the table that are loaded
+    axes: np.ndarray  # (axes,) of _AXIS
+    starts: np.ndarray  # (sums + 1,): where each sum's terms start
+    places: np.ndarray  # (terms,): where each term's axis starts in the flat block
+    coefficients: Floats  # (terms,)
+
+    def new_block(self, n_sums: int) -> Floats:
+        """A block with room for that many sums at once."""
+        return aligned(len(self.columns) + len(self.axes) + n_sums, BLOCK)
+
+
+def make_program(space: "Space") -> tuple[Program, Ints]:
+    """A space's program, and the line of each feature when all the sums are made at once."""
+    columns, lines = np.unique(space.columns, return_inverse=True)
+    terms = np.flatnonzero(space.categories != COPY)
+    keys = np.array([part[terms] for part in (space.centres, space.categories, lines)])
+    order = np.lexsort(keys)
+    new = np.ones(len(terms), np.bool_)
+    new[1:] = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
+    axis_of = np.empty(len(terms), np.int64)
+    axis_of[order] = np.cumsum(new) - 1
+    axes = np.empty(np.count_nonzero(new), _AXIS)
+    axes["centre"], axes["category"], axes["line"] = keys[:, order[new]]
+    coefficients, largest = space.coefficients[terms], np.full(len(axes), 1e-8)
+    np.maximum.at(largest, axis_of, np.abs(coefficients))
+    axes["limit"] = _LARGEST / largest
+    sums = space.sums()
+    starts = np.concatenate([[0], np.cumsum(np.diff(space.starts)[sums], dtype=np.int64)])
+    places = BLOCK * (len(columns) + axis_of)
+    homes = np.where(sums, len(columns) + len(axes) + np.cumsum(sums) - 1, lines[space.starts[:-1]])
+    program = Program(columns.astype(np.int32), axes, starts, places, coefficients)
+    return program, homes.astype(np.int32)
+
+
+@kernel
+def project(program: Program, lines: Ints, values: Floats, block: Floats, features: Floats) -> None:
+    """Write the given lines to `features`, for all rows."""
+    for start in range(0, len(values), BLOCK):
+        size = load_block(program, values, start, block)
+        make_sums(program, 0, len(program.starts) - 1, block)
+        for lane in range(size):
+            for at in range(len(lines)):
+                features[unsigned(start + lane), at] = block[narrow(lines[at]), lane]
+
+
+@step
+def load_block(program: Program, values: Floats, start: int, block: Floats) -> int:
+    """Fill in the columns and axes of the next rows, and count those rows."""
+    size, columns = min(BLOCK, len(values) - start), program.columns
+    for lane in range(size):
+        for line in range(len(columns)):
+            block[line, lane] = values[unsigned(start + lane), narrow(columns[line])]
+    for number in range(len(program.axes)):
+        axis = program.axes[number]
+        category, centre, limit = axis.category, axis.centre, axis.limit
+        cells, line = block[axis.line], block[len(columns) + number]
+        for lane in range(size):
+            cell = cells[lane]
+            x = (cell if category == NUMBER else 1.0 * (cell == category)) - centre
+            # A gap stands at the centre, and so does a value so far out that a sum could overflow.
+            line[lane] = x if (abs(x) < limit) & (cell == cell) else 0.0
+    return size
+
+
+@step
+def make_sums(program: Program, first: int, last: int, block: Floats) -> None:
+    """Put the sums from `first` to `last` on the lines after the axes."""
+    at = BLOCK * (len(program.columns) + len(program.axes))
+    for number in range(signed(first), signed(last)):
+        begin, end = program.starts[unsigned(number)], program.starts[unsigned(number + 1)]
+        weighted_sum(block, at, program.places, program.coefficients, begin, end)
+        at += BLOCK
