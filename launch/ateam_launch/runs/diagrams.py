@@ -1,0 +1,64 @@
+"""The points of a report's two scatter plots."""
+
+import itertools
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats, Rows
+from ateam.ensemble import Ensemble
+from ateam.spaces.basis import fit_basis
+from ateam_launch.results import Points, Projection, TreePair
+from ateam_launch.runs.scoring import sample, thinned
+
+_MOST_POINTS = 2000
+_MOST_CELLS = 400_000
+_MOST_TREES = 50
+
+
+def project(data: Dataset, kept: Rows, rng: np.random.Generator) -> Projection:
+    size = min(_MOST_POINTS, max(200, _MOST_CELLS // len(data.arity)))
+    some = thinned(data, size, rng)
+    basis = fit_basis(some, rng, size)
+    cloud = np.nan_to_num(basis.sample)
+    centre = cloud.mean(axis=0)
+    cloud -= centre
+    # A few rounds of subspace iteration cost far less than a full decomposition of a wide table.
+    span = rng.standard_normal((cloud.shape[1], 10))
+    for _ in range(4):
+        span = np.linalg.qr(cloud.T @ (cloud @ span))[0]
+    _, spreads, turns = np.linalg.svd(cloud @ span, full_matrices=False)
+    count = min(2, len(spreads))
+    axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
+    axes[:, :count] = span @ turns[:count].T
+    explained[:count] = spreads[:count] ** 2 / (np.sum(cloud**2) or 1)
+    shown = data.take(kept[sample(len(kept), size, rng)])
+    # A kept row may lie far outside the sample, but its place has to stay finite.
+    places = np.nan_to_num(basis.axes.project(shown.values)).clip(-1e9, 1e9) - centre
+    return Projection(
+        explained.tolist(),
+        _points(cloud @ axes, basis.labels),
+        _points(places @ axes, shown.labels),
+    )
+
+
+def _points(places: Floats, labels: Rows) -> Points:
+    x, y = places.round(3).T.tolist()
+    return Points(x, y, labels.tolist())
+
+
+def tree_pairs(ensemble: Ensemble, data: Dataset, rng: np.random.Generator) -> list[TreePair]:
+    """Each pair's agreement and mean error, where a tree gives the class of its own leaf."""
+    data, trees = thinned(data, _MOST_POINTS, rng), sample(len(ensemble.members), _MOST_TREES, rng)
+    said, shares, errors = {}, {}, {}
+    for tree in trees.tolist():
+        member = ensemble.members[tree]
+        said[tree] = Ensemble([member._replace(votes=member.tree.shares)]).predict(data.values)
+        shares[tree] = np.bincount(said[tree], minlength=data.n_classes) / len(data.labels)
+        errors[tree] = float(np.mean(said[tree] != data.labels))
+    pairs = []
+    for one, other in itertools.combinations(said, 2):
+        same, chance = float(np.mean(said[one] == said[other])), float(shares[one] @ shares[other])
+        kappa = (same - chance) / (1 - chance) if chance < 1 else 1.0
+        error = (errors[one] + errors[other]) / 2
+        pairs.append(TreePair(one, other, round(kappa, 4), round(error, 4)))
+    return pairs

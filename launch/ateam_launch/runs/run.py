@@ -1,0 +1,84 @@
+"""What the stages of one run share, and what they hand on to be written."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ateam.dataset import Dataset, Rows
+from ateam.ensemble import Ensemble
+from ateam.tables.table import Table
+from ateam_launch.plan import Outcome
+from ateam_launch.plans import Method
+from ateam_launch.results import Score
+from ateam_launch.run_folder import RunFolder
+from ateam_launch.runs.clock import Clock, Stop
+from ateam_launch.runs.request import Request
+from ateam_launch.runs.view import View
+from ateam_launch.search import search
+
+
+
+@dataclass(frozen=True)
+class Run:
+    request: Request
+    folder: RunFolder
+    view: View
+    clock: Clock
+    stop: Stop
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return np.random.default_rng([self.request.settings.seed, *purpose.encode()])
+
+    def search(self, plan: Method) -> Outcome:
+        """The search that the folder logs. It goes on from a checkpoint, if there is one."""
+        deployment = replace(
+            self.request.placement.deployment(),
+            run_folder=self.folder.path,
+            seconds=self.clock.for_search(),
+            resume=self.folder.log.exists(),
+        )
+        rows = len(plan.data.labels)
+        self.view.stage(f"Searching {rows:,} training rows")
+        return search(plan, deployment, self.view, stop=self.stop)
+
+
+@dataclass
+class Effort:
+    """What one or more searches spent."""
+
+    evaluations: int = 0
+    seconds: float = 0.0
+    stopped: bool = False
+    improvements: dict[str, int] = field(default_factory=dict)
+
+    def add(self, other: "Outcome | Effort") -> "Effort":
+        self.evaluations += int(other.evaluations)
+        self.seconds += other.seconds
+        self.stopped |= other.stopped
+        for kind, count in other.improvements.items():
+            self.improvements[kind] = self.improvements.get(kind, 0) + count
+        return self
+
+
+@dataclass(frozen=True)
+class Kept:
+    """A run's result."""
+
+    table: Table
+    rows: Rows  # of the table, in order
+    teams: list[list[int]]  # for each of them
+    ensemble: Ensemble | None  # None if the rows are for a learner other than C4.5
+    effort: Effort
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How good that result is."""
+
+    class_sizes: np.ndarray  # among the training rows
+    scores: list[Score]  # its own, then the baselines
+    confusion: np.ndarray | None
+    test_rows: int
+    duplicates: int
+    training: Dataset  # rows to draw
+    test: Dataset
