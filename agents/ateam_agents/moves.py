@@ -12,7 +12,7 @@ from ateam_agents.evaluators.base import Evaluator
 Generator = np.random.Generator
 
 
-P: dict = {}
+from ateam.spaces.discriminant import P
 
 
 class Moves:

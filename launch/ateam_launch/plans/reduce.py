@@ -14,7 +14,7 @@ from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Fit, Method, Training
 from ateam_launch.settings import Settings
 
-P: dict = {}
+from ateam.spaces.discriminant import P
 
 
 class ReducePlan(Method):

@@ -14,7 +14,7 @@ from ateam.trees.growing import grow_tree
 from ateam.trees.layout import TreeOptions
 from ateam_launch.plans.base import Choice, Fit, Method
 
-P: dict = {}
+from ateam.spaces.discriminant import P
 
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
 _STACK_ROWS = 20_000  # at least
