@@ -1,6 +1,6 @@
 """Level 1 of the stack: how much each tree's answer counts in the vote."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -55,7 +55,7 @@ class Stack:
         """Go on from the last fit. `penalty` weighs the squared steps against the summed loss."""
         stops_at = sparse.hstack(self._stops, format="csr")
         paths = sparse.block_diag(self._paths, format="csr")
-        rows, labels = np.arange(len(self._weights)), self._data.labels
+        labels = self._data.labels
         # Steps are scaled by the weight that reaches them, which evens out the curvature.
         scale = 1 / np.sqrt(penalty + 0.02 * (paths.T @ (stops_at.T @ self._weights)))[:, None]
 
@@ -71,21 +71,16 @@ class Stack:
         return Ensemble([member._replace(votes=own) for member, own in members], logits=True)
 
 
-def _minimise(loss, point, rounds):
-    from scipy.optimize import minimize
+def _minimise(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, rounds: int) -> Floats:
+    from scipy.optimize import minimize  # It takes as long to load as a small search to run.
 
-    def flat(x):
-        value, slope = loss(x.reshape(point.shape))
+    def flat(point: Floats) -> tuple[float, Floats]:
+        value, slope = loss(point.reshape(start.shape))
         return value, slope.ravel()
 
-    found = minimize(
-        flat,
-        point.ravel(),
-        jac=True,
-        method="L-BFGS-B",
-        options={"maxiter": rounds, "maxcor": _MEMORY, "ftol": 1e-5},
-    )
-    return found.x.reshape(point.shape)
+    options = {"maxiter": rounds, "maxcor": _MEMORY, "ftol": 1e-5}
+    found = minimize(flat, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+    return found.x.reshape(start.shape)
 
 
 @kernel

@@ -1,8 +1,11 @@
 """Seeded ways to divide and to sample the rows of a table."""
 
+from numbers import Integral
+
 import numpy as np
 
-from ateam.dataset import Floats, Ints
+from ateam.dataset import Floats, Ints, Rows
+from ateam.errors import InputError
 
 Generator = np.random.Generator
 
@@ -25,11 +28,50 @@ def make_folds(labels: Ints, n_folds: int, rng: Generator, groups: Ints | None =
     return (spread_rows(labels, rng) * n_folds).astype(np.int32).clip(max=n_folds - 1)
 
 
-def sample_classes(labels: Ints, counts: np.ndarray, rng: Generator) -> Ints:
-    """So many random rows of each class, or all that it has, in the order of the table."""
-    sizes = np.bincount(labels, minlength=len(counts))
+def share_out(sizes: Rows, total: int) -> Ints:
+    """Divide `total` about in proportion to `sizes`: at least 1 each, and never above the size."""
+    sizes = np.asarray(sizes, np.int64)
+    least, most = np.count_nonzero(sizes), sizes.sum()
+    if not (isinstance(total, Integral) and least <= total <= most):
+        raise InputError(
+            f"cannot make {total} clusters: ask for a whole number from {least:,} (one for each "
+            f"class) to {most:,} (one for each row)"
+        )
+    small = np.zeros(len(sizes), bool)
+    while True:  # Raising a small class to 1 leaves less for the others, which may then be small.
+        left, rest = int(total) - small.sum(), np.where(small, 0, sizes)
+        shares, remainders = np.divmod(rest * left, rest.sum())
+        starved = (rest > 0) & (shares == 0)
+        if not starved.any():
+            break
+        small |= starved
+    shares[np.argsort(-remainders, kind="stable")[: left - shares.sum()]] += 1
+    return (shares + small).astype(np.int32)
+
+
+def stratified_sample(labels: Ints, size: int, rng: Generator) -> Ints:
+    """About the same share of each class, and at least one row of each, in the table's order."""
+    sizes, counts = _class_counts(labels, size)
     ranks = np.floor(spread_rows(labels, rng) * sizes[labels])
     return np.flatnonzero(ranks < counts[labels]).astype(np.int32)
+
+
+def random_clusters(labels: Ints, count: int, rng: Generator) -> Ints:
+    """Each row's part in a random division of the classes, each of which gets at least one."""
+    sizes, counts = _class_counts(labels, count)
+    ranks = np.floor(spread_rows(labels, rng) * sizes[labels]).astype(np.int32)
+    return ((np.cumsum(counts) - counts)[labels] + ranks % counts[labels]).astype(np.int32)
+
+
+def _class_counts(labels: Ints, total: int) -> tuple[Rows, Ints]:
+    sizes = np.bincount(labels)
+    return sizes, share_out(sizes, min(max(total, np.count_nonzero(sizes)), len(labels)))
+
+
+def draw_by_odds(odds: Floats, count: int, rng: Generator) -> np.ndarray:
+    """At most `count` distinct places, the likelier the higher their odds, and none with odds 0."""
+    places = np.flatnonzero(odds)
+    return places[np.argsort(rng.exponential(size=len(places)) / odds[places])[:count]]
 
 
 def class_weights(labels: Ints, balanced: bool) -> Floats:

@@ -8,12 +8,13 @@ from sklearn.datasets import load_breast_cancer, make_blobs
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
-from ateam.clustering import METHODS, cluster_classes, members_of, share_out
+from ateam.clustering import METHODS, cluster_classes, members_of
 from ateam.clustering.cmeans import gaussian_kernel, kernel_c_means, pre_image
 from ateam.clustering.parts import gapless_layout
 from ateam.dataset import Dataset
 from ateam.distance import fit_metric
 from ateam.errors import InputError
+from ateam.sampling import share_out
 from hvdm_oracle import mixed_table
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from toy_search import ROWS, SIZE, ToyPlan, ToyWorker, essence
 
 from ateam.errors import ProtocolError
 from ateam.jobs import KINDS, MAX_SWAPS, RESCORE, Brief, Result, Rules
 from ateam_launch.in_process import search_in_process
 from ateam_memory.memory import Memory
+from toy_search import ROWS, SIZE, ToyPlan, ToyWorker, essence
 
 
 def answer(job, *fitness, gains=()):

@@ -4,7 +4,6 @@ import random
 from functools import cache
 
 import pytest
-from toy_search import ToyPlan, ToyWorker, essence
 
 from ateam import wire
 from ateam.jobs import KINDS, RESCORE, STRATEGIES, Job
@@ -15,6 +14,7 @@ from ateam_memory import control
 from ateam_memory.desk import MAX_COMPLAINTS, MAX_LOSSES, Desk
 from ateam_memory.ledger import Ledger
 from ateam_memory.memory import Memory, key_of
+from toy_search import ToyPlan, ToyWorker, essence
 
 
 class Rig:

@@ -6,13 +6,13 @@ import random
 import msgpack
 import numpy as np
 import pytest
-from test_memory_simulation import rig_after_job_zero
 
 from ateam import wire
 from ateam.errors import ProtocolError
 from ateam.jobs import Brief, Job, Result
 from ateam.wire_arrays import ArrayInfo, Manifest, array_bytes, describe
 from ateam.wire_codec import VERSION, VersionError
+from test_memory_simulation import rig_after_job_zero
 
 ROWS = np.arange(6, dtype=np.int32).reshape(1, 6)
 SWAPS = np.array([[1, 2]], np.int32)

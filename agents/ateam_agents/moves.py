@@ -11,8 +11,8 @@ from ateam_agents.evaluators.base import Evaluator
 
 Generator = np.random.Generator
 
-
-from ateam.spaces.discriminant import P
+_NEIGHBOURS_SEEN = 64  # a random stretch of the group, of which the nearest row is taken
+_SEEN_NEAR_ERRORS = 128
 
 
 class Moves:
@@ -41,7 +41,7 @@ class Moves:
         """Prototypes, each replaced by a near neighbour from its own group."""
         slots = rng.integers(self._problem.size, size=count)
         leaving = self._selection.individual[slots]
-        spans = self._groups.draw(rng, self._selection.groups[leaving], P.get("near", 64))
+        spans = self._groups.draw(rng, self._selection.groups[leaving], _NEIGHBOURS_SEEN)
         found = self._closest(self._candidates, self._place[leaving], spans)
         return np.column_stack([slots, found]).astype(np.int32)
 
@@ -53,7 +53,7 @@ class Moves:
         if len(misses) == 0 or odds[-1] == 0:
             return self.anywhere(rng, count)
         aims = misses[np.searchsorted(odds, rng.integers(odds[-1], size=count), side="right")]
-        spans = self._classes.draw(rng, scoring.labels[aims], P.get("err", 128))
+        spans = self._classes.draw(rng, scoring.labels[aims], _SEEN_NEAR_ERRORS)
         source = lay_out(problem.metric, scoring.values[aims])
         return self._seat(rng, self._closest(source, np.arange(count), spans))
 

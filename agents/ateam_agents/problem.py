@@ -11,7 +11,6 @@ from ateam.dataset import Dataset, Ints
 from ateam.distance import Metric, check_metric
 from ateam.errors import InputError, ProtocolError
 from ateam.jobs import Brief, Context
-from ateam.spaces.space import Space
 from ateam.tables.limits import MAX_CATEGORIES, MAX_CLASSES
 
 MAX_SCORING_ROWS = 65_000  # The tree evaluator ranks them in 16 bits.
@@ -34,8 +33,7 @@ class Problem:
     metric: Metric
     learner: str  # a name in the table of evaluators
     details: str = "{}"  # JSON for that evaluator
-    space: Space | None = None  # in which a tree grows
-    start: Ints | None = None  # training rows that take the place of the last epoch's population
+    fresh: bool = False  # whether to start from random individuals, not from the last epoch's
 
     @cached_property
     def size(self) -> int:
@@ -61,12 +59,9 @@ class Problem:
             "details": np.frombuffer(self.details.encode(), np.uint8),
         }
         arrays |= {f"metric_{name}": part for name, part in self.metric._asdict().items()}
-        if self.space is not None:
-            arrays |= {f"space_{name}": part for name, part in self.space._asdict().items()}
-        if self.start is not None:
-            arrays["start"] = self.start
         options: dict[str, Any] = {
             "strict": self.strict,
+            "fresh": self.fresh,
             "learner": self.learner,
             "classes": int(self.candidates.n_classes),
         }
@@ -97,9 +92,6 @@ class Problem:
             labels = array(f"{prefix}labels", np.int32)
             return Dataset(values, labels, array("arity", np.int32), int(options["classes"]))
 
-        def parts(prefix: str, names: tuple[str, ...]) -> list[Any]:
-            return [np.array(arrays[prefix + name]) for name in names]
-
         return cls(
             rows=array("rows", np.int32),
             candidates=dataset(""),
@@ -107,19 +99,16 @@ class Problem:
             strict=bool(options["strict"]),
             scoring=dataset("scoring_"),
             weights=array("weights", np.int32),
-            metric=Metric(*parts("metric_", Metric._fields)),
+            metric=Metric(*(np.array(arrays[f"metric_{name}"]) for name in Metric._fields)),
             learner=str(options["learner"]),
             details=array("details", np.uint8).tobytes().decode(),
-            space=Space(*parts("space_", Space._fields)) if "space_starts" in arrays else None,
-            start=array("start", np.int32) if "start" in arrays else None,
+            fresh=bool(options["fresh"]),
         )
 
     def _check(self) -> None:
         _check_dataset(self.candidates)
         _check_dataset(self.scoring)
         check_metric(self.metric, self.candidates.arity)
-        if self.space is not None:
-            self.space.check(len(self.candidates.arity))
         if not len(np.unique(self.rows)) == len(self.clusters) == len(self.candidates.labels):
             raise ValueError("the candidates are not distinct rows with a cluster each")
         if self.clusters.min() < 0 or len(np.unique(self.clusters)) != self.size:

@@ -7,7 +7,6 @@ import numpy as np
 from ateam.dataset import Dataset, Ints
 from ateam.distance import fit_metric
 from ateam.jobs import KINDS, MAX_SWAPS, RESCORE, Context, Job, Result
-from ateam.spaces.space import plain_space
 from ateam_agents.evaluators import make_evaluator
 from ateam_agents.evaluators.base import Evaluator
 from ateam_agents.moves import Moves
@@ -76,9 +75,8 @@ def _rescore(
     evaluator: Evaluator, moves: Moves, rng: np.random.Generator, job: Job
 ) -> list[tuple[Ints, int]]:
     """An epoch's first population: the last one made to fit, filled up with random individuals."""
-    start = evaluator.problem.start
-    parents = job.parents if start is None else [start]
-    population = [moves.repair(rng, parent) for parent in parents[: job.evaluations]]
+    parents = job.parents[: 0 if evaluator.problem.fresh else job.evaluations]
+    population = [moves.repair(rng, parent) for parent in parents]
     population += [moves.first_individual(rng) for _ in range(job.evaluations - len(population))]
     found = []
     for individual in population:
@@ -103,9 +101,9 @@ def warm_up() -> None:
     """Compile or load every kernel that the built-in learners use."""
     rows = np.arange(8, dtype=np.int32)
     data = Dataset(np.arange(16.0).reshape(8, 2), rows % 2, np.zeros(2, np.int32), 2)
-    space, metric = plain_space(np.arange(2)), fit_metric(data)
+    metric = fit_metric(data)
     for learner in ("c45", "knn"):
-        problem = Problem(rows, data, rows % 4, False, data, rows, metric, learner, space=space)
+        problem = Problem(rows, data, rows % 4, False, data, rows, metric, learner)
         context, worker = problem.to_context(1, 1, 1), Worker()
         for kind in KINDS:
             worker.run(Job(0, 0, 0, kind, 0, 4, rows[None, :4], _NO_SWAPS), lambda c=context: c)  # type: ignore[misc]

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ateam.clustering.kernel import kernel_clusters
-from ateam.clustering.parts import Settings, Task, gapless_layout, members_of, share_out
+from ateam.clustering.parts import Settings, Task, gapless_layout, members_of
 from ateam.clustering.similarity import similarity_clusters
 from ateam.dataset import Dataset, Ints
 from ateam.distance import fit_metric
 from ateam.errors import InputError
+from ateam.sampling import share_out
 
-__all__ = ["METHODS", "cluster_classes", "members_of", "share_out"]
+__all__ = ["METHODS", "cluster_classes", "members_of"]
 
 # For each class in turn, a method gives its rows' clusters, numbered from 0.
 METHODS: dict[str, Callable[[Task], Iterator[Ints]]] = {

@@ -12,10 +12,11 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ateam.clustering.cmeans import gaussian_kernel, kernel_c_means, pre_image
-from ateam.clustering.parts import Task, members_of, share_out, split_up_to
+from ateam.clustering.parts import Task, members_of, split_up_to
 from ateam.dataset import Ints, Rows
 from ateam.distance import Layout, Singles, distances_to_span
 from ateam.jit import kernel
+from ateam.sampling import share_out
 
 LANDMARKS = 512
 EIGEN_LANDMARKS = 1000  # and so the most clusters that the eigenvalues can ask of one class

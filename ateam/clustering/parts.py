@@ -3,7 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -51,27 +51,6 @@ def gapless_layout(metric: Metric, values: Floats) -> Layout:
 def members_of(groups: Rows) -> list[Rows]:
     """The rows of each group 0, 1, ... up to the highest, in rising order."""
     return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
-
-
-def share_out(sizes: Rows, total: int) -> Ints:
-    """Divide `total` about in proportion to `sizes`: at least 1 each, and never above the size."""
-    sizes = np.asarray(sizes, np.int64)
-    least, most = np.count_nonzero(sizes), sizes.sum()
-    if not (isinstance(total, Integral) and least <= total <= most):
-        raise InputError(
-            f"cannot make {total} clusters: ask for a whole number from {least:,} (one for each "
-            f"class) to {most:,} (one for each row)"
-        )
-    small = np.zeros(len(sizes), bool)
-    while True:  # Raising a small class to 1 leaves less for the others, which may then be small.
-        left, rest = int(total) - small.sum(), np.where(small, 0, sizes)
-        shares, remainders = np.divmod(rest * left, rest.sum())
-        starved = (rest > 0) & (shares == 0)
-        if not starved.any():
-            break
-        small |= starved
-    shares[np.argsort(-remainders, kind="stable")[: left - shares.sum()]] += 1
-    return (shares + small).astype(np.int32)
 
 
 def split_up_to(layout: Layout, clusters: Rows, count: int) -> Ints:

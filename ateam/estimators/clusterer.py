@@ -14,7 +14,8 @@ from ateam.clustering.kernel import LANDMARKS, nearest_centroids, sample_of
 from ateam.clustering.parts import gapless_layout
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.distance import Layout, fit_metric, squared_distances
-from ateam.estimators.sampler import fit_dataset, seed_from
+from ateam.estimators.sampler import fit_dataset
+from ateam.estimators.settings import seed_from
 from ateam.tables.columns import Column
 
 

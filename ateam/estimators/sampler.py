@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, check_random_state, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from ateam.dataset import Dataset, Rows
@@ -46,7 +46,7 @@ class Sampler(BaseEstimator, ABC):
 
 def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
     """Encode X and y, and give the estimator its `schema_`, `classes_` and feature names."""
-    schema, values = learn_schema(X)
+    schema, values = learn_schema(X, nominal=getattr(estimator, "nominal", ()))
     if y is None and not get_tags(estimator).target_tags.required:
         y = np.zeros(len(values), int)
     classes, labels = encode_labels(y)
@@ -55,14 +55,6 @@ def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
     validate_data(estimator, X, y, skip_check_array=True)
     estimator.schema_, estimator.classes_ = schema, classes
     return Dataset(values, labels, schema.arity, len(classes))
-
-
-def seed_from(random_state: Any) -> int:
-    """An integer is its own seed. From None or a RandomState, one is drawn."""
-    generator = check_random_state(random_state)
-    if isinstance(random_state, int | np.integer):
-        return int(random_state)
-    return int(generator.randint(2**31 - 1))
 
 
 def _take(table: Any, rows: Rows) -> Any:

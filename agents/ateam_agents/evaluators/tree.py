@@ -38,8 +38,6 @@ class TreeEvaluator(Evaluator):
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
         candidates, scoring = problem.candidates, problem.scoring
-        if problem.space is not None:
-            candidates, scoring = problem.space.apply(candidates), problem.space.apply(scoring)
         source, options = presort(candidates), _read_options(problem.details)
         # Any rows will do until the first `load`, which replaces them all.
         first = np.arange(problem.size, dtype=np.int32)

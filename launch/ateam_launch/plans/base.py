@@ -1,18 +1,20 @@
 """What all methods share."""
 
 from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from ateam.clustering import cluster_classes
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.distance import Metric, fit_metric
 from ateam.ensemble import Ensemble
 from ateam.jobs import Context, Rules
-from ateam.sampling import class_weights
+from ateam.sampling import class_weights, stratified_sample
 from ateam.spaces.space import Space
 from ateam_agents.problem import Problem
 from ateam_launch.plan import History, Outcome
@@ -23,6 +25,13 @@ if TYPE_CHECKING:
 
 _JOBS_IN_FLIGHT = 8  # over all teams, at least, by default
 _ENDLESS = 10**12
+
+_thread_pools = cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Around linear algebra, so that the count of cores cannot change a result."""
+    return _thread_pools().limit(limits=1)
 
 
 class Training(NamedTuple):
@@ -106,8 +115,8 @@ class Method(ABC):
 
     def on_random_sample(self, fit: Fit) -> Fit:
         """The same method with no search: a random row stands in for each kept one."""
-        sample = self.rng("baseline").choice(self.rules.rows, len(fit.rows), replace=False)
-        stand_ins = sample.astype(np.int32)
+        rng = self.rng("baseline")
+        stand_ins = rng.permutation(self.stratified(len(fit.rows), rng))
         return self.assemble(
             [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices]
         )
@@ -115,6 +124,13 @@ class Method(ABC):
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         """A generator that depends on the seed and the arguments alone."""
         return np.random.default_rng([self.settings.seed, *purpose.encode(), *numbers])
+
+    def stratified(self, size: int, rng: np.random.Generator) -> Ints:
+        """A random sample of the rows that may be kept, with every class."""
+        allowed = self.training.candidates
+        if allowed is None:
+            return stratified_sample(self.data.labels, size, rng)
+        return allowed[stratified_sample(self.data.labels[allowed], size, rng)]
 
     @cached_property
     def metric(self) -> Metric:

@@ -1,63 +1,88 @@
 """The default ensemble: the teams share one pool of rows, and each epoch adds a tree per team."""
 
 import json
+import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.clustering import share_out
 from ateam.combining import Stack
-from ateam.dataset import Floats, Ints
+from ateam.dataset import Dataset, Floats, Ints
+from ateam.distance import fit_metric
 from ateam.jobs import Context
-from ateam.sampling import sample_by_importance, sample_classes, whole_weights, spread_rows
+from ateam.sampling import draw_by_odds, random_clusters, sample_by_importance, whole_weights
 from ateam.spaces.basis import Basis, fit_basis
-from ateam.spaces.discriminant import P, discriminant_space, draw_by_odds
-from ateam.spaces.mixing import extended_space, rotated_space
+from ateam.spaces.discriminant import discriminant_space
+from ateam.spaces.mixing import rotated_space
 from ateam.spaces.relevance import relevance
-from ateam.spaces.space import Space, plain_space, join_spaces
+from ateam.spaces.space import Space, join_spaces, plain_space
 from ateam.trees.layout import TreeOptions
 from ateam_agents.problem import Problem
 from ateam_launch.plan import History
-from ateam_launch.plans.base import Choice, Training
-from ateam_launch.plans.voting import VotingMethod
+from ateam_launch.plans.base import Choice, Training, one_thread
+from ateam_launch.plans.voting import MOST_LEARNED_VOTES, VotingMethod
 from ateam_launch.settings import Settings
+
+_EVALUATIONS_PER_JOB = 100
+_SURVEYED_CELLS = 4_000_000  # of the rows whose hardness one epoch looks at
+
+
+class Recipe(NamedTuple):
+    """The method's own constants. The ablation in `benchmarks/` varies them."""
+
+    epochs: int = 8
+    evaluations: int = 600  # for one tree
+    scoring_rows: int = 2048
+    columns: int = 16  # or rotated axes, in one tree's space
+    discriminants: int = 6  # further features of that space
+    terms: int = 12  # of each discriminant
+    rotate: bool = True  # every other tree
+    by_relevance: bool = True  # Columns that tell of the class are drawn more often.
+    reweight: bool = True  # Rows that the trees so far get wrong count for more.
+    late_pool: float = 0.5  # the share of the pool that is drawn from such rows
+    floor: float = 0.02
+    size: float = 1.0
+    least: int = 16
+    per_class: int = 3
+    pen: float = 0
+    bag: float = 1.0
+    frac: float = 1.0
+    fresh: bool = False
 
 
 class PooledPlan(VotingMethod):
+    """Small unpruned trees, since the search does the pruning."""
+
+    options = TreeOptions(min_leaf=1.0, prune=False, cautious=False, midpoints=True)
+    recipe = Recipe()
+
     def __init__(self, training: Training, settings: Settings) -> None:
         super().__init__(training, settings)
-        self.options = TreeOptions(min_leaf=P.get("leaf",1.0), prune=False, cautious=False, midpoints=True)
-        self.epochs = P.get("epochs", 5)
-        self.work = 5.0
+        recipe, teams, n_classes = self.recipe, self.rules.teams, self.data.n_classes
+        self._slots = max(recipe.least, recipe.per_class * n_classes, int(recipe.size * math.isqrt(self.keep)))
+        votes_per_epoch = teams * 2 * self._slots * n_classes
+        self.epochs = max(1, min(recipe.epochs, MOST_LEARNED_VOTES // 4 // votes_per_epoch))
+        evaluations = settings.effort * self.epochs * teams * recipe.evaluations
+        self.work = evaluations * self._slots * 7e-7
         self._spaces: dict[tuple[int, int], Space] = {}
         self._pool = np.empty(0, np.int32)
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
-        hard = self._hardness(history)
-        importance = self.importance * hard
-        self._grow_pool(epoch, hard)
-        return [self._context(team, epoch, importance) for team in range(self.rules.teams)]
-
-    def _grow_pool(self, epoch, hard):
-        rng = self.rng("pool", epoch)
-        first = P.get("first", 1.0)
-        if epoch == 0:
-            counts = self.sizes.copy()
-            n = max(np.count_nonzero(counts), int(self.keep * first))
-            sizes = counts[counts > 0]
-            counts[counts > 0] = share_out(sizes, n)
-            self._pool = sample_classes(self.data.labels, counts, rng)
-        elif epoch >= 2 and len(self._pool) < self.keep:
-            n = (self.keep - len(self._pool)) // max(1, min(self.epochs, 4) - epoch)
-            odds = hard.copy() ** P.get("pow", 1); odds[self._pool] = 1e-30
-            self._pool = np.union1d(self._pool, draw_by_odds(odds, n, rng)).astype(np.int32)
+        with one_thread():
+            size = max(20_000, _SURVEYED_CELLS // len(self.data.arity))
+            rows, importance = sample_by_importance(self.importance, size, self.rng("see", epoch))
+            if history and self.recipe.reweight:
+                importance = importance * self._hardness(rows, history)
+            self._grow_pool(epoch, rows, importance)
+            return [self._context(t, epoch, rows, importance) for t in range(self.rules.teams)]
 
     def choices(self, history: History, searched: bool) -> list[Choice]:
         return [
-            Choice(team, standing.individuals[0] if searched else standing.start, self._spaces[team, epoch])
-            for epoch, standings in enumerate(history)
-            for team, standing in enumerate(standings)
-            if standing is not None
+            Choice(team, found.individuals[0] if searched else found.start, self._spaces[team, at])
+            for at, standings in enumerate(history)
+            for team, found in enumerate(standings)
+            if found is not None
         ]
 
     @cached_property
@@ -65,64 +90,75 @@ class PooledPlan(VotingMethod):
         return fit_basis(self.data, self.rng("basis"))
 
     @cached_property
-    def _odds(self):
-        r = relevance(self.data.take(self._basis.rows)) ** P.get("rel", 0.5)
-        return r + P.get("relfloor", 0.2) * r.mean() + 1e-9
+    def _column_odds(self) -> Floats:
+        if not self.recipe.by_relevance:
+            return np.ones(len(self.data.arity))
+        odds = np.sqrt(relevance(self.data.take(self._basis.rows)))
+        return odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
 
     @cached_property
     def _stack(self) -> Stack:
         return self.new_stack(0.25)
 
-    def _hardness(self, history: History) -> Floats:
-        if not history or not P.get("boost", 1):
-            return np.ones(self.rules.rows)
+    def _hardness(self, rows: Ints, history: History) -> Floats:
+        """How wrong the trees so far are on each row, as a power of 2."""
         for choice in self.choices(history, True)[-self.rules.teams :]:
             self._stack.add(self.member(choice))
-        shares = self.learn(self._stack, 20).predict_proba(self.data.values)
-        wrong = 1 - shares[np.arange(len(shares)), self.data.labels]
-        return 2 ** np.rint(np.log2(wrong + P.get("floor", 0.02)))
+        data = self.data if len(rows) == self.rules.rows else self.data.take(rows)
+        shares = self.learn(self._stack, 15).predict_proba(data.values)
+        wrong = 1 - shares[np.arange(len(rows)), data.labels]
+        return 2 ** np.rint(np.log2(wrong + self.recipe.floor))
 
-    def _context(self, team: int, epoch: int, importance: Floats) -> Context:
-        rng = self.rng("team", team, epoch)
-        rows = self.candidates(team, self._pool)
-        mine = importance * self.scored_by(team)
-        if P.get("bag"):
-            mine = mine * (rng.random(len(mine)) < P["bag"])
-        scoring, weights = sample_by_importance(mine, P.get("S", 2048), rng)
-        kinds = P.get("kinds", "pr")
-        kind = kinds[(team + epoch) % len(kinds)]
-        basis, F = self._basis, P.get("F", 16)
-        n_columns = len(self.data.arity)
-        if P.get("frac"): F = min(F, max(2, int(np.ceil(P["frac"] * n_columns))))
-        axis_odds = self._odds[basis.axes.columns]
-        if kind == "p":
-            space = plain_space(np.sort(draw_by_odds(self._odds, F, rng)))
-        else:
-            ax = draw_by_odds(axis_odds, F if kind == "r" else F // 2, rng)
-            narrow = basis._replace(axes=basis.axes.pick(ax), sample=basis.sample[:, ax])
-            if kind == "r":
-                space = rotated_space(narrow, rng)
-            else:
-                space = join_spaces(plain_space(np.unique(narrow.axes.columns)), extended_space(narrow, rng, len(ax)).pick(np.arange(len(ax), 2*len(ax))))
-        if P.get("lda", 6):
-            space = join_spaces(space, discriminant_space(basis, axis_odds, mine[basis.rows], P.get("lda", 6), rng))
-        self._spaces[team, epoch] = space
-        labels = self.data.labels[rows]
-        sizes = np.bincount(labels)
-        k = np.count_nonzero(sizes)
-        size = min(len(rows), max(k, min(max(P.get("m", 60), P.get("mk", 4) * k), int(len(rows) * P.get("half", 0.5)))))
-        counts = sizes.copy(); counts[sizes > 0] = share_out(sizes[sizes > 0], size)
-        clusters = (np.cumsum(counts) - counts)[labels] + (np.floor(spread_rows(labels, rng) * sizes[labels]).astype(int) % counts[labels])
+    def _grow_pool(self, epoch: int, rows: Ints, importance: Floats) -> None:
+        """A stratified sample at first. Epochs 2 and 3, which know the hard rows, fill it up."""
+        if epoch == 0:
+            late = int(self.keep * self.recipe.late_pool) if self.epochs > 3 else 0
+            self._pool = self.stratified(self.keep - late, self.rng("pool"))
+        elif epoch in (2, 3):
+            odds = importance * ~np.isin(rows, self._pool)
+            count = (self.keep - len(self._pool)) // (4 - epoch)
+            added = rows[draw_by_odds(odds, count, self.rng("pool", epoch))]
+            self._pool = np.union1d(self._pool, added)
+
+    def _context(self, team: int, epoch: int, rows: Ints, importance: Floats) -> Context:
+        rng, recipe = self.rng("team", team, epoch), self.recipe
+        importance = importance * self.scored_by(team, rows)
+        if recipe.bag < 1:
+            importance = importance * (rng.random(len(rows)) < recipe.bag)
+        places, weights = sample_by_importance(importance, recipe.scoring_rows, rng)
+        scoring, pool = self.data.take(rows[places]), self.candidates(team, self._pool)
+        rotate = recipe.rotate and (team + epoch) % 2 == 1
+        self._spaces[team, epoch] = space = self._draw_space(rotate, scoring, weights, rng)
+        candidates, scoring = space.apply(self.data.take(pool)), space.apply(scoring)
+        slots = min(self._slots, len(pool) // 2)
         problem = Problem(
-            rows=rows,
-            candidates=self.data.take(rows),
-            clusters=clusters.astype(np.int32),
+            rows=pool,
+            candidates=candidates,
+            clusters=random_clusters(candidates.labels, slots, rng),
             strict=False,
-            scoring=self.data.take(scoring),
+            scoring=scoring,
             weights=whole_weights(weights),
-            metric=self.metric,
+            metric=fit_metric(candidates),
             learner="c45",
             details=json.dumps(self.options._asdict()),
-            space=space,
+            fresh=recipe.fresh,
         )
-        return self.context(problem, P.get("ev", 400), P.get("job", 100))
+        return self.context(problem, recipe.evaluations, _EVALUATIONS_PER_JOB)
+
+    def _draw_space(
+        self, rotate: bool, scoring: Dataset, weights: Floats, rng: np.random.Generator
+    ) -> Space:
+        """Some columns, plain or rotated, extended by directions that part the hard rows."""
+        basis, recipe = self._basis, self.recipe
+        axis_odds = self._column_odds[basis.axes.columns]
+        F = min(recipe.columns, max(2, math.ceil(recipe.frac * len(self.data.arity))))
+        if rotate and basis.axes.size:
+            axes = draw_by_odds(axis_odds, F, rng)
+            few = basis._replace(axes=basis.axes.pick(axes), sample=basis.sample[:, axes])
+            space = rotated_space(few._replace(unmixed=plain_space(axes[:0])), rng)
+        else:
+            space = plain_space(np.sort(draw_by_odds(self._column_odds, F, rng)))
+        if basis.axes.size < 2 or not recipe.discriminants:
+            return space
+        terms = [draw_by_odds(axis_odds, recipe.terms, rng) for _ in range(recipe.discriminants)]
+        return join_spaces(space, discriminant_space(basis, np.array(terms), scoring, weights, rng))

@@ -4,17 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ateam.clustering import share_out
 from ateam.dataset import Ints
 from ateam.jobs import Context
-from ateam.sampling import sample_by_importance, sample_classes, whole_weights
+from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.problem import Problem
 from ateam_launch.learners import Learner
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Fit, Method, Training
 from ateam_launch.settings import Settings
 
-from ateam.spaces.discriminant import P
+P = {}
 
 
 class ReducePlan(Method):
@@ -27,7 +26,7 @@ class ReducePlan(Method):
         self.epochs = P.get("epochs", 8)
         self.work = 5.0
         if self.learner.evaluator == "estimator":
-            trial = self._sample(self.keep, "trial")
+            trial = self.stratified(self.keep, self.rng("trial"))
             gaps = np.isnan(self.data.values).argmax(axis=0)
             self.learner.try_out(self.data.take(trial), self.data.values[np.unique(gaps)])
 
@@ -61,12 +60,5 @@ class ReducePlan(Method):
 
     @cached_property
     def _candidates(self) -> tuple[Ints, Ints]:
-        rows = self._sample(min(self.rules.rows, max(16_000, 4 * self.keep)), "candidates")
+        rows = self.stratified(max(16_000, 4 * self.keep), self.rng("candidates"))
         return rows, self.cluster(rows, self.keep)
-
-    def _sample(self, size: int, purpose: str) -> Ints:
-        rows = self.training.candidates
-        rows = np.arange(self.rules.rows, dtype=np.int32) if rows is None else rows.astype(np.int32)
-        counts = np.bincount(self.data.labels[rows])
-        counts[counts > 0] = share_out(counts[counts > 0], min(size, len(rows)))
-        return rows[sample_classes(self.data.labels[rows], counts, self.rng(purpose))]

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ateam.clustering import share_out
 from ateam.dataset import Ints
 from ateam.jobs import Context
-from ateam.sampling import sample_by_importance, sample_classes, whole_weights
+from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Training
@@ -48,11 +47,7 @@ class StackingPlan(VotingMethod):
             if count < np.count_nonzero(self.sizes):
                 # Too few for each tree to have rows of its own, so all choose among `keep` rows.
                 size, count = self.keep, max(int(np.count_nonzero(self.sizes)), self.keep // 2)
-        counts = self.sizes.copy()
-        counts[counts > 0] = share_out(
-            counts[counts > 0], min(max(size, count or 0), self.rules.rows)
-        )
-        return sample_classes(self.data.labels, counts, self.rng("pool")), count
+        return self.stratified(max(size, count or 0), self.rng("pool")), count
 
     def _context(self, team: int, pool: Ints, count: int | None) -> Context:
         rows = self.candidates(team, pool)

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from ateam.combining import Stack, vote
 from ateam.dataset import Ints
@@ -12,10 +11,9 @@ from ateam.sampling import make_folds, sample_by_importance
 from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
 from ateam.trees.layout import TreeOptions
-from ateam_launch.plans.base import Choice, Fit, Method
+from ateam_launch.plans.base import Choice, Fit, Method, one_thread
 
-from ateam.spaces.discriminant import P
-
+MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
 _STACK_ROWS = 20_000  # at least
 _WEIGHING_ROWS = 20_000
@@ -41,9 +39,9 @@ class VotingMethod(Method):
         lacking = np.bincount(labels[inside], minlength=self.data.n_classes) == 0
         return pool[inside | lacking[labels]]
 
-    def scored_by(self, team: int) -> np.ndarray:
-        """Whether each training row may be one of the team's scoring rows."""
-        wanted = (self.folds == team) == (self.settings.score_on == "omitted")
+    def scored_by(self, team: int, rows: Ints | slice = slice(None)) -> np.ndarray:
+        """Whether each of some training rows may be one of the team's scoring rows."""
+        wanted = (self.folds[rows] == team) == (self.settings.score_on == "omitted")
         return wanted if wanted.any() else ~wanted
 
     def member(self, choice: Choice) -> Member:
@@ -54,11 +52,12 @@ class VotingMethod(Method):
 
     def assemble(self, choices: list[Choice]) -> Fit:
         members = [self.member(choice) for choice in choices]
-        if self.settings.combine == "learned":
+        n_votes = sum(member.votes.size for member in members)
+        if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
             stack = self.new_stack(1.0)
             for member in members:
                 stack.add(member)
-            return Fit(choices, self.learn(stack, P.get("rounds", 60)))
+            return Fit(choices, self.learn(stack, 60))
         weights = np.ones(len(members))
         if self.settings.combine == "weighted":
             weights[:] = [
@@ -73,9 +72,9 @@ class VotingMethod(Method):
         return Stack(self.data.take(rows), weights / weights.mean())
 
     def learn(self, stack: Stack, rounds: int) -> Ensemble:
-        """Fit a stack, on one thread so that the count of cores cannot change the result."""
-        with threadpool_limits(1):
-            return stack.fit(P.get("pen", 10.0), rounds)
+        """Fit a stack. The fewer the rows, the more the search has flattered the trees on them."""
+        with one_thread():
+            return stack.fit(getattr(getattr(self,"recipe",0),"pen",0) or 20 + 60_000 / self.rules.rows, rounds)
 
     def _omitted_accuracy(self, team: int, member: Member) -> float:
         omitted = self.folds == team
