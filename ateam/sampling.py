@@ -74,12 +74,10 @@ def draw_by_odds(odds: Floats, count: int, rng: Generator) -> np.ndarray:
     return places[np.argsort(rng.exponential(size=len(places)) / odds[places])[:count]]
 
 
-def class_weights(labels: Ints, balanced: bool) -> Floats:
-    """Each row's importance, with a mean of 1. If `balanced`, all classes weigh the same."""
-    if not balanced:
-        return np.ones(len(labels))
-    sizes = np.bincount(labels)
-    return len(labels) / np.count_nonzero(sizes) / sizes[labels]
+def class_weights(labels: Ints, balanced: bool, weights: Floats | None = None) -> Floats:
+    """Each row's importance. If `balanced`, all classes weigh the same."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    return weights / np.bincount(labels, weights)[labels] if balanced else weights
 
 
 def sample_by_importance(importance: Floats, size: int, rng: Generator) -> tuple[Ints, Floats]:

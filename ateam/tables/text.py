@@ -1,7 +1,7 @@
 """Keep users' text as text in terminals and spreadsheets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile(
@@ -31,6 +31,17 @@ def listed(texts: Iterable[object], most: int = 30) -> str:
     items = list(texts)
     shown = ", ".join(quoted(item) for item in items[:most])
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
+    """A table as printable lines. Its first `texts` columns stand left, and the others right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    pads = [str.ljust if at < texts else str.rjust for at in range(len(widths))]
+    return [
+        "  ".join(pad(cell, n) for pad, cell, n in zip(pads, row, widths, strict=True)).rstrip()
+        for row in cells
+    ]
 
 
 def spreadsheet_safe(text: str) -> str:

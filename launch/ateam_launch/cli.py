@@ -12,10 +12,18 @@ from ateam.tables.text import printable
 
 # Each is the click command of the same name in the module ateam_launch.commands.<name>.
 COMMANDS = {
+    "launch": "Choose rows and build a small tree ensemble from them.",
+    "reduce": "Choose an exact number of rows, for a given learner.",
+    "predict": "Predict the class of each row of a file.",
+    "inspect": "Show how a file is read.",
+    "show": "Print a model's trees.",
+    "report": "Draw a run or a comparison as one HTML page.",
+    "compare": "Cross-validate methods on the same splits.",
     "agent": "Add this machine's agents to a run.",
     "logs": "Show which agent improved which team, and who joined or crashed.",
     "status": "Show how far a run is, and its agents.",
     "stop": "End a run now, with the best result so far.",
+    "resume": "Go on with a run that crashed or was stopped.",
 }
 
 

@@ -6,7 +6,6 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from ateam.dataset import Dataset, Rows
@@ -15,12 +14,11 @@ from ateam.estimators.base import EnsembleClassifier
 from ateam.estimators.sampler import Sampler
 from ateam.estimators.settings import seed_from, whole
 from ateam_agents.recipes import packages_in
+from ateam_launch.deployment import count_cores
 from ateam_launch.learners import recipe_of
 from ateam_launch.plans import Fit, Training, make_plan
-from ateam_launch.search import Deployment, search
+from ateam_launch.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.settings import Settings
-
-_WORTH_AGENTS = 4.0  # seconds of search on one core, below which starting agents gains nothing
 
 
 class ATeamClassifier(EnsembleClassifier):
@@ -191,8 +189,8 @@ def _run(estimator: Any, training: Training, **given: Any) -> Fit:
     agents = estimator.n_agents
     if agents is None:
         in_worker = multiprocessing.parent_process() is not None  # Its siblings use the cores.
-        local = estimator.dask is None and not in_worker and plan.work > _WORTH_AGENTS
-        agents = cores if local and (cores := joblib.cpu_count()) > 1 else 0
+        local = estimator.dask is None and not in_worker and plan.work > WORTH_AGENTS
+        agents = cores if local and (cores := count_cores()) > 1 else 0
     deployment = Deployment(
         agents=whole("n_agents", agents, 0),
         listen=estimator.listen,

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.distance import Metric
+from ateam.distance import fit_metric
 from ateam.ensemble import Ensemble, Member
-from ateam.errors import InputError
+from ateam.errors import InputError, RunError
 from ateam.neighbours import knn_predict
 from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
 
 if TYPE_CHECKING:
-    from ateam.tables.schema import Schema
+    from ateam_launch.plans.base import Training
 
-BUILT_IN = ("c45", "knn")
+BUILT_IN = {"c45": "C4.5", "knn": "1-NN"}
 
 
 def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
@@ -36,23 +36,18 @@ def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
 class Learner:
     """Fits on some rows and predicts others, as the agents' evaluator does."""
 
-    def __init__(
-        self,
-        recipe: Any,
-        metric: Metric,
-        schema: "Schema | None",
-        classes: np.ndarray,
-        allow: tuple[str, ...],
-    ) -> None:
-        self._metric = metric
-        self.evaluator, self.details, self.name = recipe, "{}", recipe
-        if recipe in BUILT_IN:
+    def __init__(self, recipe: Any, training: "Training", allow: tuple[str, ...]) -> None:
+        data, schema = training.data, training.schema
+        self._metric = fit_metric(data) if recipe == "knn" else None
+        if isinstance(recipe, str):
+            self.evaluator, self.details, self.name = recipe, "{}", BUILT_IN[recipe]
             return
         from ateam_agents.evaluators.estimator import Adapter
 
         columns = None
         if schema is not None and (schema.named or schema.arity.any()):
             columns = [(column.name, column.categories) for column in schema.features]
+        classes = np.arange(data.n_classes) if training.classes is None else training.classes
         self.evaluator = "estimator"
         self.details = json.dumps(
             {"recipe": recipe, "classes": classes.tolist(), "columns": columns}
@@ -72,19 +67,13 @@ class Learner:
 
     def try_out(self, train: Dataset, values: Floats) -> None:
         """Refuse a learner that cannot take these rows, before any agent meets it."""
-        if self.evaluator != "estimator":
-            return
-        from ateam_agents.evaluators.estimator import first_line
-
         try:
             self.predict(train, values)
-        except Exception as error:
+        except RunError as error:
             has = {"text columns": train.arity.any(), "gaps": np.isnan(values).any()}
             awkward = " and ".join(what for what, present in has.items() if present)
             mend = f"; the table has {awkward}, which c45 and knn take" if awkward else ""
-            raise InputError(
-                f"the learner {self.name} cannot fit this table ({first_line(error)}){mend}"
-            ) from error
+            raise InputError(f"{error}{mend}") from error
 
 
 def single_tree(train: Dataset) -> Ensemble:

@@ -29,6 +29,10 @@ class RunFolder:
         self.prototypes = root / "prototypes.csv"
         self.selection = root / "selection.csv"
         self.summary = root / "summary.json"
+        self.figures = root / "figures.json"
+        self.report = root / "report.html"
+        self.inputs = root / "inputs.json"  # the digests of the files that the run reads
+        self.demo = root / "digits.csv"
         self.log = root / "logs" / "run.jsonl"
         self.checkpoint = root / "checkpoint"
         self.join = root / "join.json"
@@ -36,13 +40,17 @@ class RunFolder:
         self.stop_request = root / "stop"
         self._status = root / "status.json"
         self._lock = root / "lock"
+        self._made: list[Path] = []  # the folders that `create` made, innermost first
 
     @classmethod
     def create(cls, out: Path | None = None, settings: dict[str, Any] | None = None) -> Self:
         """A new run at `out`, or under ./ateam-runs. `settings` is any JSON that a resume needs."""
         try:
+            fresh = [] if out or RUNS.exists() else [RUNS]
             run = cls(out or _new_path())
             run.refuse_if_used()
+            run._made = [folder for folder in run.log.parents if not folder.exists()]
+            run._made += [] if out else [run.path, *fresh]
             run.log.parent.mkdir(parents=True, exist_ok=True)
             marker = {"format": FORMAT, "version": __version__, "settings": settings or {}}
             with run.marker.open("x", encoding="utf-8") as file:
@@ -69,9 +77,21 @@ class RunFolder:
         """Raise if a new run here would overwrite anything. It creates nothing."""
         if os.path.lexists(self.marker):
             raise InputError(f"{self.path} already holds a run. Give another --out.")
-        for file in vars(self).values():
-            if file not in (self.path, self._root) and os.path.lexists(file):
+        for file in self._files():
+            if os.path.lexists(file):
                 raise InputError(f"A run would overwrite {file}. Give another --out.")
+
+    def discard(self) -> None:
+        """Remove a run that was refused before it had a result, and any folder made for it."""
+        for file in self._files():
+            file.unlink(missing_ok=True)
+        with suppress(OSError):  # Something else has been put there.
+            for folder in self._made:
+                folder.rmdir()
+
+    def _files(self) -> list[Path]:
+        paths = [path for path in vars(self).values() if isinstance(path, Path)]
+        return [path for path in paths if path not in (self.path, self._root)]
 
     def settings(self) -> dict[str, Any]:
         if not self.marker.is_file():
@@ -148,6 +168,13 @@ class RunFolder:
         if fields.get("format") != FORMAT:
             raise InputError(f"{self.path} was made by another version of ateam. Use that version.")
         return fields
+
+
+def refuse_run_file(path: Path) -> None:
+    """Raise if an output would take the place of a file that belongs to a run."""
+    run = RunFolder(path.parent)
+    if run.marker.exists() and path.absolute() in run._files():
+        raise InputError(f"{path} belongs to a run and would be overwritten. Choose another name.")
 
 
 def write_whole(path: Path, data: bytes, *, backup: Path | None = None) -> None:

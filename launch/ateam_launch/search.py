@@ -12,7 +12,9 @@ from ateam_launch.in_process import work_here
 from ateam_launch.plan import Outcome, Plan
 from ateam_launch.run_folder import RunFolder
 
-__all__ = ["Deployment", "search"]
+__all__ = ["WORTH_AGENTS", "Deployment", "interrupt_sets", "search"]
+
+WORTH_AGENTS = 4.0  # seconds of search on one core, below which starting agents gains nothing
 
 
 def search(
@@ -33,7 +35,7 @@ def search(
         if deployment.run_folder:
             stack.enter_context(RunFolder.find(deployment.run_folder).hold())
         if deployment.catch_interrupt:
-            stack.enter_context(_interrupt_sets(stop))
+            stack.enter_context(interrupt_sets(stop))
         coordinator = Coordinator(plan, deployment, monitor, stop.is_set)
         if deployment.in_process:
             work_here(coordinator)
@@ -45,7 +47,7 @@ def search(
 
 
 @contextmanager
-def _interrupt_sets(stop: threading.Event) -> Iterator[None]:
+def interrupt_sets(stop: threading.Event) -> Iterator[None]:
     """A first Ctrl-C sets the event, and a second one raises as usual."""
     previous = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or previous is None:

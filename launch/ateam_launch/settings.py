@@ -13,6 +13,7 @@ METRICS = ("accuracy", "balanced")
 COMBINERS = ("majority", "weighted", "learned")
 CLUSTERINGS = ("kernel", "similarity")
 SCORED_ON = ("training", "omitted")
+SELECTOR_NAMES = ("cnn", "snn", "ib2", "enn", "drop3", "drop4")
 VOTERS = ("best", "population")
 
 # The stacking paper's settings. It leaves the size of a job open. Its minute of patience is

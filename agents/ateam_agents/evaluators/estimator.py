@@ -40,9 +40,14 @@ class Adapter:
 
     def predict(self, train: Dataset, table: Any) -> np.ndarray:
         """Fit on some rows, and give the labels of a decoded table."""
-        with warnings.catch_warnings(action="ignore"):  # They would come thousands of times.
-            self.classifier.fit(self.decode(train.values), self.classes[train.labels])
-            return np.ravel(self.classifier.predict(table))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # They would come thousands of times.
+                self.classifier.fit(self.decode(train.values), self.classes[train.labels])
+                return np.ravel(self.classifier.predict(table))
+        except Exception as error:
+            gist = (str(error).strip() or type(error).__name__).splitlines()[0]
+            name = type(self.classifier).__name__
+            raise RunError(f"the learner {name} failed: {gist}") from error
 
 
 class EstimatorEvaluator(Evaluator):
@@ -80,14 +85,5 @@ class EstimatorEvaluator(Evaluator):
     def _evaluate(self, individual: np.ndarray) -> tuple[int, np.ndarray]:
         # In the order of the table, as the user will have them.
         train = self.problem.candidates.take(individual[np.argsort(self.problem.rows[individual])])
-        try:
-            right = self._adapter.predict(train, self._table) == self._truth
-        except Exception as error:
-            name = type(self._adapter.classifier).__name__
-            raise RunError(f"the learner {name} failed: {first_line(error)}") from error
+        right = self._adapter.predict(train, self._table) == self._truth
         return int(self.problem.weights[right].sum(dtype=np.int64)), right
-
-
-def first_line(error: Exception) -> str:
-    """The gist of a learner's error."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0]

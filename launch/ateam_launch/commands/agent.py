@@ -1,13 +1,11 @@
 """`ateam agent`"""
 
 import logging
-import os
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 import click
-import psutil
 
 from ateam import wire
 from ateam.errors import RunError
@@ -23,7 +21,7 @@ from ateam_agents.connection import (
     Unreachable,
 )
 from ateam_launch.children import AgentHost
-from ateam_launch.deployment import MAX_LOCAL_AGENTS
+from ateam_launch.deployment import MAX_LOCAL_AGENTS, count_cores
 
 log = logging.getLogger("ateam")
 
@@ -64,7 +62,7 @@ def agent(
     allow: tuple[str, ...],
 ) -> None:
     """Add this machine's agents to a run. They dial out, and exit when the run ends."""
-    count, served = processes or _cores(), False
+    count, served = processes or count_cores(), False
     with suppress(KeyboardInterrupt):
         while True:
             try:
@@ -108,9 +106,3 @@ def _find_server(join_file: Path | None, wait: float) -> Join:
         except Unreachable:
             if time.monotonic() >= deadline:
                 raise
-
-
-def _cores() -> int:
-    """A batch system may grant fewer than the machine has."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1

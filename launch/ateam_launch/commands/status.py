@@ -9,7 +9,7 @@ import click
 
 from ateam.errors import RunError
 from ateam.join import Join
-from ateam.tables.text import printable
+from ateam.tables.text import aligned, printable
 from ateam_launch.commands._watch import find_run, join_option, run_argument
 
 _COLUMNS = ("name", "kind", "host", "pid", "jobs", "improvements", "rate")
@@ -61,7 +61,5 @@ def _lines(fields: dict[str, Any]) -> list[str]:
     rows = [["agent", *_COLUMNS[1:-1], "evaluations/s"]]
     for agent in fields["agents"] + fields.get("former_agents", []):
         rate = f"{agent['rate']:,.0f}" if agent["present"] else "gone"
-        rows.append([*(printable(agent[column]) for column in _COLUMNS[:-1]), rate])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return [*lines, "", *table] if len(rows) > 1 else lines
+        rows.append([*(agent[column] for column in _COLUMNS[:-1]), rate])
+    return [*lines, "", *aligned(rows, texts=3)] if len(rows) > 1 else lines

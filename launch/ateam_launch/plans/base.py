@@ -42,7 +42,7 @@ class Training(NamedTuple):
     # A scikit-learn learner is given the table with these names, categories and labels.
     schema: "Schema | None" = None
     classes: np.ndarray | None = None
-    candidates: Ints | None = None  # in a reduction, the rows that may be kept; the rest only score
+    weights: Floats | None = None  # (rows,): how many rows of a larger table each stands for
 
 
 class Choice(NamedTuple):
@@ -126,11 +126,8 @@ class Method(ABC):
         return np.random.default_rng([self.settings.seed, *purpose.encode(), *numbers])
 
     def stratified(self, size: int, rng: np.random.Generator) -> Ints:
-        """A random sample of the rows that may be kept, with every class."""
-        allowed = self.training.candidates
-        if allowed is None:
-            return stratified_sample(self.data.labels, size, rng)
-        return allowed[stratified_sample(self.data.labels[allowed], size, rng)]
+        """A random sample of the training rows, with every class."""
+        return stratified_sample(self.data.labels, size, rng)
 
     @cached_property
     def metric(self) -> Metric:
@@ -140,7 +137,7 @@ class Method(ABC):
     @cached_property
     def importance(self) -> Floats:
         """What each training row counts for under the run's metric."""
-        return class_weights(self.data.labels, self.settings.metric == "balanced")
+        return class_weights(self.data.labels, self.settings.metric == "balanced", self.training.weights)
 
     def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
         """The clusters of some training rows, by the run's settings."""

@@ -21,8 +21,7 @@ class ReducePlan(Method):
 
     def __init__(self, training: Training, settings: Settings, allow: tuple[str, ...]) -> None:
         super().__init__(training, settings, teams=1)
-        classes = np.arange(self.data.n_classes) if training.classes is None else training.classes
-        self.learner = Learner(settings.learner, self.metric, training.schema, classes, allow)
+        self.learner = Learner(settings.learner, training, allow)
         self.epochs = P.get("epochs", 8)
         self.work = 5.0
         if self.learner.evaluator == "estimator":

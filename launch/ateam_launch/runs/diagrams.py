@@ -15,7 +15,7 @@ _MOST_CELLS = 400_000
 _MOST_TREES = 50
 
 
-def project(data: Dataset, kept: Rows, rng: np.random.Generator) -> Projection:
+def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
     size = min(_MOST_POINTS, max(200, _MOST_CELLS // len(data.arity)))
     some = thinned(data, size, rng)
     basis = fit_basis(some, rng, size)
@@ -31,7 +31,7 @@ def project(data: Dataset, kept: Rows, rng: np.random.Generator) -> Projection:
     axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
     axes[:, :count] = span @ turns[:count].T
     explained[:count] = spreads[:count] ** 2 / (np.sum(cloud**2) or 1)
-    shown = data.take(kept[sample(len(kept), size, rng)])
+    shown = thinned(kept, size, rng)
     # A kept row may lie far outside the sample, but its place has to stay finite.
     places = np.nan_to_num(basis.axes.project(shown.values)).clip(-1e9, 1e9) - centre
     return Projection(

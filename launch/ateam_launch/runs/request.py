@@ -2,13 +2,16 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ateam.errors import InputError
 from ateam_launch.deployment import Deployment
 from ateam_launch.results import typed
-from ateam_launch.run_folder import RunFolder
+from ateam_launch.run_folder import RunFolder, refuse_run_file
 from ateam_launch.settings import Settings
+
+if TYPE_CHECKING:
+    from ateam.tables.table import Table
 
 LAYOUT_OPTIONS = ("header", "encoding", "sep", "decimal", "sheet", "skip")
 COLUMN_OPTIONS = ("target", "ignore", "nominal", "numeric", "group")
@@ -63,16 +66,30 @@ class Request:
         """The reading options that hold for a file whose columns are known."""
         return {name: self.reading[name] for name in LAYOUT_OPTIONS if name in self.reading}
 
-    def to_json(self) -> dict[str, Any]:
-        """With whole paths, since a resume may start in another folder."""
-        whole = replace(
+    @property
+    def allow(self) -> tuple[str, ...]:
+        return tuple(self.placement.allow)
+
+    def check_output(self, table: "Table | None" = None) -> None:
+        """Refuse before the search an output that could not be written after it."""
+        if self.output:
+            from ateam.tables.write import check_output_path  # loads pandas
+
+            check_output_path(self.output, self.inputs, table)
+            refuse_run_file(Path(self.output))
+
+    def with_whole_paths(self) -> Self:
+        """For a resume or a Dask worker, which may start in another folder."""
+        return replace(
             self,
             data=[str(Path(name).absolute()) for name in self.data],
             test=_whole(self.test),
             output=_whole(self.output),
             placement=replace(self.placement, join_file=_whole(self.placement.join_file)),
         )
-        return asdict(whole)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self.with_whole_paths())
 
     @classmethod
     def of(cls, run: RunFolder) -> Self:

@@ -1,5 +1,7 @@
 """What the stages of one run share, and what they hand on to be written."""
 
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from ateam.dataset import Dataset, Rows
 from ateam.ensemble import Ensemble
 from ateam.tables.table import Table
+from ateam.tables.text import printable
 from ateam_launch.plan import Outcome
 from ateam_launch.plans import Method
 from ateam_launch.results import Score
@@ -14,8 +17,7 @@ from ateam_launch.run_folder import RunFolder
 from ateam_launch.runs.clock import Clock, Stop
 from ateam_launch.runs.request import Request
 from ateam_launch.runs.view import View
-from ateam_launch.search import search
-
+from ateam_launch.search import interrupt_sets, search
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,19 @@ class Run:
     view: View
     clock: Clock
     stop: Stop
+    until_the_end: ExitStack
 
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([self.request.settings.seed, *purpose.encode()])
+
+    def begin(self, notices: Iterable[str]) -> None:
+        """The input is good, so say how it was read. From now on, Ctrl-C keeps the best so far."""
+        seed, agents = self.request.settings.seed, self.request.placement.agents
+        for line in notices:
+            self.view.notice(line)
+        if not self.request.selector:
+            self.view.notice(printable(f"Run {self.folder.path}: seed {seed}, {agents} agents."))
+            self.until_the_end.enter_context(interrupt_sets(self.stop))
 
     def search(self, plan: Method) -> Outcome:
         """The search that the folder logs. It goes on from a checkpoint, if there is one."""
@@ -39,7 +51,9 @@ class Run:
         )
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")
-        return search(plan, deployment, self.view, stop=self.stop)
+        outcome = search(plan, deployment, self.view, stop=self.stop)
+        self.view.stage("Assembling the result")
+        return outcome
 
 
 @dataclass

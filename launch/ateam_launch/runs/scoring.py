@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Ints, Rows
-from ateam.errors import InputError
+from ateam.dataset import Dataset, Floats, Ints
+from ateam.errors import RunError
 from ateam_launch.learners import Learner
 from ateam_launch.results import Score
 
@@ -21,33 +24,51 @@ _MOST_ESTIMATOR_TESTS = 10_000
 HURRIED = 0.1  # the share of those budgets after an early stop
 
 
-def confusion(test: Dataset, predicted: Rows) -> np.ndarray:
-    """Counts by [true, predicted] class. The last row is for classes that training lacks."""
-    size = test.n_classes + 1
-    cells = test.labels.astype(np.int64) * size + predicted
-    return np.bincount(cells, minlength=size * size).reshape(size, size)
+class Entrant(NamedTuple):
+    """A model to be scored."""
+
+    kind: str  # as in `Score`
+    name: str
+    rows: int
+    predict: Callable[[Floats], np.ndarray]
+
+    def confusion(self, test: Dataset) -> np.ndarray | None:
+        """Counts by [true, predicted] class, or None if a user's learner fails.
+
+        The last row is for classes that training lacks.
+        """
+        try:
+            predicted = self.predict(test.values)
+        except RunError as error:
+            log.info("%s is not scored: %s", self.name, error)
+            return None
+        size = test.n_classes + 1
+        cells = test.labels.astype(np.int64) * size + predicted
+        return np.bincount(cells, minlength=size * size).reshape(size, size)
 
 
-def score(kind: str, name: str, rows: int, counts: np.ndarray) -> Score:
-    right, sizes = counts.diagonal(), counts.sum(axis=1)
-    balanced = np.mean(right[sizes > 0] / sizes[sizes > 0])
-    total = int(sizes.sum())
-    return Score(kind, name, rows, total, int(right.sum()) / total, float(balanced))
+def row_entrants(learner: Learner, chosen: Dataset, drawn: Dataset) -> list[Entrant]:
+    """A learner on the kept rows, and on a random sample."""
+    return [
+        _entrant("kept", "the kept rows", learner, chosen),
+        _entrant("random", "a random sample", learner, drawn),
+    ]
 
 
-def title(learner: Learner) -> str:
-    return {"c45": "C4.5", "knn": "1-NN"}.get(learner.evaluator, learner.name)
+def _entrant(kind: str, what: str, learner: Learner, train: Dataset) -> Entrant:
+    name = f"{learner.name} on {what}"
+    return Entrant(kind, name, len(train.labels), partial(learner.predict, train))
 
 
-def try_learner(learner: Learner, train: Dataset, test: Dataset) -> np.ndarray | None:
-    """The confusion counts, or None if a user's learner fails on these rows."""
-    try:
-        return confusion(test, learner.predict(train, test.values))
-    except Exception as error:
-        if learner.evaluator != "estimator" or isinstance(error, InputError):
-            raise
-        log.info("%s fails on %d rows: %s", learner.name, len(train.labels), error)
-        return None
+def scores_of(entrants: list[Entrant], confusions: list[np.ndarray | None]) -> list[Score]:
+    """The scores of those that have counts. Without the first one's, there are none."""
+    scores = []
+    for entrant, counts in zip(entrants, confusions, strict=True):
+        if counts is not None and confusions[0] is not None:
+            right, sizes = counts.diagonal(), counts.sum(axis=1)
+            total, balanced = int(sizes.sum()), float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
+            scores.append(Score(*entrant[:3], total, int(right.sum()) / total, balanced))
+    return scores
 
 
 def on_all_rows(
@@ -67,11 +88,11 @@ def on_all_rows(
     test, result = thinned(test, tests, rng), None
     while True:
         began, size = time.monotonic(), min(size, total)
-        counts = try_learner(learner, thinned(train, size, rng), test)
-        if counts is None:
+        what = "all rows" if size == total else "a large random sample"
+        entrant = _entrant("all", what, learner, thinned(train, size, rng))
+        if (counts := entrant.confusion(test)) is None:
             return result
-        rows = "all rows" if size == total else "a large random sample"
-        result = score("all", f"{title(learner)} on {rows}", size, counts)
+        (result,) = scores_of([entrant], [counts])
         # An unknown learner's cost is found by doubling, which may take 8 times as long.
         slow = 8 * (time.monotonic() - began) > budget * _ESTIMATOR_SECONDS
         if size == total or learner.evaluator != "estimator" or slow:

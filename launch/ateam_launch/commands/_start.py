@@ -1,0 +1,59 @@
+"""What `launch`, `reduce` and `resume` have in common."""
+
+import secrets
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from ateam.errors import InputError
+from ateam_launch.commands._options import given
+from ateam_launch.deployment import count_cores
+from ateam_launch.run_folder import RunFolder
+from ateam_launch.runs.closing import closing_lines
+from ateam_launch.runs.conduct import conduct
+from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Placement, Request
+from ateam_launch.settings import Settings, parse_keep
+
+_FEWEST_AGENTS = 4  # one of each kind
+
+
+def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
+    chosen = given(options, tuple(field.name for field in fields(Settings))) | fixed
+    chosen["keep"] = parse_keep(chosen.get("keep", "auto"))
+    return Settings(**{"seed": secrets.randbelow(10**6)} | chosen)
+
+
+def placement_from(options: dict[str, Any]) -> dict[str, Any]:
+    return given(options, tuple(field.name for field in fields(Placement)))
+
+
+def start(data: list[str], settings: Settings, options: dict[str, Any], **more: Any) -> None:
+    """Check the request, run it in a new folder, and print the result."""
+    holdout = options["holdout"]
+    if holdout and options["test"]:
+        raise InputError("Give --holdout or --test, not both.")
+    if holdout is not None and not 0 <= holdout < 1:
+        raise InputError(f"--holdout is {holdout:g}; give a share from 0 to below 1, such as 0.2.")
+    request = Request(
+        data=data,
+        reading=given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS),
+        settings=settings,
+        placement=Placement(
+            **{"agents": max(_FEWEST_AGENTS, count_cores())} | placement_from(options)
+        ),
+        holdout=(0.0 if options["test"] else 0.2) if holdout is None else holdout,
+        test=options["test"],
+        **more,
+    )
+    request.check_output()
+    folder = RunFolder.create(options["out"], request.to_json())
+    conduct(request, folder, new=True)
+    print_result(folder, options["as_json"])
+
+
+def print_result(folder: RunFolder, as_json: bool) -> None:
+    if as_json:
+        click.echo(folder.summary.read_text(encoding="ascii"), nl=False)
+    else:
+        click.echo("\n".join(closing_lines(folder)))

@@ -1,0 +1,36 @@
+"""`ateam inspect`"""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from ateam.tables.read import read_table
+from ateam.tables.text import aligned
+from ateam_launch.commands._options import given, json_option, reading_options
+from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+
+
+@click.command()
+@click.argument("data")
+@json_option
+@reading_options
+def inspect(data: str, as_json: bool, **options: Any) -> None:
+    """Show how DATA is read: its rows, its classes and the type of each column."""
+    found = read_table(data, **given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)).describe()
+    click.echo(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
+
+
+def _lines(found: dict[str, Any]) -> Iterator[str]:
+    yield f"{found['rows']:,} rows."
+    yield from found["notices"]
+    yield ""
+    yield from aligned([["class", "rows"], *([c, f"{n:,}"] for c, n in found["classes"].items())])
+    yield ""
+    rows = [["column", "type", "missing"]]
+    for column in found["columns"]:
+        detail = column.get("reason") or column.get("categories")
+        kind = f"{column['type']} ({detail})" if detail else column["type"]
+        rows.append([column["name"], kind, f"{column['missing']:,}"])
+    yield from aligned(rows, texts=2)

@@ -1,0 +1,25 @@
+"""`ateam launch`"""
+
+from typing import Any
+
+import click
+
+from ateam_launch.commands._options import paper_options, run_options
+from ateam_launch.commands._start import settings_from, start
+from ateam_launch.settings import PRESETS
+
+
+@click.command()
+@click.argument("data", required=False)
+@click.option(
+    "--keep",
+    metavar="500|5%|auto",
+    help="The most distinct rows over the whole ensemble.  [default: auto]",
+)
+@click.option("--folds", type=int, metavar="Q", help="Stacking folds, one team each.  [default: 10]")
+@click.option("--preset", type=click.Choice(tuple(PRESETS)), help="A published method.")
+@run_options
+@paper_options
+def launch(data: str | None, **options: Any) -> None:
+    """Choose rows of DATA and build a small tree ensemble. With no DATA, run a demo."""
+    start([] if data is None else [data], settings_from(options), options)

@@ -1,0 +1,68 @@
+"""`ateam reduce`"""
+
+import json
+from typing import Any
+
+import click
+
+from ateam.errors import InputError
+from ateam_launch.commands._options import run_options
+from ateam_launch.commands._start import settings_from, start
+from ateam_launch.settings import SELECTOR_NAMES
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True)
+@click.option("--keep", metavar="200|1%|auto", help="Exactly this many rows.  [default: auto]")
+@click.option("--output", "-o", metavar="FILE", help="Write them in the format that it names.")
+@click.option(
+    "--learner",
+    metavar="NAME",
+    help="What the rows are for: c45, knn, or a classifier such as sklearn.svm.SVC.  "
+    "[default: c45, and knn with --method]",
+)
+@click.option("--params", "--learner-params", metavar="JSON", help="That classifier's parameters.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Build the learner from this package, as well as from scikit-learn.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(("ateam", *SELECTOR_NAMES)),
+    default="ateam",
+    help="A classical selector in place of the search. It sets the size itself.",
+)
+@click.option("--neighbours", type=int, default=3, metavar="K", help="That selector's k.")
+@run_options
+def reduce(
+    data: tuple[str, ...],
+    output: str | None,
+    learner: str | None,
+    params: str | None,
+    method: str,
+    neighbours: int,
+    **options: Any,
+) -> None:
+    """Choose exactly --keep rows of DATA. Several files are reduced as parts of one table."""
+    from ateam_launch.learners import recipe_of
+
+    selector = None if method == "ateam" else method
+    if selector and options["keep"]:
+        raise InputError(f"{selector} sets the size itself. Leave out --keep, or --method.")
+    if selector and len(data) > 1:
+        raise InputError(f"{selector} takes one file. Join the parts, or leave out --method.")
+    recipe = recipe_of(learner or ("knn" if selector else "c45"), _parameters(params))
+    settings = settings_from(options, task="reduce", learner=recipe)
+    start(list(data), settings, options, output=output, selector=selector, neighbours=neighbours)
+
+
+def _parameters(text: str | None) -> dict[str, Any]:
+    try:
+        parameters = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        parameters = None
+    if not isinstance(parameters, dict):
+        raise InputError("""--params takes a JSON object, as in --params '{"C": 10}'.""")
+    return parameters

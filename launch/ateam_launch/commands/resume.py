@@ -1,0 +1,35 @@
+"""`ateam resume`"""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ateam_launch.commands._options import json_option, placement_options
+from ateam_launch.commands._start import placement_from, print_result
+from ateam_launch.commands._watch import run_argument
+from ateam_launch.results import read_summary
+from ateam_launch.run_folder import RunFolder
+from ateam_launch.runs.conduct import conduct
+from ateam_launch.runs.request import Request
+
+
+@click.command()
+@run_argument
+@json_option
+@placement_options
+def resume(run: Path | None, as_json: bool, **options: Any) -> None:
+    """Go on with a run that crashed or was stopped. RUN defaults to the latest.
+
+    The options default to those that the run began with, apart from --time.
+    """
+    folder = RunFolder.find(run)
+    if folder.summary.exists() and not read_summary(folder).stopped:
+        logging.getLogger("ateam").info("This run has already finished.")
+    else:
+        request = Request.of(folder)
+        placement = replace(request.placement, **{"seconds": None} | placement_from(options))
+        conduct(replace(request, placement=placement), folder, new=False)
+    print_result(folder, as_json)
