@@ -1,6 +1,6 @@
 """Trees that vote, each in its own feature space: the fitted form of every classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,6 +58,10 @@ class Ensemble:
     def __reduce__(self) -> tuple[Any, ...]:
         # Packing anew halves joblib's copy, and turns its read-only memory maps into plain arrays.
         return Ensemble, (self.members, self.logits)
+
+    def subset(self, trees: Iterable[int]) -> "Ensemble":
+        """The vote of only the members at the given places."""
+        return Ensemble([self.members[tree] for tree in trees], self.logits)
 
     @property
     def n_nodes(self) -> int:

@@ -1,5 +1,6 @@
 """What all of ateam's classifiers share: scikit-learn's conventions around an Ensemble."""
 
+import copy
 from abc import ABCMeta, abstractmethod
 from typing import Any, ClassVar, Self
 
@@ -12,9 +13,13 @@ from ateam.dataset import Dataset, Floats
 from ateam.describe import describe
 from ateam.ensemble import Ensemble
 from ateam.errors import InputError
+from ateam.estimators.settings import whole
+from ateam.forests.diversity import Diversity, diversity, tree_verdicts
+from ateam.forests.forward_search import forward_search
 from ateam.forests.importances import column_importances
 from ateam.models.model import Model
 from ateam.tables.schema import Schema, encode_labels, learn_schema
+from ateam.tables.text import listed
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -74,6 +79,33 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         importances = np.zeros(self.n_features_in_)
         importances[[column.type != "ignored" for column in self.schema_.columns]] = shares
         return importances
+
+    def pruned(self, X: Any, y: Any, n_trees: int | None = None) -> Self:
+        """A copy with only the trees that sequential forward search chooses on these rows.
+
+        Give rows that it was not fitted on. Without `n_trees`, it keeps the size of least error.
+        """
+        ensemble = self._fitted()
+        size = None if n_trees is None else whole("n_trees", n_trees, most=len(ensemble.members))
+        smaller = copy.copy(self)
+        smaller.ensemble_ = ensemble.subset(forward_search(ensemble, self._encode(X, y)).best(size))
+        for name in ("oob_score_", "oob_tree_accuracy_"):  # They were the whole forest's.
+            vars(smaller).pop(name, None)
+        return smaller
+
+    def diversity(self, X: Any, y: Any) -> Diversity:
+        """The trees' `kappa` against the vote of the others, and their mean `tree_accuracy`."""
+        ensemble, data = self._fitted(), self._encode(X, y)
+        return diversity(tree_verdicts(ensemble, data.values), data.labels)
+
+    def _encode(self, X: Any, y: Any) -> Dataset:
+        values, (classes, labels) = self.schema_.encode(X), encode_labels(y)
+        _check_lengths(values, labels)
+        places = {label: at for at, label in enumerate(self.classes_.tolist())}
+        if unknown := [label for label in classes.tolist() if label not in places]:
+            raise InputError(f"y has classes that training lacked: {listed(unknown)}")
+        labels = np.array([places[label] for label in classes.tolist()], np.int32)[labels]
+        return Dataset(values, labels, self.schema_.arity, len(places))
 
     def describe(self) -> str:
         """The trees as text, in the user's column names, categories and units."""

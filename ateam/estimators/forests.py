@@ -1,96 +1,107 @@
 """The forests of the Fast Rotation Forest paper, as scikit-learn classifiers."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 from ateam.dataset import Dataset
 from ateam.ensemble import Ensemble
 from ateam.estimators.base import EnsembleClassifier
 from ateam.estimators.settings import flag, seed_from, thread_count, whole
-from ateam.forests.growing import Design, grow_forest
-from ateam.spaces.mixing import extended_space, rotated_space
-from ateam.trees.layout import TreeOptions
-
-_FULL_GROWN = TreeOptions(min_leaf=1, prune=False, cautious=False, midpoints=True)
+from ateam.forests.designs import DESIGNS, Design
+from ateam.forests.growing import grow_forest, grow_ranked_forest
 
 
 class _Forest(EnsembleClassifier):
-    n_estimators: int
-    n_jobs: int | None
-    random_state: Any
-
-    @abstractmethod
-    def _design(self, data: Dataset) -> Design:
-        """Check the subclass's own settings, and say how its trees grow."""
-
-    def _grow(self, data: Dataset) -> Ensemble:
-        n_trees = whole("n_estimators", self.n_estimators, most=100_000)
-        seed, threads = seed_from(self.random_state), thread_count(self.n_jobs)
-        return Ensemble(grow_forest(data, self._design(data), n_trees, seed, threads).members)
-
-
-class RotationForestClassifier(_Forest):
-    """Trees on all rows, each after its own rotation of random groups of columns."""
+    _saved = ("oob_score_", "oob_tree_accuracy_")
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
+        prune: bool = False,
         nominal: Sequence[str | int] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_estimators = n_estimators
+        self.prune = prune
         self.nominal = nominal
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _design(self, data: Dataset) -> Design:
-        return Design(_FULL_GROWN, rotated_space)
+    @abstractmethod
+    def _design(self) -> Design:
+        """How the trees grow."""
+
+    def _grow(self, data: Dataset) -> Ensemble:
+        design, n_trees = self._design(), whole("n_estimators", self.n_estimators, most=100_000)
+        job = data, design, n_trees, seed_from(self.random_state), thread_count(self.n_jobs)
+        for name in self._saved:
+            vars(self).pop(name, None)
+        if flag("prune", self.prune):
+            # The out-of-bag rows have chosen these trees, so they can no longer judge them.
+            ensemble, ranking = grow_ranked_forest(*job)
+            return ensemble.subset(ranking.best())
+        forest = grow_forest(*job)
+        if measures := forest.out_of_bag(data.labels):
+            self.oob_score_, self.oob_tree_accuracy_ = measures
+        return forest.ensemble
+
+
+class RotationForestClassifier(_Forest):
+    """Trees on all rows, each after its own rotation of random groups of columns.
+
+    Parameters
+    ----------
+    n_estimators : int
+    prune : bool
+        Keep only the trees that sequential forward search chooses. A forest with a bootstrap
+        judges them on out-of-bag rows, and this one on a quarter of the rows that it sets aside.
+    nominal : list of names or positions, optional
+        Columns of numbers that stand for categories.
+    n_jobs : int, optional
+        Threads. Any count gives the same result.
+    random_state : int, optional
+    """
+
+    def _design(self) -> Design:
+        return DESIGNS["rotation-forest"]
 
 
 class FastRotationForestClassifier(_Forest):
-    """A random forest that reweights its rows as it grows, with a rotation for each tree."""
+    """A random forest that reweights its rows as it grows, with a rotation for each tree.
+
+    With `rotate=False` it is the Fast Random Forest. The other parameters are those of
+    `RotationForestClassifier`. Unless pruned, it has `oob_score_` and `oob_tree_accuracy_`.
+    """
 
     def __init__(
         self,
         n_estimators: int = 100,
         *,
         rotate: bool = True,
+        prune: bool = False,
         nominal: Sequence[str | int] | None = None,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
-        self.n_estimators = n_estimators
+        super().__init__(
+            n_estimators, prune=prune, nominal=nominal, n_jobs=n_jobs, random_state=random_state
+        )
         self.rotate = rotate
-        self.nominal = nominal
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
-    def _design(self, data: Dataset) -> Design:
-        draw = rotated_space if flag("rotate", self.rotate) else None
-        return Design(_FULL_GROWN, draw, math.isqrt, bootstrap=True, reweight=True)
+    def _design(self) -> Design:
+        rotate = flag("rotate", self.rotate)
+        return DESIGNS["fast-rotation-forest" if rotate else "fast-random-forest"]
 
 
 class ExtendedSpaceForestClassifier(_Forest):
-    """A random forest whose trees also see differences of random pairs of columns."""
+    """A random forest whose trees also see differences of random pairs of columns.
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        nominal: Sequence[str | int] | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.nominal = nominal
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    The parameters are those of `RotationForestClassifier`. Unless pruned, it has `oob_score_`
+    and `oob_tree_accuracy_`.
+    """
 
-    def _design(self, data: Dataset) -> Design:
-        draw = partial(extended_space, n_columns=len(data.arity))
-        return Design(_FULL_GROWN, draw, math.isqrt, bootstrap=True)
+    def _design(self) -> Design:
+        return DESIGNS["extended-space-forest"]

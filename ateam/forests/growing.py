@@ -1,18 +1,20 @@
 """The one loop that grows every forest."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats
+from ateam.dataset import Dataset, Floats, Ints
 from ateam.ensemble import Ensemble, Member
-from ateam.spaces.basis import Basis, fit_basis
-from ateam.spaces.space import Space, plain_space
+from ateam.forests.designs import Design
+from ateam.forests.forward_search import Ranking, forward_search
+from ateam.sampling import stratified_sample
+from ateam.spaces.basis import fit_basis
+from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
-from ateam.trees.layout import TreeOptions
+from ateam.trees.layout import FULL_GROWN
 from ateam.trees.presorting import presort
 
 IN_BAG = -1  # in `verdicts`: the tree trained on the row
@@ -20,43 +22,58 @@ _BATCH = 8  # Trees between reweightings. It is fixed, so that threads cannot ch
 _FLOOR = 0.5  # Every row keeps this weight, even if all trees get it right.
 
 
-class Design(NamedTuple):
-    """What tells one kind of forest from another."""
-
-    options: TreeOptions
-    draw_space: Callable[[Basis, np.random.Generator], Space] | None = None  # else the columns
-    count_tried: Callable[[int], int] | None = None  # of so many features at a node, else all
-    bootstrap: bool = False
-    reweight: bool = False  # Draw more often the rows that the trees so far get wrong.
-
-
 class Forest(NamedTuple):
     """The trees, and what they say of the training rows that they did not see."""
 
-    members: list[Member]
+    ensemble: Ensemble
     verdicts: np.ndarray  # (trees, rows): each tree's class for each row, or IN_BAG
     scores: Floats  # (rows, classes): the summed out-of-bag votes
+
+    def out_of_bag(self, labels: Ints) -> tuple[float, float] | None:
+        """The accuracy of the forest and the mean one of its trees, if any row was left out."""
+        asked = self.scores.any(axis=1)
+        if not asked.any():
+            return None
+        forest = np.mean(self.scores[asked].argmax(axis=1) == labels[asked])
+        trees = np.sum(self.verdicts == labels) / np.sum(self.verdicts != IN_BAG)
+        return float(forest), float(trees)
+
+    def rank(self, data: Dataset) -> Ranking:
+        """Forward search on the out-of-bag rows of the training table."""
+        return forward_search(self.ensemble, data, self.verdicts == IN_BAG)
 
 
 def grow_forest(data: Dataset, design: Design, n_trees: int, seed: int, threads: int) -> Forest:
     """Grow the trees. Each has a generator of its own, and they are taken up in order."""
-    n_rows = len(data.labels)
+    n_rows, members = len(data.labels), list[Member]()
     grow = _Grower(data, design, seed)
-    verdicts = np.full((n_trees, n_rows), IN_BAG, np.int16)
-    forest = Forest([], verdicts, np.zeros((n_rows, data.n_classes)))
-    asked, right = np.zeros(n_rows), np.zeros(n_rows)
+    verdicts = np.full((n_trees, n_rows if design.bootstrap else 0), IN_BAG, np.int16)
+    scores, asked, right = np.zeros((n_rows, data.n_classes)), np.zeros(n_rows), np.zeros(n_rows)
     batch = _BATCH if design.reweight else n_trees
     with ThreadPoolExecutor(threads) as pool:
         for start in range(0, n_trees, batch):
             weights = _FLOOR + 1 - right / np.maximum(asked, 1)
             numbers = range(start, min(start + batch, n_trees))
             for member, rows, votes in pool.map(partial(grow, weights / weights.sum()), numbers):
-                verdicts[len(forest.members), rows] = classes = votes.argmax(axis=1)
-                forest.members.append(member)
-                forest.scores[rows] += votes
+                verdicts[len(members), rows] = classes = votes.argmax(axis=1)
+                members.append(member)
+                scores[rows] += votes
                 asked[rows] += 1
                 right[rows] += classes == data.labels[rows]
-    return forest
+    return Forest(Ensemble(members), verdicts, scores)
+
+
+def grow_ranked_forest(
+    data: Dataset, design: Design, n_trees: int, seed: int, threads: int
+) -> tuple[Ensemble, Ranking]:
+    """A forest, ranked on out-of-bag rows or, with no bootstrap, on rows that are set aside."""
+    if design.bootstrap:
+        forest = grow_forest(data, design, n_trees, seed, threads)
+        return forest.ensemble, forest.rank(data)
+    rows = stratified_sample(data.labels, len(data.labels) * 3 // 4, np.random.default_rng(seed))
+    aside = np.setdiff1d(np.arange(len(data.labels)), rows)
+    ensemble = grow_forest(data.take(rows), design, n_trees, seed, threads).ensemble
+    return ensemble, forward_search(ensemble, data.take(aside) if len(aside) else data)
 
 
 class _Grower:
@@ -82,7 +99,7 @@ class _Grower:
         else:
             space, table = plain_space(np.arange(len(data.arity))), self.table
         tried = design.count_tried(space.size) if design.count_tried else 0
-        options = design.options._replace(tried_columns=tried if tried < space.size else 0)
+        options = FULL_GROWN._replace(tried_columns=tried if tried < space.size else 0)
         tree = grow_tree(table, options, counts, seed=int(rng.integers(2**62)))
         member = Member(space, tree, tree.shares).trimmed()
         if len(left_out) == 0:

@@ -28,8 +28,9 @@ def rotated_space(basis: Basis, rng: np.random.Generator, group_size: int = 3) -
     return join_spaces(rotation, basis.unmixed)
 
 
-def extended_space(basis: Basis, rng: np.random.Generator, n_columns: int) -> Space:
+def extended_space(basis: Basis, rng: np.random.Generator) -> Space:
     """The table's columns, and as many differences of random pairs of axes."""
+    n_columns = len(np.unique(basis.axes.columns)) + basis.unmixed.size
     plain = plain_space(np.arange(n_columns))
     if basis.axes.size < 2:
         return plain

@@ -61,6 +61,8 @@ class TreeOptions(NamedTuple):
         return NormalDist().inv_cdf(1 - self.confidence)
 
 
+FULL_GROWN = TreeOptions(min_leaf=1.0, prune=False, cautious=False, midpoints=True)
+
 # A key packs a cell's rank in its column, its row's class and its row, so that sorting a
 # column's keys sorts its rows. Gaps have the highest rank.
 ROW_BITS = 25

@@ -37,6 +37,8 @@ class ATeamClassifier(EnsembleClassifier):
         It never changes the result.
     preset : "default", "abdrkfste", "abdrste", "abis", "abdre-rr" or "abdre-rw"
     combine : "majority", "weighted" or "learned", optional
+    prune : bool
+        Keep only the trees that forward search chooses on the rows that were not kept.
     metric : "accuracy" or "balanced"
     effort : float
         Multiplies the search's budget and its patience.
@@ -71,6 +73,7 @@ kernel_width, fuzziness
         n_agents: int | None = None,
         preset: str = "default",
         combine: str | None = None,
+        prune: bool = False,
         metric: str = "accuracy",
         effort: float = 1.0,
         random_state: Any = None,
@@ -96,6 +99,7 @@ kernel_width, fuzziness
         self.n_agents = n_agents
         self.preset = preset
         self.combine = combine
+        self.prune = prune
         self.metric = metric
         self.effort = effort
         self.random_state = random_state

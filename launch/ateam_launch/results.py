@@ -123,6 +123,10 @@ def read_figures(run: RunFolder) -> Figures:
 def _read(run: RunFolder, path: Path, kind: type[Record]) -> Record:
     if not path.exists():
         raise InputError(f"{run.path} has no result yet. Wait for it, or use `ateam resume`.")
+    return read_record(path, kind)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] == FORMAT:

@@ -64,12 +64,7 @@ class RunFolder:
     @classmethod
     def find(cls, path: Path | None = None) -> Self:
         """The run at `path`, or the latest under ./ateam-runs."""
-        if path is None:
-            markers = sorted(RUNS.glob("*/run.json"), key=lambda item: (item.stat().st_mtime, item))
-            if not markers:
-                raise InputError(f"There is no run under ./{RUNS}. Name a run's folder.")
-            path = markers[-1].parent
-        run = cls(path)
+        run = cls(path or latest("run.json"))
         run.settings()
         return run
 
@@ -168,6 +163,14 @@ class RunFolder:
         if fields.get("format") != FORMAT:
             raise InputError(f"{self.path} was made by another version of ateam. Use that version.")
         return fields
+
+
+def latest(*markers: str) -> Path:
+    """The folder under ./ateam-runs with the newest file of one of these names."""
+    found = [file for marker in markers for file in RUNS.glob(f"*/{marker}")]
+    if not found:
+        raise InputError(f"There is no run under ./{RUNS}. Name a run's folder.")
+    return max(found, key=lambda file: (file.stat().st_mtime, file)).parent
 
 
 def refuse_run_file(path: Path) -> None:

@@ -83,6 +83,7 @@ class Settings:
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None
+    prune: bool = False  # Keep only the trees that forward search chooses.
     voters: str | None = None  # a team's best individual, or its whole population
     score_on: str = "training"  # a team's training rows, or its omitted fold
     population: int | None = None
@@ -103,6 +104,8 @@ class Settings:
                 raise InputError(f"{name} is {value!r}; choose from {', '.join(_CHOICES[name])}")
             if name in _RANGES:
                 object.__setattr__(self, name, _in_range(name, value, *_RANGES[name]))
+        if not isinstance(self.prune, bool):
+            raise InputError(f"prune is {self.prune!r}; give True or False")
         object.__setattr__(self, "keep", _checked_keep(self.keep))
 
     def resolved(self) -> "Settings":

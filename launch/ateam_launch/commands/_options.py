@@ -33,7 +33,9 @@ def _choice(name: str, choices: tuple[str, ...], text: str) -> Decorator:
 def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named options that the user set, as JSON data."""
     values = {name: options.get(name) for name in names}
-    return {k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v not in (None, ())}
+    return {
+        k: list(v) if isinstance(v, tuple) else v for k, v in values.items() if v not in (None, ())
+    }
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

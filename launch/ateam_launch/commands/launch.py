@@ -16,8 +16,11 @@ from ateam_launch.settings import PRESETS
     metavar="500|5%|auto",
     help="The most distinct rows over the whole ensemble.  [default: auto]",
 )
-@click.option("--folds", type=int, metavar="Q", help="Stacking folds, one team each.  [default: 10]")
+@click.option(
+    "--folds", type=int, metavar="Q", help="Stacking folds, one team each.  [default: 10]"
+)
 @click.option("--preset", type=click.Choice(tuple(PRESETS)), help="A published method.")
+@click.option("--prune", is_flag=True, help="Keep only the trees that forward search chooses.")
 @run_options
 @paper_options
 def launch(data: str | None, **options: Any) -> None:

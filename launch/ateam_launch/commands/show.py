@@ -13,7 +13,9 @@ from ateam_launch.run_folder import RunFolder
 
 @click.command()
 @run_argument
-@click.option("--tree", "trees", type=int, multiple=True, metavar="N", help="Only this one, from 1.")
+@click.option(
+    "--tree", "trees", type=int, multiple=True, metavar="N", help="Only this one, from 1."
+)
 def show(run: Path | None, trees: tuple[int, ...]) -> None:
     """Print the trees of a run or a model file. RUN defaults to the latest."""
     model = read_model(run or RunFolder.find().path)

@@ -137,7 +137,9 @@ class Method(ABC):
     @cached_property
     def importance(self) -> Floats:
         """What each training row counts for under the run's metric."""
-        return class_weights(self.data.labels, self.settings.metric == "balanced", self.training.weights)
+        return class_weights(
+            self.data.labels, self.settings.metric == "balanced", self.training.weights
+        )
 
     def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
         """The clusters of some training rows, by the run's settings."""

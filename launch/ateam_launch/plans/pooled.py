@@ -17,7 +17,7 @@ from ateam.spaces.discriminant import discriminant_space
 from ateam.spaces.mixing import rotated_space
 from ateam.spaces.relevance import relevance
 from ateam.spaces.space import Space, join_spaces, plain_space
-from ateam.trees.layout import TreeOptions
+from ateam.trees.layout import FULL_GROWN
 from ateam_agents.problem import Problem
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Training, one_thread
@@ -54,13 +54,15 @@ class Recipe(NamedTuple):
 class PooledPlan(VotingMethod):
     """Small unpruned trees, since the search does the pruning."""
 
-    options = TreeOptions(min_leaf=1.0, prune=False, cautious=False, midpoints=True)
+    options = FULL_GROWN
     recipe = Recipe()
 
     def __init__(self, training: Training, settings: Settings) -> None:
         super().__init__(training, settings)
         recipe, teams, n_classes = self.recipe, self.rules.teams, self.data.n_classes
-        self._slots = max(recipe.least, recipe.per_class * n_classes, int(recipe.size * math.isqrt(self.keep)))
+        self._slots = max(
+            recipe.least, recipe.per_class * n_classes, int(recipe.size * math.isqrt(self.keep))
+        )
         votes_per_epoch = teams * 2 * self._slots * n_classes
         self.epochs = max(1, min(recipe.epochs, MOST_LEARNED_VOTES // 4 // votes_per_epoch))
         evaluations = settings.effort * self.epochs * teams * recipe.evaluations

@@ -7,10 +7,12 @@ import numpy as np
 from ateam.combining import Stack, vote
 from ateam.dataset import Ints
 from ateam.ensemble import Ensemble, Member
+from ateam.forests.forward_search import forward_search
 from ateam.sampling import make_folds, sample_by_importance
 from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
 from ateam.trees.layout import TreeOptions
+from ateam_launch.plan import Outcome
 from ateam_launch.plans.base import Choice, Fit, Method, one_thread
 
 MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
@@ -50,6 +52,16 @@ class VotingMethod(Method):
         tree = grow_tree(space.apply(self.data.take(choice.rows)), self.options)
         return Member(space, tree, tree.shares).trimmed()
 
+    def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
+        fit = super().finish(outcome, searched)
+        if not (self.settings.prune and fit.ensemble and len(fit.rows) < self.rules.rows):
+            return fit
+        importance = self.importance.copy()
+        importance[fit.rows] = 0
+        rows, _ = sample_by_importance(importance, _WEIGHING_ROWS, self.rng("prune"))
+        trees = forward_search(fit.ensemble, self.data.take(rows)).best()
+        return self.assemble([fit.choices[tree] for tree in sorted(trees)])
+
     def assemble(self, choices: list[Choice]) -> Fit:
         members = [self.member(choice) for choice in choices]
         n_votes = sum(member.votes.size for member in members)
@@ -74,7 +86,10 @@ class VotingMethod(Method):
     def learn(self, stack: Stack, rounds: int) -> Ensemble:
         """Fit a stack. The fewer the rows, the more the search has flattered the trees on them."""
         with one_thread():
-            return stack.fit(getattr(getattr(self,"recipe",0),"pen",0) or 20 + 60_000 / self.rules.rows, rounds)
+            return stack.fit(
+                getattr(getattr(self, "recipe", 0), "pen", 0) or 20 + 60_000 / self.rules.rows,
+                rounds,
+            )
 
     def _omitted_accuracy(self, team: int, member: Member) -> float:
         omitted = self.folds == team

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from ateam.tables.text import aligned, printable
-from ateam_launch.results import read_figures, read_summary
+from ateam_launch.results import Summary, read_figures, read_summary
 from ateam_launch.run_folder import RunFolder
 
 
-def closing_lines(run: RunFolder) -> Iterator[str]:
-    summary, scores = read_summary(run), read_figures(run).scores
+def facts(summary: Summary) -> Iterator[str]:
     share = summary.kept_rows / summary.train_rows
     yield f"Kept {summary.kept_rows:,} of {summary.train_rows:,} training rows ({share:.1%})."
     if summary.task == "ensemble":
@@ -21,6 +20,11 @@ def closing_lines(run: RunFolder) -> Iterator[str]:
         )
     if summary.stopped:
         yield "It was stopped early, so this is the best so far. `ateam resume` goes on."
+
+
+def closing_lines(run: RunFolder) -> Iterator[str]:
+    summary, scores = read_summary(run), read_figures(run).scores
+    yield from facts(summary)
     yield ""
     if scores:
         rows = [[f"On {summary.test_rows:,} held-out rows", "rows", "accuracy", "balanced"]]

@@ -6,6 +6,7 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensemble import Ensemble
+from ateam.forests.diversity import kappa, tree_verdicts
 from ateam.spaces.basis import fit_basis
 from ateam_launch.results import Points, Projection, TreePair
 from ateam_launch.runs.scoring import sample, thinned
@@ -49,16 +50,13 @@ def _points(places: Floats, labels: Rows) -> Points:
 def tree_pairs(ensemble: Ensemble, data: Dataset, rng: np.random.Generator) -> list[TreePair]:
     """Each pair's agreement and mean error, where a tree gives the class of its own leaf."""
     data, trees = thinned(data, _MOST_POINTS, rng), sample(len(ensemble.members), _MOST_TREES, rng)
-    said, shares, errors = {}, {}, {}
-    for tree in trees.tolist():
-        member = ensemble.members[tree]
-        said[tree] = Ensemble([member._replace(votes=member.tree.shares)]).predict(data.values)
-        shares[tree] = np.bincount(said[tree], minlength=data.n_classes) / len(data.labels)
-        errors[tree] = float(np.mean(said[tree] != data.labels))
-    pairs = []
-    for one, other in itertools.combinations(said, 2):
-        same, chance = float(np.mean(said[one] == said[other])), float(shares[one] @ shares[other])
-        kappa = (same - chance) / (1 - chance) if chance < 1 else 1.0
-        error = (errors[one] + errors[other]) / 2
-        pairs.append(TreePair(one, other, round(kappa, 4), round(error, 4)))
-    return pairs
+    said = tree_verdicts(ensemble.subset(trees), data.values)
+    errors = np.mean(said != data.labels, axis=1)
+    return [
+        TreePair(
+            *trees[[one, other]].tolist(),
+            kappa=round(kappa(said[one], said[other]), 4),
+            error=round(float(errors[one] + errors[other]) / 2, 4),
+        )
+        for one, other in itertools.combinations(range(len(trees)), 2)
+    ]

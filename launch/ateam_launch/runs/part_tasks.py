@@ -80,7 +80,9 @@ def _choose(
         return stratified_sample(labels, keep, rng), Effort()
     settings = replace(settings, keep=keep, effort=settings.effort * _EFFORT)
     plan = make_plan(training, settings, request.allow)
-    outcome = search(plan, deployment if plan.work > WORTH_AGENTS else replace(deployment, agents=0))
+    outcome = search(
+        plan, deployment if plan.work > WORTH_AGENTS else replace(deployment, agents=0)
+    )
     return plan.finish(outcome).rows, Effort().add(outcome)
 
 

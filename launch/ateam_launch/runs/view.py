@@ -26,6 +26,7 @@ class View:
         self._console = Console(stderr=True)
         self._stage, self._since = "Starting", time.monotonic()
         self._progress: Progress | None = None
+        self._count = ""
         self._over = threading.Event()
         self._live: Live | None = None
 
@@ -45,6 +46,10 @@ class View:
     def stage(self, text: str) -> None:
         self._stage, self._since, self._progress = printable(text), time.monotonic(), None
 
+    def count(self, text: str) -> None:
+        """How far a stage is that is not a search."""
+        self._count = f", {text}"
+
     def progress(self, progress: Progress) -> None:
         self._progress = progress
 
@@ -57,7 +62,7 @@ class View:
     def _headline(self) -> str:
         line = f"{self._stage}: {time.monotonic() - self._since:.0f} s"
         if (progress := self._progress) is None:
-            return line
+            return line + self._count
         agents = sum(agent.present for agent in progress.agents)
         return f"{line}, {progress.done:.0%}, {progress.evaluations:,} evaluations, {agents} agents"
 

@@ -1,0 +1,1 @@
+"""`ateam compare`: methods under repeated cross-validation, all on the same splits."""

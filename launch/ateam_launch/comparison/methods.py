@@ -1,0 +1,164 @@
+"""The methods that can be compared. Each is fitted on training rows, and never sees a test row."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
+
+from ateam.dataset import Dataset, Floats, Rows
+from ateam.distance import fit_metric
+from ateam.ensemble import Ensemble
+from ateam.errors import InputError
+from ateam.estimators.c45 import C45Classifier
+from ateam.forests.designs import DESIGNS, Design
+from ateam.forests.diversity import tree_verdicts
+from ateam.forests.growing import grow_forest, grow_ranked_forest
+from ateam.neighbours import knn_predict
+from ateam.sampling import stratified_sample
+from ateam.selectors import SELECTORS
+from ateam.tables.text import quoted
+from ateam_launch.learners import single_tree
+from ateam_launch.plans import Training, make_plan
+from ateam_launch.search import Deployment, search
+from ateam_launch.settings import PRESETS, Settings
+
+_FOREST_TREES = 100
+_RIVAL_TREES = 10  # as many as the stacking paper's largest ensemble
+_MOST_INDICATORS = 64  # scikit-learn's forest takes a column of more categories as numbers
+
+
+class Fitted(NamedTuple):
+    shares: Callable[[Floats], Floats]  # class probabilities
+    kept: int  # distinct training rows
+    nodes: int | None = None
+    verdicts: Callable[[Floats], Rows] | None = None  # of each tree
+    ranked: Callable[[], Ensemble] | None = None  # the trees in the order of forward search
+
+
+Method = Callable[[Training, Settings], Fitted]
+
+
+def _of_ensemble(ensemble: Ensemble, kept: int) -> Fitted:
+    verdicts = partial(tree_verdicts, ensemble) if len(ensemble.members) > 1 else None
+    return Fitted(ensemble.predict_proba, kept, ensemble.n_nodes, verdicts)
+
+
+def _preset(name: str, prune: bool, training: Training, settings: Settings) -> Fitted:
+    plan = make_plan(training, replace(settings, preset=name, prune=prune))
+    fit = plan.finish(search(plan, Deployment(catch_interrupt=False)))
+    assert fit.ensemble
+    return _of_ensemble(fit.ensemble, len(fit.rows))
+
+
+def _forest(design: Design, prune: bool, training: Training, settings: Settings) -> Fitted:
+    data = training.data
+    job = data, design, _FOREST_TREES, settings.seed, 1
+    if prune:
+        whole, ranking = grow_ranked_forest(*job)
+        fitted = _of_ensemble(whole.subset(ranking.best()), len(data.labels))
+        return fitted._replace(ranked=lambda: whole.subset(ranking.order))
+    forest = grow_forest(*job)
+    fitted = _of_ensemble(forest.ensemble, len(data.labels))
+    if not design.bootstrap:
+        return fitted
+    return fitted._replace(ranked=lambda: forest.ensemble.subset(forest.rank(data).order))
+
+
+def _on_rows(chooser: str, learner: str, training: Training, settings: Settings) -> Fitted:
+    """C4.5 or k-NN on some rows. k is 3, as in the literature, but 1 for rows chosen for 1-NN."""
+    data = training.data
+    if chooser == "reduce":
+        plan = make_plan(
+            training, Settings(**vars(settings) | {"task": "reduce", "learner": learner})
+        )
+        chosen = data.take(plan.finish(search(plan, Deployment(catch_interrupt=False))).rows)
+    elif chooser == "random":
+        size = settings.rows_to_keep(len(data.labels), 1)
+        chosen = data.take(
+            stratified_sample(data.labels, size, np.random.default_rng(settings.seed))
+        )
+    else:
+        chosen = data.take(SELECTORS[chooser](data, settings.seed)) if chooser else data
+    if learner == "c45":
+        return _of_ensemble(single_tree(chosen), len(chosen.labels))
+    predict = partial(
+        knn_predict, chosen, k=1 if chooser == "reduce" else 3, metric=fit_metric(data)
+    )
+    return Fitted(lambda values: np.eye(data.n_classes)[predict(values)], len(chosen.labels))
+
+
+def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
+    data, tree = training.data, C45Classifier()
+    model: Any = {
+        "bagging": BaggingClassifier(tree, _RIVAL_TREES, max_samples=0.5),
+        "subspace": BaggingClassifier(tree, _RIVAL_TREES, max_features=0.5, bootstrap=False),
+        "adaboost": AdaBoostClassifier(tree, n_estimators=_RIVAL_TREES),
+        "random-forest": RandomForestClassifier(_FOREST_TREES),
+    }[name].set_params(random_state=settings.seed % 2**32)
+    encode = partial(_indicators if name == "random-forest" else _cells, data)
+    model.fit(encode(data.values), data.labels)
+    trees = model.estimators_
+
+    def shares(values: Floats) -> Floats:
+        found = np.zeros((len(values), data.n_classes))
+        found[:, model.classes_] = model.predict_proba(encode(values))
+        return found
+
+    def verdicts(values: Floats) -> Rows:
+        X, columns = encode(values), getattr(model, "estimators_features_", None)
+        said = [t.predict(X[:, columns[i]] if columns else X) for i, t in enumerate(trees)]
+        # Only AdaBoost gives its trees the labels themselves, and not their places.
+        return np.array(said) if name == "adaboost" else model.classes_[np.array(said, int)]
+
+    nodes = sum(t.tree_.node_count if name == "random-forest" else t.n_nodes_ for t in trees)
+    return Fitted(shares, len(data.labels), nodes, verdicts if len(trees) > 1 else None)
+
+
+def _cells(data: Dataset, values: Floats) -> np.ndarray:
+    """Categories as text and gaps as None, which survive a meta-estimator's choice of columns."""
+    if not data.arity.any() and not np.isnan(values).any():
+        return values
+    cells = values.astype(object)
+    for column in np.flatnonzero(data.arity):
+        names = np.array([f"c{code}" for code in range(data.arity[column] + 1)], object)
+        cells[:, column] = names[np.nan_to_num(values[:, column]).astype(int)]
+    cells[np.isnan(values)] = None
+    return cells
+
+
+def _indicators(data: Dataset, values: Floats) -> Floats:
+    pairs = zip(values.T[:, :, None], data.arity, strict=True)
+    return np.hstack([x == np.arange(n) if 2 < n <= _MOST_INDICATORS else x for x, n in pairs])
+
+
+_CHOOSERS = (*SELECTORS, "reduce", "random")
+_ENDINGS = {"": False, "+prune": True}
+METHODS: dict[str, Method] = {
+    **{p + end: partial(_preset, p, prune) for p in PRESETS for end, prune in _ENDINGS.items()},
+    **{name: partial(_on_rows, name, "c45") for name in _CHOOSERS},
+    **{f"{name}+{x}": partial(_on_rows, name, x) for name in _CHOOSERS for x in ("c45", "knn")},
+    **{name: partial(_on_rows, "", name) for name in ("c45", "knn")},
+    **{n: partial(_scikit, n) for n in ("bagging", "adaboost", "subspace", "random-forest")},
+    **{
+        n + e: partial(_forest, d, prune)
+        for n, d in DESIGNS.items()
+        for e, prune in _ENDINGS.items()
+    },
+}
+
+
+def check_method(name: str) -> None:
+    if name not in METHODS:
+        raise InputError(
+            f"there is no method {quoted(name)}; choose from "
+            f"{', '.join(known for known in METHODS if '+' not in known)}. A selector, reduce and "
+            "random may end in +knn, and a preset and our forests in +prune"
+        )
+
+
+def has_folds(name: str) -> bool:
+    """Whether a method has stacking folds to sweep."""
+    return PRESETS.get(name.partition("+")[0], {}).get("folds", 1) > 1

@@ -1,0 +1,95 @@
+"""A comparison's folder: what was asked, and each trial as soon as it is done."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ateam.errors import InputError
+from ateam_launch.log_lines import entries
+from ateam_launch.results import FORMAT, read_record, typed
+from ateam_launch.run_folder import write_whole
+
+MARKER = "comparison.json"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    datasets: list[str]
+    methods: list[str]
+    folds: list[int]  # the stacking folds to sweep; empty for each preset's own
+    repeats: int
+    splits: int  # in one repeat
+    seed: int
+    fingerprint: str  # of the data, the settings and ateam's version
+
+
+@dataclass(frozen=True)
+class Measures:
+    accuracy: float
+    balanced_accuracy: float
+    auc: float | None
+    kept: float
+    kept_rows: int
+    nodes: int | None
+    kappa: float | None
+    tree_accuracy: float | None
+    fit_seconds: float
+    errors_by_size: list[float]  # of the first 1, 2, ... trees under forward search
+
+
+@dataclass(frozen=True)
+class Trial:
+    dataset: str
+    method: str
+    folds: int | None
+    split: int  # counted over all repeats
+    measures: Measures | None = None
+    error: str | None = None
+
+    @property
+    def key(self) -> "Trial":
+        return Trial(self.dataset, self.method, self.folds, self.split)
+
+
+class ComparisonFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.marker, self._trials = path, path / MARKER, path / "trials.jsonl"
+
+    def experiment(self) -> Experiment:
+        return read_record(self.marker, Experiment)
+
+    def trials(self) -> dict[Trial, Trial]:
+        """By key. A line that a crash cut short is passed over, and its trial is done again."""
+        found = {}
+        with suppress(FileNotFoundError):
+            for entry in entries([self._trials.read_bytes()]):
+                with suppress(KeyError, TypeError):
+                    trial = typed(entry, Trial)
+                    found[trial.key] = trial
+        return found
+
+    @contextmanager
+    def hold(self, experiment: Experiment) -> Iterator[None]:
+        """Begin the experiment here, or go on with it."""
+        if self.marker.exists():
+            if self.experiment() != experiment:
+                raise InputError(f"{self.path} holds another comparison. Give another --out.")
+        elif self.path.is_dir() and any(self.path.iterdir()):
+            raise InputError(f"{self.path} is not empty. Give another --out.")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            write_whole(self.marker, json.dumps({"format": FORMAT, **asdict(experiment)}).encode())
+            with FileLock(self.path / "lock", timeout=0):
+                yield
+        except Timeout:
+            raise InputError(f"The comparison in {self.path} is still running.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
+
+    def add(self, trial: Trial) -> None:
+        with self._trials.open("a", encoding="ascii") as file:
+            file.write(f"\n{json.dumps(asdict(trial))}\n")

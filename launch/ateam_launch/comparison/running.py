@@ -1,0 +1,115 @@
+"""Does the trials that a comparison still lacks, in parallel."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+
+import joblib
+import numpy as np
+
+from ateam.sampling import make_folds
+from ateam_launch.comparison.methods import has_folds
+from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
+from ateam_launch.comparison.trial import run_trial
+from ateam_launch.dask_agents import connect
+from ateam_launch.plans import Training
+from ateam_launch.runs.view import View
+from ateam_launch.settings import Settings
+
+
+def variants(experiment: Experiment) -> list[tuple[str, int | None]]:
+    """Each method, once for each count of stacking folds that it is to have."""
+    sweep: list[int | None] = [*experiment.folds] or [None]
+    return [(m, q) for m in experiment.methods for q in (sweep if has_folds(m) else [None])]
+
+
+@dataclass
+class Comparison:
+    experiment: Experiment
+    tables: dict[str, Training]
+    settings: Settings
+    folder: ComparisonFolder
+
+    def run(self, jobs: int, dask: str | None, view: View) -> None:
+        wanted = [
+            Trial(dataset, method, folds, split)
+            for dataset, places in self._places.items()
+            for split in range(self.experiment.repeats * self.experiment.splits)
+            for method, folds in variants(self.experiment)
+            if 0 < self._tested(dataset, split).sum() < places.shape[1]
+        ]
+        self._done = {key: t for key, t in self.folder.trials().items() if t.measures}
+        if self._done:
+            view.notice(f"{len(self._done):,} of {len(wanted):,} trials are already done.")
+        view.stage("Comparing")
+        for random in (False, True):  # A random sample takes its size from another method.
+            trials = [t for t in wanted if _is_random(t.method) == random and t not in self._done]
+            for trial in self._on_dask(trials, dask) if dask else self._here(trials, jobs):
+                self.folder.add(trial)
+                self._done[trial.key] = trial
+                view.count(f"{len(self._done):,} of {len(wanted):,} trials")
+
+    @cached_property
+    def _places(self) -> dict[str, np.ndarray]:
+        """Each row's split in each repeat, (repeats, rows), by table."""
+        experiment = self.experiment
+        return {
+            name: np.array(
+                [
+                    make_folds(
+                        data.labels,
+                        experiment.splits,
+                        np.random.default_rng([experiment.seed, r]),
+                        groups,
+                    )
+                    for r in range(experiment.repeats)
+                ],
+                np.int8,
+            )
+            for name, (data, groups, *_) in self.tables.items()
+        }
+
+    def _tested(self, dataset: str, split: int) -> np.ndarray:
+        repeat, fold = divmod(split, self.experiment.splits)
+        return self._places[dataset][repeat] == fold
+
+    def _arguments(self, trial: Trial) -> tuple[np.ndarray, Settings]:
+        seed = (self.experiment.seed + trial.split) % 2**63
+        settings = replace(self.settings, seed=seed, folds=trial.folds)
+        if _is_random(trial.method):
+            for method, folds in variants(self.experiment):
+                other = self._done.get(replace(trial, method=method, folds=folds))
+                if other and other.measures and other.measures.kept < 1 and not _is_random(method):
+                    settings = replace(settings, keep=other.measures.kept_rows)
+                    break
+        return self._tested(trial.dataset, trial.split), settings
+
+    def _here(self, trials: list[Trial], jobs: int) -> Iterable[Trial]:
+        parallel = joblib.Parallel(max(1, min(jobs, len(trials))), return_as="generator_unordered")
+        task = joblib.delayed(run_trial)
+        return parallel(task(t, self.tables[t.dataset], *self._arguments(t)) for t in trials)
+
+    def _on_dask(self, trials: list[Trial], address: str) -> Iterator[Trial]:
+        distributed = import_module("distributed")
+        with closing(connect(address)) as client:
+            # As a task's result, a table is made again if its worker dies.
+            tables = {n: client.submit(_same, t, pure=False) for n, t in self.tables.items()}
+            futures = {
+                client.submit(run_trial, t, tables[t.dataset], *self._arguments(t), pure=False): t
+                for t in trials
+            }
+            for future in distributed.as_completed(futures, loop=client.loop):
+                try:
+                    yield future.result()
+                except Exception as error:
+                    yield replace(futures[future], error=f"Dask failed: {error!r}")
+
+
+def _same(table: Training) -> Training:
+    return table
+
+
+def _is_random(method: str) -> bool:
+    return method.partition("+")[0] == "random"

@@ -1,0 +1,113 @@
+"""From a comparison's trials to one line for each table and method."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ateam.tables.text import aligned, printable
+from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
+
+Line = dict[str, Any]
+
+_MEANS = ("accuracy", "balanced_accuracy", "auc", "kept", "nodes", "kappa", "tree_accuracy")
+_SHOWN = {
+    "accuracy": ("accuracy", ".1%"),
+    "accuracy_sd": ("sd", ".1%"),
+    "balanced_accuracy": ("balanced", ".1%"),
+    "auc": ("AUC", ".3f"),
+    "kept": ("kept", ".1%"),
+    "kappa": ("kappa", ".2f"),
+    "tree_accuracy": ("trees", ".1%"),
+    "fit_seconds": ("fit s", ".3f"),
+    "p_value": ("p", ".3f"),
+}
+
+
+def grouped_trials(folder: ComparisonFolder) -> dict[tuple[str, str, int | None], list[Trial]]:
+    """By table, method and stacking folds, in the order that was asked for."""
+    experiment, groups = folder.experiment(), {}
+    datasets, methods = experiment.datasets, experiment.methods
+    trials = [t for t in folder.trials().values() if t.dataset in datasets and t.method in methods]
+    trials.sort(
+        key=lambda t: (datasets.index(t.dataset), methods.index(t.method), t.folds or 0, t.split)
+    )
+    for trial in trials:
+        groups.setdefault((trial.dataset, trial.method, trial.folds), []).append(trial)
+    return groups
+
+
+def standings(folder: ComparisonFolder) -> list[Line]:
+    """Means over the splits. `p_value` is against the table's first method that did not fail."""
+    experiment, lines, firsts = folder.experiment(), [], {}
+    for (dataset, method, folds), trials in grouped_trials(folder).items():
+        line: Line = {"dataset": dataset, "method": method, "folds": folds, "splits": len(trials)}
+        error = next((trial.error for trial in trials if trial.error), None)
+        measured = {} if error else {t.split: vars(t.measures) for t in trials}
+        frame = pd.DataFrame.from_dict(measured, "index", columns=[*_MEANS, "fit_seconds"])
+        frame = frame.astype(float)
+        line |= dict(frame.mean()) | {"accuracy_sd": frame["accuracy"].std(), "p_value": np.nan}
+        if not error:
+            first = firsts.setdefault(dataset, frame)
+            if first is not frame:
+                gains = (frame["accuracy"] - first["accuracy"]).dropna().to_numpy()
+                line["p_value"] = corrected_p_value(gains, experiment.splits)
+        lines.append(line | {"error": error})
+    if not lines:
+        return []
+    table = pd.DataFrame(lines).assign(label=[label(line, experiment) for line in lines])
+    ranks = table["accuracy"].round(12).groupby(table["dataset"])
+    table["rank"] = ranks.rank(ascending=False, na_option="bottom")
+    table["mean_rank"] = table.groupby("label")["rank"].transform("mean")
+    ranked = table[["label", "rank", "mean_rank"]].to_dict("records")
+    return [
+        {name: None if pd.isna(value) else value for name, value in (line | more).items()}
+        for line, more in zip(lines, ranked, strict=True)
+    ]
+
+
+def label(line: Line, experiment: Experiment) -> str:
+    swept = line["folds"] and len(experiment.folds) > 1
+    return f"{line['method']}, {line['folds']} folds" if swept else line["method"]
+
+
+def corrected_p_value(gains: np.ndarray, splits: int) -> float:
+    """Nadeau and Bengio's paired t-test, two-sided, which allows for shared training rows."""
+    if len(gains) < 2:
+        return np.nan
+    error = np.sqrt(gains.var(ddof=1) * (1 / len(gains) + 1 / (splits - 1)))
+    if error == 0:
+        return float(gains.mean() == 0)
+    return float(2 * stats.t.sf(abs(gains.mean()) / error, len(gains) - 1))
+
+
+def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
+    """Cells for people to read: a table for each data set, then the means over them."""
+    datasets = dict.fromkeys(line["dataset"] for line in lines)
+    for dataset in datasets:
+        rows = [[dataset, *(title for title, _ in _SHOWN.values())]]
+        for line in (line for line in lines if line["dataset"] == dataset):
+            cells = ["" if line[k] is None else format(line[k], f) for k, (_, f) in _SHOWN.items()]
+            rows.append([line["label"], "failed" if line["error"] else cells[0], *cells[1:]])
+        yield rows
+    if len(datasets) > 1:
+        rows = [[f"mean of {len(datasets)} tables", "accuracy", "kept", "rank"]]
+        for name, own in pd.DataFrame(lines).groupby("label", sort=False):
+            means = [f"{own[column].mean():.1%}" for column in ("accuracy", "kept")]
+            failed = own["error"].notna().any()
+            rows.append([name, *(["failed", ""] if failed else means), f"{own['rank'].mean():.2f}"])
+        yield rows
+
+
+def notes(lines: list[Line]) -> Iterator[str]:
+    yield "trees: their mean accuracy alone. p: corrected paired t-test against the first method."
+    for line in lines:
+        if line["error"]:
+            yield printable(f"{line['label']} failed on {line['dataset']}: {line['error']}")
+
+
+def as_text(lines: list[Line]) -> str:
+    blocks = [*map(aligned, tables(lines)), list(notes(lines))]
+    return "\n\n".join("\n".join(block) for block in blocks)

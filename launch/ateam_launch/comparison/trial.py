@@ -1,0 +1,84 @@
+"""One method on one split of one table."""
+
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.stats import rankdata
+
+from ateam.dataset import Dataset, Floats, Ints
+from ateam.ensemble import Ensemble
+from ateam.forests.diversity import diversity
+from ateam_launch.comparison.methods import METHODS
+from ateam_launch.comparison.records import Measures, Trial
+from ateam_launch.plans import Training
+from ateam_launch.plans.base import one_thread
+from ateam_launch.settings import Settings
+
+
+def run_trial(trial: Trial, whole: Training, tested: np.ndarray, settings: Settings) -> Trial:
+    """The trial with its measures, or with its error: other trials must not be lost with it."""
+    rows = np.flatnonzero(~tested)
+    groups = None if whole.groups is None else whole.groups[rows]
+    training, test = (
+        Training(whole.data.take(rows), groups),
+        whole.data.take(np.flatnonzero(tested)),
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"), one_thread():
+            _warm_up(trial.method)
+            return replace(trial, measures=_measure(trial.method, training, test, settings))
+    except Exception as error:
+        return replace(trial, error=(str(error).strip() or repr(error)).splitlines()[0])
+
+
+def _measure(method: str, training: Training, test: Dataset, settings: Settings) -> Measures:
+    began = time.perf_counter()
+    fitted = METHODS[method](training, settings)
+    seconds, shares = time.perf_counter() - began, fitted.shares(test.values)
+    right, sizes = shares.argmax(axis=1) == test.labels, np.bincount(test.labels)
+    spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
+    return Measures(
+        accuracy=float(right.mean()),
+        balanced_accuracy=float(
+            (np.bincount(test.labels, right)[sizes > 0] / sizes[sizes > 0]).mean()
+        ),
+        auc=_auc(shares, test.labels),
+        kept=fitted.kept / len(training.data.labels),
+        kept_rows=fitted.kept,
+        nodes=fitted.nodes,
+        kappa=spread and spread.kappa,
+        tree_accuracy=spread and spread.tree_accuracy,
+        fit_seconds=seconds,
+        errors_by_size=_errors_by_size(fitted.ranked(), test) if fitted.ranked else [],
+    )
+
+
+@cache
+def _warm_up(method: str) -> None:
+    """Load a method's compiled code, so that its first trial is timed like the others."""
+    rows = np.arange(24, dtype=np.int32)
+    values = np.random.default_rng(0).random((24, 2)) + rows[:, None] % 2
+    data = Dataset(values, rows % 2, np.zeros(2, np.int32), 2)
+    with suppress(ValueError):
+        METHODS[method](Training(data), Settings(effort=0.001, folds=2))
+
+
+def _auc(shares: Floats, labels: Ints) -> float | None:
+    """The mean over the classes of the area under each one's ROC curve against the rest."""
+    present, sizes = np.unique(labels, return_counts=True)
+    if len(present) < 2:
+        return None
+    ranks = (rankdata(shares[:, present], axis=0) * (labels[:, None] == present)).sum(axis=0)
+    return float(np.mean((ranks - sizes * (sizes + 1) / 2) / (sizes * (len(labels) - sizes))))
+
+
+def _errors_by_size(ensemble: Ensemble, test: Dataset) -> list[float]:
+    scores, errors = np.zeros((len(test.labels), test.n_classes)), []
+    for member in ensemble.members:
+        scores += Ensemble([member]).scores(test.values)
+        errors.append(round(float(np.mean(scores.argmax(axis=1) != test.labels)), 5))
+    return errors

@@ -1,0 +1,83 @@
+"""The page of a comparison."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from ateam.errors import InputError
+from ateam_launch.comparison.records import ComparisonFolder
+from ateam_launch.comparison.standings import grouped_trials, notes, standings, tables
+from ateam_launch.reports.page import grid, page, paragraph, plot, section, short, table
+
+_MARKERS = "os^Dv"
+_LEGEND = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
+
+
+def comparison_page(folder: ComparisonFolder) -> str:
+    experiment, lines = folder.experiment(), standings(folder)
+    if not lines:
+        raise InputError(f"{folder.path} has no trial yet. Repeat its `ateam compare` command.")
+    wanted = experiment.repeats * experiment.splits
+    words = f"{experiment.repeats} x {experiment.splits} cross-validation, seed {experiment.seed}."
+    if any(line["splits"] < wanted for line in lines):
+        words += " Some methods have fewer splits than that."
+    results = section("Results", " ".join(notes(lines)), "<br>".join(map(table, tables(lines))))
+    charts = grid(_charts(folder, pd.DataFrame(lines).dropna(subset="accuracy")))
+    return page("Comparison of methods", paragraph(words), charts, results)
+
+
+def _charts(folder: ComparisonFolder, frame: pd.DataFrame) -> Iterator[str]:
+    trials = grouped_trials(folder)
+    for dataset, own in frame.groupby("dataset", sort=False):
+        caption = "High and to the left is better. Bars show one standard deviation."
+        yield plot(f"{dataset}: accuracy against rows kept", caption, partial(_against_kept, own))
+        if own["folds"].nunique() > 1:
+            caption = "Each fold has a team of its own."
+            yield plot(f"{dataset}: accuracy against folds", caption, partial(_against_folds, own))
+        curves = {
+            method: found
+            for (name, method, _), group in trials.items()
+            if name == dataset
+            and (
+                found := [m.errors_by_size for t in group if (m := t.measures) and m.errors_by_size]
+            )
+        }
+        if curves:
+            caption = "Test error, as forward search adds trees. It chose them on training rows."
+            yield plot(f"{dataset}: error against forest size", caption, partial(_by_size, curves))
+
+
+def _against_kept(frame: pd.DataFrame, axes: Axes) -> None:
+    for at, (method, own) in enumerate(frame.groupby("method", sort=False)):
+        spread, marker = own["accuracy_sd"].astype(float), _MARKERS[at % len(_MARKERS)]
+        axes.errorbar(
+            own["kept"], own["accuracy"], spread, fmt=marker, lw=0.7, label=short(method, 28)
+        )
+    axes.set(xlabel="rows kept", ylabel="accuracy", xlim=(0, 1.05))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    _finish(axes)
+
+
+def _against_folds(frame: pd.DataFrame, axes: Axes) -> None:
+    for method, own in frame.dropna(subset="folds").groupby("method", sort=False):
+        axes.plot(own["folds"], own["accuracy"], "o-", label=short(method, 28))
+    axes.set(xlabel="stacking folds", ylabel="accuracy")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    _finish(axes)
+
+
+def _by_size(curves: dict[str, list[list[float]]], axes: Axes) -> None:
+    for method, errors in curves.items():
+        mean = pd.DataFrame(errors).mean().to_numpy()
+        axes.plot(np.arange(1, len(mean) + 1), mean, label=short(method, 28))
+    axes.set(xlabel="trees", ylabel="error")
+    _finish(axes)
+
+
+def _finish(axes: Axes) -> None:
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(**_LEGEND)

@@ -1,0 +1,94 @@
+"""The pieces of a page. Each takes plain text and escapes it."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ateam.tables.text import printable
+
+GREY, BLUE = "#b4bcc6", "#1f6fb2"
+_PLOT_STYLE = {
+    "text.parse_math": False,  # or a label with two dollar signs would be a formula
+    "svg.fonttype": "none",  # The browser has glyphs that matplotlib lacks.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+_STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
+  max-width: 1280px; margin: 2em auto; padding: 0 1.5em }
+h1 { margin-bottom: .2em } h2 { font-size: 1.05em; margin: 0 } p { margin: .3em 0 .8em }
+.grid { display: grid; gap: 1em; margin: 1em 0;
+  grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)) }
+section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; overflow-x: auto }
+body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
+table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: right }
+td:first-child, th:first-child { text-align: left; padding-left: 0 }
+th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em } summary { cursor: pointer }
+"""
+
+
+def escaped(text: object) -> str:
+    return html.escape(printable(text))
+
+
+def page(title: str, *parts: str) -> str:
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escaped(title)}</title><style>{_STYLE}</style></head>\n"
+        f"<body><h1>{escaped(title)}</h1>\n{''.join(parts)}</body></html>\n"
+    )
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{escaped(text)}</p>\n"
+
+
+def grid(sections: Iterable[str]) -> str:
+    return f'<div class="grid">{"".join(sections)}</div>\n'
+
+
+def section(title: str, caption: str, *parts: str) -> str:
+    return f"<section><h2>{escaped(title)}</h2>{paragraph(caption)}{''.join(parts)}</section>\n"
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """The first row is the head."""
+    lines = (
+        "".join(f"<{tag}>{escaped(cell)}</{tag}>" for cell in row)
+        for row, tag in zip(rows, ["th"] + ["td"] * len(rows), strict=False)
+    )
+    return f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table>\n"
+
+
+def folded(title: str, lines: Iterable[str], *, shown: bool) -> str:
+    text = "\n".join(map(escaped, lines))
+    summary = f"<summary>{escaped(title)}</summary>"
+    return f"<details{' open' * shown}>{summary}<pre>{text}</pre></details>\n"
+
+
+def plot(title: str, caption: str, draw: Callable[[Axes], None]) -> str:
+    """A section with one chart. As an image, its SVG can do nothing but be seen."""
+    file = io.BytesIO()
+    with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings(action="ignore"):
+        figure = Figure(figsize=(4.6, 3.1), layout="constrained")
+        draw(figure.subplots())
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return section(title, caption, f'<img alt="{escaped(title)}" src="{source}">')
+
+
+def short(text: str, width: int = 18) -> str:
+    """A user's text as a label of a chart."""
+    shown = printable(text)
+    return shown if len(shown) <= width else shown[: width - 1] + "…"
