@@ -71,6 +71,11 @@ class Stack:
         return Ensemble([member._replace(votes=own) for member, own in members], logits=True)
 
 
+def log_loss(ensemble: Ensemble, data: Dataset, weights: Floats) -> float:
+    """The summed loss of an ensemble of learned votes on some rows."""
+    return _log_loss(ensemble.scores(data.values), data.labels, weights)
+
+
 def _minimise(loss: Callable[[Floats], tuple[float, Floats]], start: Floats, rounds: int) -> Floats:
     from scipy.optimize import minimize  # It takes as long to load as a small search to run.
 

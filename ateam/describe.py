@@ -57,9 +57,16 @@ def _tree_lines(member: Member, model: Model) -> Iterator[str]:
             if np.isnan(node["threshold"]):
                 test = f"{name} = {columns[space.columns[term]].categories[code]}"
             else:
-                digits = 15 if space.categories[term] == COPY else 6
-                test = f"{name} {'>' if code else '<='} {node['threshold']:.{digits}g}"
+                cut = _cut(node["threshold"], exact=space.categories[term] == COPY)
+                test = f"{name} {'>' if code else '<='} {cut}"
             stack.append((child, depth + 1, test))
+
+
+def _cut(threshold: float, exact: bool) -> str:
+    """A cut on a column keeps its digits, but not the nudge that settles a value right on it."""
+    short = f"{threshold:.6g}"
+    nudged = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))
+    return short if nudged or not exact else f"{threshold:.15g}"
 
 
 def _formula(space: Space, feature: int, columns: Sequence[Column]) -> str:

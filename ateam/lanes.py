@@ -66,7 +66,7 @@ class _Vectors:
 def weighted_sum(
     context: Any, lanes: Any, at: Any, places: Any, weights: Any, begin: Any, end: Any
 ) -> Any:
-    """Write the sum, over the terms from `begin` to `end`, of a weight times the lanes at a place."""
+    """Write the sum, over the terms from `begin` to `end`, of a weight times a place's lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         vectors = _Vectors(context, builder, signature, args)

@@ -65,10 +65,10 @@ def random_clusters(labels: Ints, count: int, rng: Generator) -> Ints:
 
 def _class_counts(labels: Ints, total: int) -> tuple[Rows, Ints]:
     sizes = np.bincount(labels)
-    return sizes, share_out(sizes, min(max(total, np.count_nonzero(sizes)), len(labels)))
+    return sizes, share_out(sizes, min(max(total, int(np.count_nonzero(sizes))), len(labels)))
 
 
-def draw_by_odds(odds: Floats, count: int, rng: Generator) -> np.ndarray:
+def draw_by_odds(odds: np.ndarray, count: int, rng: Generator) -> np.ndarray:
     """At most `count` distinct places, the likelier the higher their odds, and none with odds 0."""
     places = np.flatnonzero(odds)
     return places[np.argsort(rng.exponential(size=len(places)) / odds[places])[:count]]

@@ -70,7 +70,8 @@ def _build(recipe: Any, packages: tuple[str, ...], depth: int) -> Any:
 
     match recipe:
         case {"$class": str(name), **given}:
-            return _instance(_find_class(name, packages), {k: inner(v) for k, v in given.items()})
+            parameters = {str(key): inner(item) for key, item in given.items()}
+            return _instance(_find_class(name, packages), parameters)
         case {"$tuple": list(items)}:
             return tuple(map(inner, items))
         case {"$pairs": list(pairs)}:

@@ -90,7 +90,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         smaller = copy.copy(self)
         smaller.ensemble_ = ensemble.subset(forward_search(ensemble, self._encode(X, y)).best(size))
         for name in ("oob_score_", "oob_tree_accuracy_"):  # They were the whole forest's.
-            vars(smaller).pop(name, None)
+            smaller.__dict__.pop(name, None)
         return smaller
 
     def diversity(self, X: Any, y: Any) -> Diversity:

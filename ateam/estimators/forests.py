@@ -38,7 +38,7 @@ class _Forest(EnsembleClassifier):
         design, n_trees = self._design(), whole("n_estimators", self.n_estimators, most=100_000)
         job = data, design, n_trees, seed_from(self.random_state), thread_count(self.n_jobs)
         for name in self._saved:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if flag("prune", self.prune):
             # The out-of-bag rows have chosen these trees, so they can no longer judge them.
             ensemble, ranking = grow_ranked_forest(*job)

@@ -100,7 +100,7 @@ class _Grower:
             space, table = plain_space(np.arange(len(data.arity))), self.table
         tried = design.count_tried(space.size) if design.count_tried else 0
         options = FULL_GROWN._replace(tried_columns=tried if tried < space.size else 0)
-        tree = grow_tree(table, options, counts, seed=int(rng.integers(2**62)))
+        tree = grow_tree(table, options, counts.astype(float), seed=int(rng.integers(2**62)))
         member = Member(space, tree, tree.shares).trimmed()
         if len(left_out) == 0:
             return member, left_out, np.empty((0, data.n_classes))

@@ -61,7 +61,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     name = quoted(path, 200)
     if not os.path.isfile(path):
         raise InputError(
-            f"there is no model file {name}; name one, or a finished run of launch or of reduce with c45"
+            f"there is no model file {name}; launch and reduce with c45 make one"
         )
     try:
         with zipfile.ZipFile(path) as archive:

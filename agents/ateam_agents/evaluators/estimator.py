@@ -73,13 +73,13 @@ class EstimatorEvaluator(Evaluator):
         return fitness
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
-        for turn, (slot, candidate) in enumerate(swaps.astype(np.int64)):
-            if admits(self.selection, slot, np.int32(candidate)):
+        for turn, (slot, candidate) in enumerate(zip(swaps[:, 0].tolist(), swaps[:, 1], strict=True)):
+            if admits(self.selection, slot, candidate):
                 trial = self.individual.copy()
                 trial[slot] = candidate
                 scores[turn], right = self._evaluate(trial)
                 if scores[turn] >= self.fitness + margin:
-                    swap(self.selection, slot, np.int32(candidate), scores[turn])
+                    swap(self.selection, slot, candidate, scores[turn])
                     self._right = right
 
     def _evaluate(self, individual: np.ndarray) -> tuple[int, np.ndarray]:

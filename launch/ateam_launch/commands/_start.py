@@ -21,11 +21,12 @@ _FEWEST_AGENTS = 4  # one of each kind
 def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     chosen = given(options, tuple(field.name for field in fields(Settings))) | fixed
     chosen["keep"] = parse_keep(chosen.get("keep", "auto"))
-    return Settings(**{"seed": secrets.randbelow(10**6)} | chosen)
+    chosen.setdefault("seed", secrets.randbelow(10**6))
+    return Settings(**chosen)
 
 
-def placement_from(options: dict[str, Any]) -> dict[str, Any]:
-    return given(options, tuple(field.name for field in fields(Placement)))
+def placement_from(options: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    return defaults | given(options, tuple(field.name for field in fields(Placement)))
 
 
 def start(data: list[str], settings: Settings, options: dict[str, Any], **more: Any) -> None:
@@ -40,7 +41,7 @@ def start(data: list[str], settings: Settings, options: dict[str, Any], **more: 
         reading=given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS),
         settings=settings,
         placement=Placement(
-            **{"agents": max(_FEWEST_AGENTS, count_cores())} | placement_from(options)
+            **placement_from(options, agents=max(_FEWEST_AGENTS, count_cores()))
         ),
         holdout=(0.0 if options["test"] else 0.2) if holdout is None else holdout,
         test=options["test"],

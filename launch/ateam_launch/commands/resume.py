@@ -30,6 +30,6 @@ def resume(run: Path | None, as_json: bool, **options: Any) -> None:
         logging.getLogger("ateam").info("This run has already finished.")
     else:
         request = Request.of(folder)
-        placement = replace(request.placement, **{"seconds": None} | placement_from(options))
+        placement = replace(request.placement, **placement_from(options, seconds=None))
         conduct(replace(request, placement=placement), folder, new=False)
     print_result(folder, as_json)

@@ -72,7 +72,7 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
     data = training.data
     if chooser == "reduce":
         plan = make_plan(
-            training, Settings(**vars(settings) | {"task": "reduce", "learner": learner})
+            training, replace(settings, task="reduce", learner=learner)
         )
         chosen = data.take(plan.finish(search(plan, Deployment(catch_interrupt=False))).rows)
     elif chooser == "random":

@@ -28,7 +28,8 @@ _SHOWN = {
 
 def grouped_trials(folder: ComparisonFolder) -> dict[tuple[str, str, int | None], list[Trial]]:
     """By table, method and stacking folds, in the order that was asked for."""
-    experiment, groups = folder.experiment(), {}
+    experiment = folder.experiment()
+    groups: dict[tuple[str, str, int | None], list[Trial]] = {}
     datasets, methods = experiment.datasets, experiment.methods
     trials = [t for t in folder.trials().values() if t.dataset in datasets and t.method in methods]
     trials.sort(
@@ -41,7 +42,7 @@ def grouped_trials(folder: ComparisonFolder) -> dict[tuple[str, str, int | None]
 
 def standings(folder: ComparisonFolder) -> list[Line]:
     """Means over the splits. `p_value` is against the table's first method that did not fail."""
-    experiment, lines, firsts = folder.experiment(), [], {}
+    experiment, lines, firsts = folder.experiment(), [], dict[str, pd.DataFrame]()
     for (dataset, method, folds), trials in grouped_trials(folder).items():
         line: Line = {"dataset": dataset, "method": method, "folds": folds, "splits": len(trials)}
         error = next((trial.error for trial in trials if trial.error), None)

@@ -21,51 +21,47 @@ from ateam.trees.layout import FULL_GROWN
 from ateam_agents.problem import Problem
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Training, one_thread
-from ateam_launch.plans.voting import MOST_LEARNED_VOTES, VotingMethod
+from ateam_launch.plans.voting import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 100
+_SCORING_ROWS = 2048
+_LEAST_HARDNESS = 0.03
 _SURVEYED_CELLS = 4_000_000  # of the rows whose hardness one epoch looks at
 
 
 class Recipe(NamedTuple):
-    """The method's own constants. The ablation in `benchmarks/` varies them."""
+    """The parts of the method, which the ablation in `benchmarks/` takes out one by one."""
 
-    epochs: int = 8
-    evaluations: int = 600  # for one tree
-    scoring_rows: int = 2048
-    columns: int = 16  # or rotated axes, in one tree's space
-    discriminants: int = 6  # further features of that space
-    terms: int = 12  # of each discriminant
-    rotate: bool = True  # every other tree
+    epochs: int = 10
+    rotate: bool = True  # every other tree's columns
+    discriminants: bool = True  # extend each space by directions that part two classes
     by_relevance: bool = True  # Columns that tell of the class are drawn more often.
     reweight: bool = True  # Rows that the trees so far get wrong count for more.
     late_pool: float = 0.5  # the share of the pool that is drawn from such rows
-    floor: float = 0.02
-    size: float = 1.0
-    least: int = 16
-    per_class: int = 3
-    pen: float = 0
-    bag: float = 1.0
-    frac: float = 1.0
-    fresh: bool = False
 
 
 class PooledPlan(VotingMethod):
-    """Small unpruned trees, since the search does the pruning."""
+    """Small unpruned trees, since the search does the pruning.
+
+    The fewer the rows, the easier they are overfitted: so trees get fewer prototypes, fewer and
+    simpler features, and a shorter search.
+    """
 
     options = FULL_GROWN
     recipe = Recipe()
 
     def __init__(self, training: Training, settings: Settings) -> None:
         super().__init__(training, settings)
-        recipe, teams, n_classes = self.recipe, self.rules.teams, self.data.n_classes
-        self._slots = max(
-            recipe.least, recipe.per_class * n_classes, int(recipe.size * math.isqrt(self.keep))
-        )
+        rows, teams, n_classes = self.rules.rows, self.rules.teams, self.data.n_classes
+        slots = math.sqrt(self.keep * np.clip(rows / 10_000, 1, 9))
+        self._slots = max(16, 3 * n_classes, min(int(slots), 1000))
+        self._columns = int(np.clip(rows // 100, 6, 16))
+        self._terms = int(np.clip(rows // 200, 4, 12))
+        self._evaluations = int(np.clip(rows // 4, 200, 800))
         votes_per_epoch = teams * 2 * self._slots * n_classes
-        self.epochs = max(1, min(recipe.epochs, MOST_LEARNED_VOTES // 4 // votes_per_epoch))
-        evaluations = settings.effort * self.epochs * teams * recipe.evaluations
+        self.epochs = max(1, min(self.recipe.epochs, MOST_LEARNED_VOTES // 2 // votes_per_epoch))
+        evaluations = settings.effort * self.epochs * teams * self._evaluations
         self.work = evaluations * self._slots * 7e-7
         self._spaces: dict[tuple[int, int], Space] = {}
         self._pool = np.empty(0, np.int32)
@@ -100,16 +96,16 @@ class PooledPlan(VotingMethod):
 
     @cached_property
     def _stack(self) -> Stack:
-        return self.new_stack(0.25)
+        return self.new_stack(self.importance, 0.25)
 
     def _hardness(self, rows: Ints, history: History) -> Floats:
         """How wrong the trees so far are on each row, as a power of 2."""
         for choice in self.choices(history, True)[-self.rules.teams :]:
             self._stack.add(self.member(choice))
         data = self.data if len(rows) == self.rules.rows else self.data.take(rows)
-        shares = self.learn(self._stack, 15).predict_proba(data.values)
+        shares = self._stack.fit(USUAL_PENALTY, 15).predict_proba(data.values)
         wrong = 1 - shares[np.arange(len(rows)), data.labels]
-        return 2 ** np.rint(np.log2(wrong + self.recipe.floor))
+        return 2 ** np.rint(np.log2(wrong + _LEAST_HARDNESS))
 
     def _grow_pool(self, epoch: int, rows: Ints, importance: Floats) -> None:
         """A stratified sample at first. Epochs 2 and 3, which know the hard rows, fill it up."""
@@ -125,9 +121,7 @@ class PooledPlan(VotingMethod):
     def _context(self, team: int, epoch: int, rows: Ints, importance: Floats) -> Context:
         rng, recipe = self.rng("team", team, epoch), self.recipe
         importance = importance * self.scored_by(team, rows)
-        if recipe.bag < 1:
-            importance = importance * (rng.random(len(rows)) < recipe.bag)
-        places, weights = sample_by_importance(importance, recipe.scoring_rows, rng)
+        places, weights = sample_by_importance(importance, _SCORING_ROWS, rng)
         scoring, pool = self.data.take(rows[places]), self.candidates(team, self._pool)
         rotate = recipe.rotate and (team + epoch) % 2 == 1
         self._spaces[team, epoch] = space = self._draw_space(rotate, scoring, weights, rng)
@@ -143,9 +137,9 @@ class PooledPlan(VotingMethod):
             metric=fit_metric(candidates),
             learner="c45",
             details=json.dumps(self.options._asdict()),
-            fresh=recipe.fresh,
+            fresh=True,
         )
-        return self.context(problem, recipe.evaluations, _EVALUATIONS_PER_JOB)
+        return self.context(problem, self._evaluations, _EVALUATIONS_PER_JOB)
 
     def _draw_space(
         self, rotate: bool, scoring: Dataset, weights: Floats, rng: np.random.Generator
@@ -153,14 +147,13 @@ class PooledPlan(VotingMethod):
         """Some columns, plain or rotated, extended by directions that part the hard rows."""
         basis, recipe = self._basis, self.recipe
         axis_odds = self._column_odds[basis.axes.columns]
-        F = min(recipe.columns, max(2, math.ceil(recipe.frac * len(self.data.arity))))
         if rotate and basis.axes.size:
-            axes = draw_by_odds(axis_odds, F, rng)
+            axes = draw_by_odds(axis_odds, self._columns, rng)
             few = basis._replace(axes=basis.axes.pick(axes), sample=basis.sample[:, axes])
             space = rotated_space(few._replace(unmixed=plain_space(axes[:0])), rng)
         else:
-            space = plain_space(np.sort(draw_by_odds(self._column_odds, F, rng)))
+            space = plain_space(np.sort(draw_by_odds(self._column_odds, self._columns, rng)))
         if basis.axes.size < 2 or not recipe.discriminants:
             return space
-        terms = [draw_by_odds(axis_odds, recipe.terms, rng) for _ in range(recipe.discriminants)]
+        terms = [draw_by_odds(axis_odds, self._terms, rng) for _ in range(self._terms // 2)]
         return join_spaces(space, discriminant_space(basis, np.array(terms), scoring, weights, rng))

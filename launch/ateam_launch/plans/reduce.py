@@ -13,7 +13,7 @@ from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Fit, Method, Training
 from ateam_launch.settings import Settings
 
-P = {}
+from ateam.blending import P, Blender
 
 
 class ReducePlan(Method):
@@ -34,12 +34,17 @@ class ReducePlan(Method):
         scoring, weights = sample_by_importance(
             self.importance, P.get("S", 8192), self.rng("score", epoch)
         )
+        data, weights = self.data.take(scoring), weights / weights.mean() * P.get("real", 1)
+        if n := P.get("B", 0):
+            extra = self._blender.draw(n, self.rng("blend", epoch))
+            data = data._replace(values=np.vstack([data.values, extra.values]), labels=np.concatenate([data.labels, extra.labels]))
+            weights = np.concatenate([weights, np.ones(n)])
         problem = Problem(
             rows=rows,
             candidates=self.data.take(rows),
             clusters=clusters,
             strict=False,
-            scoring=self.data.take(scoring),
+            scoring=data,
             weights=whole_weights(weights),
             metric=self.metric,
             learner=self.learner.evaluator,
@@ -58,6 +63,12 @@ class ReducePlan(Method):
         return Fit(choices, None)
 
     @cached_property
+    def _blender(self):
+        rows = self._candidates[0]
+        return Blender(self.data.take(rows), self.importance[rows], self.metric, self.settings.seed)
+
+    @cached_property
     def _candidates(self) -> tuple[Ints, Ints]:
         rows = self.stratified(max(16_000, 4 * self.keep), self.rng("candidates"))
-        return rows, self.cluster(rows, self.keep)
+        from ateam.sampling import random_clusters
+        return rows, self.cluster(rows, self.keep) if P.get("cl", 1) else random_clusters(self.data.labels[rows], self.keep, self.rng("c"))

@@ -1,11 +1,12 @@
 """What the methods with a tree ensemble share: stacking folds, and the three combiners."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
-from ateam.combining import Stack, vote
-from ateam.dataset import Ints
+from ateam.combining import Stack, log_loss, vote
+from ateam.dataset import Floats, Ints
 from ateam.ensemble import Ensemble, Member
 from ateam.forests.forward_search import forward_search
 from ateam.sampling import make_folds, sample_by_importance
@@ -18,6 +19,9 @@ from ateam_launch.plans.base import Choice, Fit, Method, one_thread
 MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
 _STACK_ROWS = 20_000  # at least
+USUAL_PENALTY = 40.0
+_PENALTIES = 800 / 2.5 ** np.arange(7)
+_JUDGING_ROWS = 2000
 _WEIGHING_ROWS = 20_000
 
 
@@ -66,10 +70,9 @@ class VotingMethod(Method):
         members = [self.member(choice) for choice in choices]
         n_votes = sum(member.votes.size for member in members)
         if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
-            stack = self.new_stack(1.0)
-            for member in members:
-                stack.add(member)
-            return Fit(choices, self.learn(stack, 60))
+            with one_thread():
+                stack = self.new_stack(self.importance, 1.0, members)
+                return Fit(choices, stack.fit(self._penalty(choices, members), 60))
         weights = np.ones(len(members))
         if self.settings.combine == "weighted":
             weights[:] = [
@@ -77,19 +80,40 @@ class VotingMethod(Method):
             ]
         return Fit(choices, vote(members, weights))
 
-    def new_stack(self, share: float) -> Stack:
+    def new_stack(self, importance: Floats, share: float, members: Iterable[Member] = ()) -> Stack:
         """A learned combiner over the training rows, or a sample of a large table's."""
         size = share * max(_STACK_ROWS, _STACK_CELLS // self.data.n_classes)
-        rows, weights = sample_by_importance(self.importance, int(size), self.rng("stack"))
-        return Stack(self.data.take(rows), weights / weights.mean())
+        rows, weights = sample_by_importance(importance, int(size), self.rng("stack"))
+        stack = Stack(self.data.take(rows), weights / weights.mean())
+        for member in members:
+            stack.add(member)
+        return stack
 
-    def learn(self, stack: Stack, rounds: int) -> Ensemble:
-        """Fit a stack. The fewer the rows, the more the search has flattered the trees on them."""
-        with one_thread():
-            return stack.fit(
-                getattr(getattr(self, "recipe", 0), "pen", 0) or 20 + 60_000 / self.rules.rows,
-                rounds,
-            )
+    def _penalty(self, choices: list[Choice], members: list[Member]) -> float:
+        """How hard to hold back the learned votes, judged on the folds that teams left out.
+
+        On all other rows the search has flattered a team's trees. So each team's votes are
+        learned alone, with ever less penalty, until its omitted fold says that they overfit.
+        """
+        trials, judged = [], 0
+        for team in sorted({choice.team for choice in choices}):
+            omitted = self.folds == team
+            if judged < _JUDGING_ROWS and omitted.any() and not omitted.all():
+                own = [m for c, m in zip(choices, members, strict=True) if c.team == team]
+                importance, rng = self.importance * omitted, self.rng("penalty", team)
+                rows, weights = sample_by_importance(importance, _JUDGING_ROWS, rng)
+                stack = self.new_stack(self.importance * ~omitted, 0.1, own)
+                trials.append((stack, len(own) / len(members), self.data.take(rows), weights))
+                judged += len(rows)
+        if not trials:
+            return USUAL_PENALTY
+        best, least = _PENALTIES[0], np.inf
+        for penalty in _PENALTIES:
+            loss = sum(log_loss(s.fit(penalty * share, 12), *fold) for s, share, *fold in trials)
+            if loss >= least:
+                break
+            best, least = penalty, loss
+        return best / 2  # All teams together are steadier than one.
 
     def _omitted_accuracy(self, team: int, member: Member) -> float:
         omitted = self.folds == team

@@ -5,6 +5,7 @@ import html
 import io
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from matplotlib.figure import Figure
 from ateam.tables.text import printable
 
 GREY, BLUE = "#b4bcc6", "#1f6fb2"
-_PLOT_STYLE = {
+_PLOT_STYLE: Any = {
     "text.parse_math": False,  # or a label with two dollar signs would be a formula
     "svg.fonttype": "none",  # The browser has glyphs that matplotlib lacks.
     "font.size": 9,
@@ -31,7 +32,7 @@ section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; over
 body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
 table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: right }
 td:first-child, th:first-child { text-align: left; padding-left: 0 }
-th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em } summary { cursor: pointer }
+th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em; white-space: pre-wrap } summary { cursor: pointer }
 """
 
 

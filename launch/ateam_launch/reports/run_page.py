@@ -49,7 +49,7 @@ def _charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterator[str]
     caption = "On the first two principal components, over a sample of the training rows."
     yield plot("The kept rows", caption, partial(_projection, figures, shown))
     if len(steps := _steps(run)):
-        caption = "One line per team. Each epoch scores on other rows, so it starts anew."
+        caption = "One line per team. Each epoch scores on other, often harder rows."
         yield plot("Fitness over time", caption, partial(_fitness, steps))
         caption = "Jobs that raised a team's best fitness, by their kind."
         yield plot("What each kind of agent contributed", caption, partial(_kinds, summary))

@@ -11,7 +11,8 @@ def facts(summary: Summary) -> Iterator[str]:
     share = summary.kept_rows / summary.train_rows
     yield f"Kept {summary.kept_rows:,} of {summary.train_rows:,} training rows ({share:.1%})."
     if summary.task == "ensemble":
-        yield f"The model has {summary.trees:,} tree(s) with {summary.nodes:,} nodes."
+        trees = "one tree" if summary.trees == 1 else f"{summary.trees:,} trees"
+        yield f"The model has {summary.nodes:,} nodes in {trees}."
     if summary.evaluations:
         gains = ", ".join(f"{kind} {count:,}" for kind, count in summary.improvements.items())
         yield (

@@ -54,7 +54,8 @@ def tree_pairs(ensemble: Ensemble, data: Dataset, rng: np.random.Generator) -> l
     errors = np.mean(said != data.labels, axis=1)
     return [
         TreePair(
-            *trees[[one, other]].tolist(),
+            first=int(trees[one]),
+            second=int(trees[other]),
             kappa=round(kappa(said[one], said[other]), 4),
             error=round(float(errors[one] + errors[other]) / 2, 4),
         )

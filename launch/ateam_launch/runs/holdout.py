@@ -44,7 +44,7 @@ def hold_out(
     last = np.zeros(labels.max() + 1)
     np.maximum.at(last, labels, places)
     free = ~np.isin(places, last)
-    count = min(round(share * len(labels)), np.count_nonzero(free))
+    count = min(round(share * len(labels)), int(free.sum()))
     if count == 0:
         return np.zeros(len(labels), bool)
     return free & (places <= np.partition(places[free], count - 1)[count - 1])

@@ -28,7 +28,7 @@ class Reduced(NamedTuple):
 
     prototypes: Part
     weights: Floats  # how many of the part's training rows each prototype stands for
-    held_out: Rows  # bits, packed, for the file's rows
+    held_out: np.ndarray  # bits, packed, for the file's rows
     test_rows: int
     duplicates: int
     digest: str
@@ -89,7 +89,7 @@ def _choose(
 def score_part(
     request: Request,
     number: int,
-    held_out: Rows,
+    held_out: np.ndarray,
     schema: Schema,
     classes: np.ndarray,
     entrants: list[Entrant],

@@ -1,0 +1,38 @@
+"""Made-up rows between a table's own, which a forest labels.
+
+A search that is scored on the same rows thousands of times learns their accidents. Fresh rows in
+every epoch leave it only the borders between the classes to learn.
+"""
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats
+from ateam.distance import Metric, lay_out
+from ateam.forests.designs import DESIGNS
+from ateam.forests.growing import grow_forest
+from ateam.neighbours import nearest
+
+P = {}
+
+
+class Blender:
+    def __init__(self, data: Dataset, importance: Floats, metric: Metric, seed: int) -> None:
+        self._data, self._odds = data, importance / importance.sum()
+        layout = lay_out(metric, data.values)
+        k = min(P.get("k", 10), len(data.labels) - 1)
+        self._neighbours = nearest(layout, layout, k, skip_self=True).rows
+        self._forest = grow_forest(data, DESIGNS[P.get("design", "fast-rotation-forest")], P.get("trees", 32), seed, 1).ensemble
+        sizes = np.bincount(data.labels, minlength=data.n_classes)
+        self._class_weights = np.bincount(data.labels, importance, data.n_classes) / sizes.clip(1)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Dataset:
+        """Each cell lies between those of a row and of a near neighbour, or is one of the two."""
+        data = self._data
+        rows = rng.choice(len(self._odds), count, p=self._odds)
+        others = self._neighbours[rows, rng.integers(self._neighbours.shape[1], size=count)]
+        own, other = data.values[rows], data.values[others]
+        shares = rng.random(own.shape) * P.get("reach", 1.0)
+        between = (1 - shares) * own + shares * other
+        values = np.where((data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between)
+        labels = (self._forest.scores(values) * self._class_weights).argmax(axis=1)
+        return data._replace(values=values, labels=labels.astype(np.int32))
