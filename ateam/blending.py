@@ -21,7 +21,9 @@ class Blender:
         layout = lay_out(metric, data.values)
         k = min(P.get("k", 10), len(data.labels) - 1)
         self._neighbours = nearest(layout, layout, k, skip_self=True).rows
-        self._forest = grow_forest(data, DESIGNS[P.get("design", "fast-rotation-forest")], P.get("trees", 32), seed, 1).ensemble
+        self._forest = grow_forest(
+            data, DESIGNS[P.get("design", "fast-rotation-forest")], P.get("trees", 32), seed, 1
+        ).ensemble
         sizes = np.bincount(data.labels, minlength=data.n_classes)
         self._class_weights = np.bincount(data.labels, importance, data.n_classes) / sizes.clip(1)
 
@@ -33,6 +35,8 @@ class Blender:
         own, other = data.values[rows], data.values[others]
         shares = rng.random(own.shape) * P.get("reach", 1.0)
         between = (1 - shares) * own + shares * other
-        values = np.where((data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between)
+        values = np.where(
+            (data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between
+        )
         labels = (self._forest.scores(values) * self._class_weights).argmax(axis=1)
         return data._replace(values=values, labels=labels.astype(np.int32))

@@ -60,9 +60,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     path = Path(path, MODEL_NAME) if os.path.isdir(path) else Path(path)
     name = quoted(path, 200)
     if not os.path.isfile(path):
-        raise InputError(
-            f"there is no model file {name}; launch and reduce with c45 make one"
-        )
+        raise InputError(f"there is no model file {name}; launch and reduce with c45 make one")
     try:
         with zipfile.ZipFile(path) as archive:
             return _read_archive(archive, path.stat().st_size)

@@ -14,6 +14,7 @@ from ateam.tables.text import quoted
 MAX_CELL = 1 << 24  # characters
 _SEPARATORS = ("\t", ";", "|", ",")  # commas last, since they also stand inside numbers
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
+_WORD = re.compile(r"[^ \t\r\n]+")  # As for pandas, a no-break space parts nothing.
 _QUOTED = r"(?:^|[,;|\t ]){0}[^{0}\n]*{0}(?=$|[,;|\t\r ])"
 
 
@@ -27,7 +28,7 @@ class Dialect(NamedTuple):
         if csv.field_size_limit() < MAX_CELL:
             csv.field_size_limit(MAX_CELL)
         if self.sep == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+            lines = (line.replace("\t", " ").strip(" \r\n") + "\n" for line in lines)
         return csv.reader(
             lines, delimiter=self.sep, quotechar=self.quote, skipinitialspace=True, strict=strict
         )
@@ -36,7 +37,7 @@ class Dialect(NamedTuple):
         """The cells of one record."""
         if self.quote in raw:
             return next(self._reader(iter([raw])))
-        return raw.split() if self.sep == " " else raw.rstrip("\r\n").split(self.sep)
+        return _WORD.findall(raw) if self.sep == " " else raw.rstrip("\r\n").split(self.sep)
 
     def records(self, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str, int]]:
         """Each record's line number, text and count of cells. A quoted cell may span lines."""
@@ -45,7 +46,7 @@ class Dialect(NamedTuple):
             if quote in line:
                 yield number, *self._quoted_record(number, line, lines)
             else:
-                yield number, line, len(line.split()) if sep == " " else line.count(sep) + 1
+                yield number, line, len(_WORD.findall(line)) if sep == " " else line.count(sep) + 1
 
     def _quoted_record(
         self, number: int, first: str, lines: Iterator[tuple[int, str]]

@@ -73,7 +73,9 @@ class EstimatorEvaluator(Evaluator):
         return fitness
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
-        for turn, (slot, candidate) in enumerate(zip(swaps[:, 0].tolist(), swaps[:, 1], strict=True)):
+        for turn, (slot, candidate) in enumerate(
+            zip(swaps[:, 0].tolist(), swaps[:, 1], strict=True)
+        ):
             if admits(self.selection, slot, candidate):
                 trial = self.individual.copy()
                 trial[slot] = candidate

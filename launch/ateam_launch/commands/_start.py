@@ -40,9 +40,7 @@ def start(data: list[str], settings: Settings, options: dict[str, Any], **more: 
         data=data,
         reading=given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS),
         settings=settings,
-        placement=Placement(
-            **placement_from(options, agents=max(_FEWEST_AGENTS, count_cores()))
-        ),
+        placement=Placement(**placement_from(options, agents=max(_FEWEST_AGENTS, count_cores()))),
         holdout=(0.0 if options["test"] else 0.2) if holdout is None else holdout,
         test=options["test"],
         **more,

@@ -71,9 +71,7 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
     """C4.5 or k-NN on some rows. k is 3, as in the literature, but 1 for rows chosen for 1-NN."""
     data = training.data
     if chooser == "reduce":
-        plan = make_plan(
-            training, replace(settings, task="reduce", learner=learner)
-        )
+        plan = make_plan(training, replace(settings, task="reduce", learner=learner))
         chosen = data.take(plan.finish(search(plan, Deployment(catch_interrupt=False))).rows)
     elif chooser == "random":
         size = settings.rows_to_keep(len(data.labels), 1)

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ateam.blending import Blender, P
 from ateam.dataset import Ints
 from ateam.jobs import Context
 from ateam.sampling import sample_by_importance, whole_weights
@@ -12,8 +13,6 @@ from ateam_launch.learners import Learner
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Fit, Method, Training
 from ateam_launch.settings import Settings
-
-from ateam.blending import P, Blender
 
 
 class ReducePlan(Method):
@@ -37,7 +36,10 @@ class ReducePlan(Method):
         data, weights = self.data.take(scoring), weights / weights.mean() * P.get("real", 1)
         if n := P.get("B", 0):
             extra = self._blender.draw(n, self.rng("blend", epoch))
-            data = data._replace(values=np.vstack([data.values, extra.values]), labels=np.concatenate([data.labels, extra.labels]))
+            data = data._replace(
+                values=np.vstack([data.values, extra.values]),
+                labels=np.concatenate([data.labels, extra.labels]),
+            )
             weights = np.concatenate([weights, np.ones(n)])
         problem = Problem(
             rows=rows,
@@ -71,4 +73,7 @@ class ReducePlan(Method):
     def _candidates(self) -> tuple[Ints, Ints]:
         rows = self.stratified(max(16_000, 4 * self.keep), self.rng("candidates"))
         from ateam.sampling import random_clusters
-        return rows, self.cluster(rows, self.keep) if P.get("cl", 1) else random_clusters(self.data.labels[rows], self.keep, self.rng("c"))
+
+        return rows, self.cluster(rows, self.keep) if P.get("cl", 1) else random_clusters(
+            self.data.labels[rows], self.keep, self.rng("c")
+        )
