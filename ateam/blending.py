@@ -12,18 +12,17 @@ from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
 from ateam.neighbours import nearest
 
-P = {}
+_NEIGHBOURS = 20
+_TREES = 32
 
 
 class Blender:
     def __init__(self, data: Dataset, importance: Floats, metric: Metric, seed: int) -> None:
         self._data, self._odds = data, importance / importance.sum()
         layout = lay_out(metric, data.values)
-        k = min(P.get("k", 10), len(data.labels) - 1)
+        k = min(_NEIGHBOURS, len(data.labels) - 1)
         self._neighbours = nearest(layout, layout, k, skip_self=True).rows
-        self._forest = grow_forest(
-            data, DESIGNS[P.get("design", "fast-rotation-forest")], P.get("trees", 32), seed, 1
-        ).ensemble
+        self._forest = grow_forest(data, DESIGNS["fast-rotation-forest"], _TREES, seed, 1).ensemble
         sizes = np.bincount(data.labels, minlength=data.n_classes)
         self._class_weights = np.bincount(data.labels, importance, data.n_classes) / sizes.clip(1)
 
@@ -33,7 +32,7 @@ class Blender:
         rows = rng.choice(len(self._odds), count, p=self._odds)
         others = self._neighbours[rows, rng.integers(self._neighbours.shape[1], size=count)]
         own, other = data.values[rows], data.values[others]
-        shares = rng.random(own.shape) * P.get("reach", 1.0)
+        shares = rng.random(own.shape)
         between = (1 - shares) * own + shares * other
         values = np.where(
             (data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between

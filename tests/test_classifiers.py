@@ -94,7 +94,10 @@ def test_bad_tables_are_named(model):
         ("rotation", {"n_estimators": 0}),
         ("fast-rotation", {"n_jobs": 0}),
         ("extended", {"prune": "yes"}),
-        *(("ateam", {k: v}) for k, v in dict(keep=1.5, n_folds=0, combine="x", effort=-1).items()),
+        *(
+            ("ateam", {k: v})
+            for k, v in {"keep": 1.5, "n_folds": 0, "combine": "x", "effort": -1}.items()
+        ),
     ],
 )
 def test_a_setting_out_of_range_is_named(name, setting):

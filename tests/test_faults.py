@@ -178,7 +178,8 @@ def test_the_demo_has_all_four_searches_at_work(sandbox):
     assert {entry["job_kind"] for entry in gains} == set(KINDS)
     assert len({entry["agent"] for entry in gains}) == 8
     assert sandbox.result("run")[3] > 0.94
-    light = "import sys; from ateam_launch.cli import main; main(standalone_mode=False); print(*sys.modules)"
+    light = "import sys; from ateam_launch.cli import main; main(standalone_mode=False)"
+    light += "; print(*sys.modules)"
     for arguments in ["--help"], ["launch", "--help"], ["logs", "run"], ["status", "run"]:
         printed = subprocess.check_output(
             [sys.executable, "-c", light, *arguments], cwd=sandbox.folder, text=True

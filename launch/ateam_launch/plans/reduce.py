@@ -1,61 +1,91 @@
 """One team, and exactly `keep` rows for one learner."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.blending import Blender, P
-from ateam.dataset import Ints
+from ateam.blending import Blender
+from ateam.dataset import Dataset, Floats, Ints
 from ateam.jobs import Context
-from ateam.sampling import sample_by_importance, whole_weights
-from ateam_agents.problem import Problem
+from ateam.sampling import random_clusters, sample_by_importance, whole_weights
+from ateam_agents.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.learners import Learner
 from ateam_launch.plan import History
-from ateam_launch.plans.base import Choice, Fit, Method, Training
+from ateam_launch.plans.base import Choice, Fit, Method, Training, one_thread
 from ateam_launch.settings import Settings
+
+_CANDIDATES = 16_000
+_CELLS = 2_000_000  # of a wide table's candidates, and of its scoring rows
+_FEWEST_ROWS = 500  # of either
+_MOST_WORK = 40.0  # forecast seconds of one core, at an effort of 1
+_LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search ends
+_REAL_WEIGHT = 2  # of a training row, beside a blended one
+
+
+class Budget(NamedTuple):
+    """How to search for one kind of learner. The forecast of its cost depends on no clock."""
+
+    evaluations_per_row: int  # that is kept
+    evaluations_per_job: int
+    scoring_rows: int
+    seconds: float  # for one evaluation: this much,
+    per_kept_cell: float  # and this for each cell of the prototypes,
+    per_scoring_cell: float  # and this for each cell of the scoring rows
+
+
+BUDGETS = {
+    "c45": Budget(150, 100, 24_000, 1e-5, 3e-8, 0),
+    "knn": Budget(150, 300, 14_000, 1e-5, 0, 2e-10),
+    "estimator": Budget(8, 8, 2_000, 1e-2, 1e-6, 1e-7),
+}
 
 
 class ReducePlan(Method):
-    """Each epoch scores on a fresh sample."""
+    """Each epoch scores on fresh rows: a sample of a large table, or blends of a small one's."""
+
+    epochs = 12
 
     def __init__(self, training: Training, settings: Settings, allow: tuple[str, ...]) -> None:
         super().__init__(training, settings, teams=1)
         self.learner = Learner(settings.learner, training, allow)
-        self.epochs = P.get("epochs", 8)
-        self.work = 5.0
+        self._budget = budget = BUDGETS[self.learner.evaluator]
+        rows, columns = self.data.values.shape
+        self._most_rows = max(_FEWEST_ROWS, _CELLS // columns)
+        wanted = max(budget.scoring_rows, budget.scoring_rows * self.keep // 500)
+        self._scoring_rows = min(wanted, MAX_SCORING_ROWS, self._most_rows, 12 * rows)
+        seconds = budget.seconds + columns * (
+            budget.per_kept_cell * self.keep + budget.per_scoring_cell * self._scoring_rows
+        )
+        self._evaluations = min(
+            budget.evaluations_per_row * max(self.keep, 50), _MOST_WORK / seconds
+        )
+        self._totals: list[int] = []  # the highest fitness that there could be, by epoch
+        self.work = settings.effort * self._evaluations * seconds
         if self.learner.evaluator == "estimator":
             trial = self.stratified(self.keep, self.rng("trial"))
             gaps = np.isnan(self.data.values).argmax(axis=0)
             self.learner.try_out(self.data.take(trial), self.data.values[np.unique(gaps)])
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
-        rows, clusters = self._candidates
-        scoring, weights = sample_by_importance(
-            self.importance, P.get("S", 8192), self.rng("score", epoch)
-        )
-        data, weights = self.data.take(scoring), weights / weights.mean() * P.get("real", 1)
-        if n := P.get("B", 0):
-            extra = self._blender.draw(n, self.rng("blend", epoch))
-            data = data._replace(
-                values=np.vstack([data.values, extra.values]),
-                labels=np.concatenate([data.labels, extra.labels]),
-            )
-            weights = np.concatenate([weights, np.ones(n)])
+        if _levels_off(history, self._totals) or (epoch and self.keep == self.rules.rows):
+            return None
+        (rows, candidates, clusters), (scoring, weights) = self._candidates, self._scoring(epoch)
         problem = Problem(
             rows=rows,
-            candidates=self.data.take(rows),
+            candidates=candidates,
             clusters=clusters,
             strict=False,
-            scoring=data,
+            scoring=scoring,
             weights=whole_weights(weights),
             metric=self.metric,
             learner=self.learner.evaluator,
             details=self.learner.details,
         )
-        total, job = {"c45": (30000, 100), "knn": (100000, 400), "estimator": (1000, 8)}[
-            self.learner.evaluator
-        ]
-        return [self.context(problem, P.get("ev", total) / self.epochs, P.get("job", job))]
+        self._totals.append(problem.total)
+        evaluations = self._evaluations / self.epochs
+        per_job = int(np.clip(evaluations / self.rules.width, 4, self._budget.evaluations_per_job))
+        return [self.context(problem, evaluations, per_job)]
 
     def choices(self, history: History, searched: bool) -> list[Choice]:
         standings = [standing for (standing,) in history if standing is not None]
@@ -65,15 +95,33 @@ class ReducePlan(Method):
         return Fit(choices, None)
 
     @cached_property
-    def _blender(self):
-        rows = self._candidates[0]
-        return Blender(self.data.take(rows), self.importance[rows], self.metric, self.settings.seed)
+    def _candidates(self) -> tuple[Ints, Dataset, Ints]:
+        rng = self.rng("candidates")
+        rows = self.stratified(max(min(_CANDIDATES, self._most_rows), 4 * self.keep), rng)
+        candidates = self.data.take(rows)
+        return rows, candidates, random_clusters(candidates.labels, self.keep, rng)
 
     @cached_property
-    def _candidates(self) -> tuple[Ints, Ints]:
-        rows = self.stratified(max(16_000, 4 * self.keep), self.rng("candidates"))
-        from ateam.sampling import random_clusters
+    def _blender(self) -> Blender:
+        with one_thread():
+            return Blender(self.data, self.importance, self.metric, self.settings.seed)
 
-        return rows, self.cluster(rows, self.keep) if P.get("cl", 1) else random_clusters(
-            self.data.labels[rows], self.keep, self.rng("c")
+    def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
+        rng = self.rng("score", epoch)
+        rows, weights = sample_by_importance(self.importance, self._scoring_rows, rng)
+        real, lacking = self.data.take(rows), self._scoring_rows - len(rows)
+        if lacking < len(rows) // 4 or self.keep == self.rules.rows:
+            return real, weights
+        blended = self._blender.draw(lacking, rng)
+        both = real._replace(
+            values=np.vstack([real.values, blended.values]),
+            labels=np.concatenate([real.labels, blended.labels]),
         )
+        return both, np.concatenate([_REAL_WEIGHT * weights / weights.mean(), np.ones(lacking)])
+
+
+def _levels_off(history: History, totals: list[int]) -> bool:
+    """An epoch begins by scoring the last one's best on fresh rows, which is a fair test."""
+    tests = [s.start_fitness / total for (s,), total in zip(history, totals, strict=False) if s]
+    recent, earlier = tests[-_LEVEL_EPOCHS:], tests[:-_LEVEL_EPOCHS]
+    return bool(earlier) and max(recent) <= max(earlier)

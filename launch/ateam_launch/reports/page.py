@@ -32,7 +32,8 @@ section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; over
 body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
 table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: right }
 td:first-child, th:first-child { text-align: left; padding-left: 0 }
-th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em; white-space: pre-wrap } summary { cursor: pointer }
+th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em; white-space: pre-wrap }
+summary { cursor: pointer }
 """
 
 
