@@ -23,8 +23,6 @@ class Blender:
         k = min(_NEIGHBOURS, len(data.labels) - 1)
         self._neighbours = nearest(layout, layout, k, skip_self=True).rows
         self._forest = grow_forest(data, DESIGNS["fast-rotation-forest"], _TREES, seed, 1).ensemble
-        sizes = np.bincount(data.labels, minlength=data.n_classes)
-        self._class_weights = np.bincount(data.labels, importance, data.n_classes) / sizes.clip(1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Dataset:
         """Each cell lies between those of a row and of a near neighbour, or is one of the two."""
@@ -37,5 +35,5 @@ class Blender:
         values = np.where(
             (data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between
         )
-        labels = (self._forest.scores(values) * self._class_weights).argmax(axis=1)
+        labels = self._forest.predict(values)
         return data._replace(values=values, labels=labels.astype(np.int32))

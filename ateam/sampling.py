@@ -1,5 +1,6 @@
 """Seeded ways to divide and to sample the rows of a table."""
 
+from bisect import bisect_left
 from numbers import Integral
 
 import numpy as np
@@ -49,23 +50,31 @@ def share_out(sizes: Rows, total: int) -> Ints:
     return (shares + small).astype(np.int32)
 
 
-def stratified_sample(labels: Ints, size: int, rng: Generator) -> Ints:
-    """About the same share of each class, and at least one row of each, in the table's order."""
-    sizes, counts = _class_counts(labels, size)
+def stratified_sample(labels: Ints, size: int, rng: Generator, even: bool = False) -> Ints:
+    """The same share of each class or, if `even`, the same count, and at least one row of each.
+
+    The rows come in the order of the table.
+    """
+    sizes, counts = _class_counts(labels, size, even)
     ranks = np.floor(spread_rows(labels, rng) * sizes[labels])
     return np.flatnonzero(ranks < counts[labels]).astype(np.int32)
 
 
-def random_clusters(labels: Ints, count: int, rng: Generator) -> Ints:
+def random_clusters(labels: Ints, count: int, rng: Generator, even: bool = False) -> Ints:
     """Each row's part in a random division of the classes, each of which gets at least one."""
-    sizes, counts = _class_counts(labels, count)
+    sizes, counts = _class_counts(labels, count, even)
     ranks = np.floor(spread_rows(labels, rng) * sizes[labels]).astype(np.int32)
     return ((np.cumsum(counts) - counts)[labels] + ranks % counts[labels]).astype(np.int32)
 
 
-def _class_counts(labels: Ints, total: int) -> tuple[Rows, Ints]:
+def _class_counts(labels: Ints, total: int, even: bool) -> tuple[Rows, Ints]:
     sizes = np.bincount(labels)
-    return sizes, share_out(sizes, min(max(total, int(np.count_nonzero(sizes))), len(labels)))
+    total = min(max(total, int(np.count_nonzero(sizes))), len(labels))
+    if not even:
+        return sizes, share_out(sizes, total)
+    # The lowest cap on the classes that leaves enough rows.
+    cap = bisect_left(range(len(labels)), total, key=lambda cap: sizes.clip(max=cap).sum())
+    return sizes, share_out(sizes.clip(max=cap), total)
 
 
 def draw_by_odds(odds: np.ndarray, count: int, rng: Generator) -> np.ndarray:

@@ -1,15 +1,23 @@
 """The benchmark protocol: the suites, their splits, timing, and printing beside a target."""
 
+import functools
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from threadpoolctl import threadpool_limits
+
+from ateam import ATeamClassifier, ATeamSelector, C45Classifier, RotationForestClassifier
+from ateam.dataset import Dataset
+from ateam.tables.schema import encode_labels, learn_schema
 
 SUITES = {
     "small": ["heart", "diabetes", "wbc", "acredit", "gcredit", "sonar"],
@@ -47,9 +55,20 @@ class Split(NamedTuple):
         """A random sample of the training rows."""
         return self.take(np.random.default_rng(seed).permutation(len(self.y))[:size])
 
+    def datasets(self) -> tuple[Dataset, Dataset]:
+        """The training and the test rows in ateam's numeric form."""
+        (schema, values), (classes, labels) = learn_schema(self.X), encode_labels(self.y)
+        train = Dataset(values, labels, schema.arity, len(classes))
+        tested = np.searchsorted(classes, self.y_test).astype(np.int32)
+        return train, train._replace(values=schema.encode(self.X_test), labels=tested)
+
+    def score(self, model: Any) -> float:
+        """A fitted model's accuracy on the test rows, in percent."""
+        return 100 * model.score(self.X_test, self.y_test)
+
     def accuracy(self, model: Any) -> float:
         """Fit a model, and give its accuracy on the test rows in percent."""
-        return 100 * model.fit(self.X, self.y).score(self.X_test, self.y_test)
+        return self.score(model.fit(self.X, self.y))
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -83,6 +102,37 @@ def splits(folder: Path, name: str, repeats: int | None = None) -> Iterator[Spli
         return
     for seed in range(1 if name in SUITES["large"] else min(5, repeats or 5)):
         yield Split(*train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed))
+
+
+def measure_all(
+    measure: Callable[[Split, int], dict[str, float]],
+    folder: Path,
+    suite: str,
+    repeats: int | None = None,
+) -> pd.DataFrame:
+    """Print and return each set's mean figures. Splits run in parallel, each on one core."""
+    jobs = [(n, i, s) for n in SUITES[suite] for i, s in enumerate(splits(folder, n, repeats))]
+    task = joblib.delayed(_warmed)
+    found = joblib.Parallel(-1, max_nbytes=None)(task(measure, s, i) for _, i, s in jobs)
+    table = pd.DataFrame(found, [name for name, _, _ in jobs]).groupby(level=0, sort=False).mean()
+    shown = pd.concat([table, table.mean().to_frame("mean").T]).T
+    print(f"\n{suite}\n{shown.to_string(float_format=lambda x: f'{x:.5g}')}", flush=True)
+    return table
+
+
+def _warmed(measure: Callable[..., dict[str, float]], split: Split, seed: int) -> dict[str, float]:
+    _load_compiled_code()
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        return measure(split, seed)
+
+
+@functools.cache
+def _load_compiled_code() -> None:
+    X, y = make_classification(100, 4, random_state=0)
+    for model in ATeamClassifier(n_folds=2), RotationForestClassifier(1), C45Classifier():
+        model.fit(X, y).predict(X)
+    for learner in "c45", "knn":
+        ATeamSelector(5, learner=learner, effort=0.01).fit(X, y)
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> float:

@@ -45,3 +45,13 @@ def test_a_bad_download_is_refused_and_not_kept(chunk):
         cache.get(describe(ARRAY), lambda offset: chunk)
     assert not cache.digests()
     assert np.array_equal(cache.get(describe(ARRAY), lambda offset: DATA), ARRAY)
+
+
+def test_a_frozen_download_does_not_hold_up_the_others():
+    frozen, other = ArrayCache("secret", "run"), ArrayCache("secret", "run")
+
+    def while_frozen(offset):
+        assert np.array_equal(other.get(describe(ARRAY), lambda offset: DATA), ARRAY)
+        return DATA
+
+    assert np.array_equal(frozen.get(describe(ARRAY), while_frozen), ARRAY)

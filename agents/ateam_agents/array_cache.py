@@ -11,21 +11,22 @@ import os
 import secrets
 import stat
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet, WeakValueDictionary
 
 import psutil
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
 from ateam.errors import ProtocolError
 from ateam.wire_arrays import ArrayInfo
 
 PREFIX = "ateam-arrays-"
-MAPPED_BYTES = 1 << 18  # smaller arrays are read, since each map holds a file descriptor
+SHARED_BYTES = 1 << 17  # A smaller array takes less time to fetch again than to share.
+_SLOW_BYTES_A_SECOND = 2e6
 
 
 class ArrayCache:
@@ -58,14 +59,19 @@ class ArrayCache:
         return array
 
     def _buffer(self, info: ArrayInfo, chunk_at: Callable[[int], bytes]) -> Any:
+        if info.size < SHARED_BYTES:
+            return bytearray().join(_checked_chunks(info, chunk_at))
         path = self._folder / f"{info.digest}.array"
         for _ in range(5):  # Another agent's cleaning may take the file from under us.
-            with suppress(FileNotFoundError):
+            with suppress(FileNotFoundError), ExitStack() as stack:
                 self._enter()
                 if not path.exists():
-                    with FileLock(path.with_suffix(".lock"), poll_interval=0.005):
-                        if not path.exists():
-                            _download(info, chunk_at, path)
+                    lock = FileLock(path.with_suffix(".lock"))
+                    with suppress(Timeout):  # Its holder may be frozen. Two downloads do no harm.
+                        patience = 1 + info.size / _SLOW_BYTES_A_SECOND
+                        stack.enter_context(lock.acquire(patience, poll_interval=0.002))
+                if not path.exists():
+                    _download(info, chunk_at, path)
                 return _load(info, path)
         raise FileNotFoundError(f"files keep vanishing from {self._folder}")
 
@@ -113,18 +119,24 @@ def _is_private(folder: Path) -> bool:
     return stat.S_ISDIR(status.st_mode) and mine
 
 
+def _checked_chunks(info: ArrayInfo, chunk_at: Callable[[int], bytes]) -> Iterator[bytes]:
+    offset, digest = 0, hashlib.sha256()
+    while offset < info.size:
+        chunk = chunk_at(offset)
+        if not 0 < len(chunk) <= info.size - offset:
+            raise ProtocolError("A chunk of an array has the wrong length.")
+        digest.update(chunk)
+        offset += len(chunk)
+        yield chunk
+    if digest.hexdigest() != info.digest:
+        raise ProtocolError("An array does not match its checksum.")
+
+
 def _download(info: ArrayInfo, chunk_at: Callable[[int], bytes], path: Path) -> None:
-    part, digest = path.with_suffix(f".{secrets.token_hex(4)}"), hashlib.sha256()
+    part = path.with_suffix(f".{secrets.token_hex(4)}")
     try:
         with part.open("wb") as file:
-            while (offset := file.tell()) < info.size:
-                chunk = chunk_at(offset)
-                if not 0 < len(chunk) <= info.size - offset:
-                    raise ProtocolError("A chunk of an array has the wrong length.")
-                digest.update(chunk)
-                file.write(chunk)
-        if digest.hexdigest() != info.digest:
-            raise ProtocolError("An array does not match its checksum.")
+            file.writelines(_checked_chunks(info, chunk_at))
         part.replace(path)
     finally:
         part.unlink(missing_ok=True)
@@ -134,7 +146,5 @@ def _load(info: ArrayInfo, path: Path) -> Any:
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size != info.size:
             raise ProtocolError("An array does not match its shape.")
-        if info.size < MAPPED_BYTES:
-            return bytearray(file.read())
         # Copy-on-write shares the pages and is writable, as numba's compiled signatures expect.
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)

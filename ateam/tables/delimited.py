@@ -173,6 +173,9 @@ class Delimited(TextSource):
             expected += int(np.array([*(text.count(sep) for text in distinct), 0])[places].sum())
         if self._separators != expected or width == 1:
             return False
+        # With runs of spaces, a spare one could make up for a missing cell in that count.
+        if sep == " " and (frame[width - 1].isna() | (frame[width - 1] == "")).any():
+            return False
         # Empty rows and repeats of the header have the right count of cells.
         suspects = np.arange(rows)
         for at in sorted(range(width), key=lambda at: at in worded):

@@ -60,7 +60,7 @@ class DistributedSearch:
             stack.callback(lambda: self._host.close())
         self._server = self._new_server()
         stack.callback(lambda: self._server.close())
-        stack.callback(lambda: door.withdraw(for_good=coordinator.epochs.finished))
+        stack.callback(door.withdraw)
         if invitation := door.publish():
             self._recorder.notice(invitation)
         elif not deployment.agents and not dask:

@@ -71,13 +71,11 @@ class Door:
             f"ateam agent --join {shlex.quote(files[0].name)}"
         )
 
-    def withdraw(self, *, for_good: bool) -> None:
+    def withdraw(self) -> None:
         """Remove the run folder's join file. Its keys stay as long as the run may be resumed."""
         wanted = self._deployment.join_file
         if self._folder and not (wanted and wanted.resolve() == self._folder.join.resolve()):
             self._folder.join.unlink(missing_ok=True)
-            if for_good:
-                self._folder.keys.unlink(missing_ok=True)
 
     def _stored_keys(self) -> Keys | None:
         wanted = self._deployment.join_file

@@ -120,6 +120,8 @@ class RunFolder:
             if outermost:
                 with suppress(OSError):  # On a full disk, the error that is on its way says more.
                     self.stop_request.unlink(missing_ok=True)
+                    if ending["state"] == "finished" and not self.join.exists():
+                        self.keys.unlink(missing_ok=True)  # Only a resume had a use for them.
                     self.update_status(**ending)
             lock.release()
 

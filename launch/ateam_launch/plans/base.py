@@ -86,6 +86,7 @@ class Method(ABC):
         assert settings.folds and settings.population and settings.strategy
         self.sizes = np.bincount(self.data.labels, minlength=self.data.n_classes)
         self.keep = settings.rows_to_keep(len(self.data.labels), int(np.count_nonzero(self.sizes)))
+        self.balanced = settings.metric == "balanced"
         teams = teams or settings.folds
         width = settings.width or max(2, -(-_JOBS_IN_FLIGHT // teams))
         self.rules = Rules(
@@ -116,7 +117,7 @@ class Method(ABC):
     def on_random_sample(self, fit: Fit) -> Fit:
         """The same method with no search: a random row stands in for each kept one."""
         rng = self.rng("baseline")
-        stand_ins = rng.permutation(self.stratified(len(fit.rows), rng))
+        stand_ins = rng.permutation(stratified_sample(self.data.labels, len(fit.rows), rng))
         return self.assemble(
             [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices]
         )
@@ -127,7 +128,7 @@ class Method(ABC):
 
     def stratified(self, size: int, rng: np.random.Generator) -> Ints:
         """A random sample of the training rows, with every class."""
-        return stratified_sample(self.data.labels, size, rng)
+        return stratified_sample(self.data.labels, size, rng, self.balanced)
 
     @cached_property
     def metric(self) -> Metric:
@@ -137,9 +138,7 @@ class Method(ABC):
     @cached_property
     def importance(self) -> Floats:
         """What each training row counts for under the run's metric."""
-        return class_weights(
-            self.data.labels, self.settings.metric == "balanced", self.training.weights
-        )
+        return class_weights(self.data.labels, self.balanced, self.training.weights)
 
     def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
         """The clusters of some training rows, by the run's settings."""

@@ -41,6 +41,9 @@ class Recipe(NamedTuple):
     late_pool: float = 0.5  # the share of the pool that is drawn from such rows
 
 
+_WHOLE = Recipe()
+
+
 class PooledPlan(VotingMethod):
     """Small unpruned trees, since the search does the pruning.
 
@@ -49,10 +52,10 @@ class PooledPlan(VotingMethod):
     """
 
     options = FULL_GROWN
-    recipe = Recipe()
 
-    def __init__(self, training: Training, settings: Settings) -> None:
+    def __init__(self, training: Training, settings: Settings, recipe: Recipe = _WHOLE) -> None:
         super().__init__(training, settings)
+        self.recipe = recipe
         rows, teams, n_classes = self.rules.rows, self.rules.teams, self.data.n_classes
         slots = math.sqrt(self.keep * np.clip(rows / 10_000, 1, 9))
         self._slots = max(16, 3 * n_classes, min(int(slots), 1000))
@@ -130,7 +133,7 @@ class PooledPlan(VotingMethod):
         problem = Problem(
             rows=pool,
             candidates=candidates,
-            clusters=random_clusters(candidates.labels, slots, rng),
+            clusters=random_clusters(candidates.labels, slots, rng, self.balanced),
             strict=False,
             scoring=scoring,
             weights=whole_weights(weights),

@@ -53,9 +53,9 @@ class ReducePlan(Method):
         rows, columns = self.data.values.shape
         self._most_rows = max(_FEWEST_ROWS, _CELLS // columns)
         wanted = max(budget.scoring_rows, budget.scoring_rows * self.keep // 500)
-        self._scoring_rows = min(wanted, MAX_SCORING_ROWS, self._most_rows, 12 * rows)
+        self.scoring_rows = min(wanted, MAX_SCORING_ROWS, self._most_rows, 12 * rows)
         seconds = budget.seconds + columns * (
-            budget.per_kept_cell * self.keep + budget.per_scoring_cell * self._scoring_rows
+            budget.per_kept_cell * self.keep + budget.per_scoring_cell * self.scoring_rows
         )
         self._evaluations = min(
             budget.evaluations_per_row * max(self.keep, 50), _MOST_WORK / seconds
@@ -99,7 +99,7 @@ class ReducePlan(Method):
         rng = self.rng("candidates")
         rows = self.stratified(max(min(_CANDIDATES, self._most_rows), 4 * self.keep), rng)
         candidates = self.data.take(rows)
-        return rows, candidates, random_clusters(candidates.labels, self.keep, rng)
+        return rows, candidates, random_clusters(candidates.labels, self.keep, rng, self.balanced)
 
     @cached_property
     def _blender(self) -> Blender:
@@ -108,9 +108,10 @@ class ReducePlan(Method):
 
     def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)
-        rows, weights = sample_by_importance(self.importance, self._scoring_rows, rng)
-        real, lacking = self.data.take(rows), self._scoring_rows - len(rows)
-        if lacking < len(rows) // 4 or self.keep == self.rules.rows:
+        rows, weights = sample_by_importance(self.importance, self.scoring_rows, rng)
+        real, lacking = self.data.take(rows), self.scoring_rows - len(rows)
+        # The forest that labels blends knows too little of rare classes to protect them.
+        if lacking < len(rows) // 4 or self.balanced or self.keep == self.rules.rows:
             return real, weights
         blended = self._blender.draw(lacking, rng)
         both = real._replace(

@@ -12,6 +12,7 @@ from ateam_launch.plans.voting import VotingMethod
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 4
+_FEWEST_PER_CLASS = 5  # prototypes, on average, with which C4.5 still grows a tree
 _MAX_CANDIDATES = 100_000
 
 
@@ -44,9 +45,11 @@ class StackingPlan(VotingMethod):
         if self.settings.keep != "auto":
             voters = self.rules.population if self.settings.voters == "population" else 1
             count = self.keep // (self.rules.teams * voters)
-            if count < np.count_nonzero(self.sizes):
+            if self.rules.teams * voters > 1 and count < _FEWEST_PER_CLASS * (
+                n_classes := int(np.count_nonzero(self.sizes))
+            ):
                 # Too few for each tree to have rows of its own, so all choose among `keep` rows.
-                size, count = self.keep, max(int(np.count_nonzero(self.sizes)), self.keep // 2)
+                size, count = self.keep, max(n_classes, self.keep // 2)
         return self.stratified(max(size, count or 0), self.rng("pool")), count
 
     def _context(self, team: int, pool: Ints, count: int | None) -> Context:

@@ -47,7 +47,7 @@ class Run:
             self.request.placement.deployment(),
             run_folder=self.folder.path,
             seconds=self.clock.for_search(),
-            resume=self.folder.log.exists(),
+            resume=True,
         )
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")

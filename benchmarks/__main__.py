@@ -1,0 +1,14 @@
+"""Every benchmark in turn: `python -m benchmarks DATA_FOLDER`. It takes about an hour."""
+
+import subprocess
+import sys
+
+TOPICS = (
+    "trees reduction ensemble ablation forests selectors agents server large reading shapes papers"
+)
+
+if len(sys.argv) != 2:
+    sys.exit("Usage: python -m benchmarks DATA_FOLDER")
+for topic in TOPICS.split():
+    print(f"\n=== {topic} ===", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{topic}", sys.argv[1]], check=True)

@@ -1,0 +1,51 @@
+"""The default ensemble on a tenth of the medium suite's rows, less one part at a time."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ateam_launch.plans import Fit, Training
+from ateam_launch.plans.pooled import PooledPlan, Recipe
+from ateam_launch.search import search
+from ateam_launch.settings import Settings
+from benchmarks.suites import Split, measure_all, verdict
+
+RECIPES = {
+    "one tree per team": Recipe(epochs=1),
+    "no rotation": Recipe(rotate=False),
+    "no discriminants": Recipe(discriminants=False),
+    "columns drawn evenly": Recipe(by_relevance=False),
+    "no reweighting": Recipe(reweight=False),
+    "a wholly random pool": Recipe(late_pool=0),
+}
+
+
+def ablate(split: Split, seed: int) -> dict[str, float]:
+    (train, test), settings = split.datasets(), Settings(keep=0.1, seed=seed)
+
+    def accuracy(fit: Fit) -> float:
+        return 100 * np.mean(fit.ensemble.predict(test.values) == test.labels)
+
+    plan = PooledPlan(Training(train), settings)
+    outcome = search(plan)
+    fit = plan.finish(outcome)
+    figures = {
+        "default": accuracy(fit),
+        "the starting populations": accuracy(plan.finish(outcome, searched=False)),
+        "a random sample": accuracy(plan.on_random_sample(fit)),
+    }
+    for combine in "majority", "weighted":
+        other = PooledPlan(Training(train), replace(settings, combine=combine))
+        figures[f"{combine} vote"] = accuracy(other.assemble(fit.choices))
+    for name, recipe in RECIPES.items():
+        other = PooledPlan(Training(train), settings, recipe)
+        figures[name] = accuracy(other.finish(search(other)))
+    return figures
+
+
+if __name__ == "__main__":
+    table = measure_all(ablate, Path(sys.argv[1]), "medium")
+    gains = table["default"] - table["the starting populations"]
+    verdict("The least gain of the search over its starting populations", gains.min(), least=0)
