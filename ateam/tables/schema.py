@@ -21,6 +21,7 @@ from ateam.tables.text import listed, quoted
 __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
 
 _CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
+_WIDE = 32  # columns, above which one conversion of the whole frame is quicker
 _FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
 
 
@@ -64,6 +65,9 @@ class Schema:
             table = np.asarray(table.iloc[0], dtype=object)[None]  # quicker than to_numpy
         elif few and isinstance(table, pd.DataFrame):
             table = table.to_numpy(dtype=None if self._all_numeric else object)
+        elif self._all_numeric and isinstance(table, pd.DataFrame) and len(places) > _WIDE:
+            kinds = {d.kind if isinstance(d, np.dtype) else "O" for d in set(table.dtypes.tolist())}
+            table = table.to_numpy(np.float64) if kinds <= set("iuf") else table
         if self._all_numeric and isinstance(table, np.ndarray) and table.dtype.kind in "biuf":
             chosen = table if places == range(table.shape[1]) else table[:, places]
             values = np.require(chosen, np.float64, ["C", "W", "A"])
@@ -182,12 +186,11 @@ def learn_schema(
     given = _names(table)
     names = given or [f"x{at}" for at in range(table.shape[1])]
     as_nominal, ignored = _positions(nominal, names), _positions(ignore, names)
-    plain = isinstance(table, np.ndarray) and table.dtype.kind in "biuf"
-    columns = []
+    plain, columns = _surely_numeric(table), []
     for at, name in enumerate(names):
         if at in ignored:
             columns.append(Column(name, "ignored", reason="as asked"))
-        elif plain and at not in as_nominal:
+        elif plain[at] and at not in as_nominal:
             columns.append(Column(name, "numeric"))
         else:
             columns.append(guess_column(name, _cells(table, at), at in as_nominal))
@@ -199,6 +202,14 @@ def learn_schema(
             stacklevel=3,
         )
     return schema, schema.encode(table)
+
+
+def _surely_numeric(table: Any) -> list[bool]:
+    """The columns that need no closer look, which would cost more than a wide table's tree."""
+    if isinstance(table, np.ndarray):
+        return [table.dtype.kind in "biuf"] * table.shape[1]
+    floats = np.array([dtype == np.float64 for dtype in table.dtypes.tolist()])
+    return (floats & table.iloc[:1].notna().to_numpy()[0]).tolist()
 
 
 def usable_schema(columns: Sequence[Column], named: bool = True) -> Schema:

@@ -18,7 +18,7 @@ from ateam_launch.settings import Settings
 _CANDIDATES = 16_000
 _CELLS = 2_000_000  # of a wide table's candidates, and of its scoring rows
 _FEWEST_ROWS = 500  # of either
-_MOST_WORK = 40.0  # forecast seconds of one core, at an effort of 1
+_MOST_WORK = 30.0  # forecast seconds of one core, at an effort of 1
 _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search ends
 _REAL_WEIGHT = 2  # of a training row, beside a blended one
 
@@ -57,6 +57,7 @@ class ReducePlan(Method):
         seconds = budget.seconds + columns * (
             budget.per_kept_cell * self.keep + budget.per_scoring_cell * self.scoring_rows
         )
+        seconds *= 1 + self.data.n_classes / 50
         self._evaluations = min(
             budget.evaluations_per_row * max(self.keep, 50), _MOST_WORK / seconds
         )
