@@ -26,7 +26,7 @@ SUITES = {
     "large": ["shuttle", "connect-4", "sleep", "fars", "covertype-116k"],
 }
 # Columns of categories that are written as numbers, by position.
-_CODED = {
+CODED = {
     "acredit": [0, 3, 4, 5, 7, 8, 10, 11],
     "connect-4": list(range(42)),
 }
@@ -78,7 +78,7 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
     y = X.pop("class").to_numpy(str)
     for position, column in enumerate(X.columns):
         coded = name == "fars" and not column.startswith(_FARS_NUMERIC)
-        if coded or position in _CODED.get(name, ()) or X[column].dtype.kind not in "if":
+        if coded or position in CODED.get(name, ()) or X[column].dtype.kind not in "if":
             X[column] = X[column].astype("category")
     return X, y
 
