@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from sklearn.datasets import make_classification
+from sklearn.model_selection import train_test_split
 
 from ateam_launch.plans import Fit, Training
 from ateam_launch.plans.pooled import PooledPlan, Recipe
@@ -16,7 +18,6 @@ RECIPES = {
     "one tree per team": Recipe(epochs=1),
     "no rotation": Recipe(rotate=False),
     "no discriminants": Recipe(discriminants=False),
-    "columns drawn evenly": Recipe(by_relevance=False),
     "no reweighting": Recipe(reweight=False),
     "a wholly random pool": Recipe(late_pool=0),
 }
@@ -45,7 +46,18 @@ def ablate(split: Split, seed: int) -> dict[str, float]:
     return figures
 
 
+def on_a_wide_table() -> None:
+    """Columns are drawn by relevance only where there are many."""
+    X, y = make_classification(4000, 2000, n_informative=10, n_redundant=10, random_state=0)
+    train, test = Split(*train_test_split(X, y, test_size=0.3, random_state=0)).datasets()
+    for recipe in Recipe(), Recipe(by_relevance=False):
+        plan = PooledPlan(Training(train), Settings(keep=0.1), recipe)
+        right = plan.finish(search(plan)).ensemble.predict(test.values) == test.labels
+        print(f"2,000 columns, by_relevance={recipe.by_relevance}: {100 * right.mean():.1f}")
+
+
 if __name__ == "__main__":
     table = measure_all(ablate, Path(sys.argv[1]), "medium")
     gains = table["default"] - table["the starting populations"]
     verdict("The least gain of the search over its starting populations", gains.min(), least=0)
+    on_a_wide_table()

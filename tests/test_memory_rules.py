@@ -8,9 +8,8 @@ import pytest
 
 from ateam.errors import ProtocolError
 from ateam.jobs import KINDS, MAX_SWAPS, RESCORE, Brief, Result, Rules
-from ateam_launch.in_process import search_in_process
 from ateam_memory.memory import Memory
-from toy_search import ROWS, SIZE, ToyPlan, ToyWorker, essence
+from toy_search import ROWS, SIZE, ToyPlan, ToyWorker, essence, search_in_process
 
 
 def answer(job, *fitness, gains=()):

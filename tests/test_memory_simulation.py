@@ -9,12 +9,11 @@ from ateam import wire
 from ateam.jobs import KINDS, RESCORE, STRATEGIES, Job
 from ateam.wire_arrays import Manifest
 from ateam_launch.epochs import Epochs
-from ateam_launch.in_process import search_in_process
 from ateam_memory import control
 from ateam_memory.desk import MAX_COMPLAINTS, MAX_LOSSES, Desk
 from ateam_memory.ledger import Ledger
 from ateam_memory.memory import Memory, key_of
-from toy_search import ToyPlan, ToyWorker, essence
+from toy_search import ToyPlan, ToyWorker, essence, search_in_process
 
 
 class Rig:

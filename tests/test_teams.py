@@ -1,5 +1,6 @@
 """ATeamClassifier and ATeamSelector."""
 
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,6 +10,7 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_array_equal
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, log_loss
 from sklearn.naive_bayes import GaussianNB
@@ -172,6 +174,13 @@ def test_a_misreported_fitness_is_caught(caplog):
         work_here(coordinator)
     assert "was given as" in caplog.text
     assert all(standing.fitness[0] < 200 for standing in coordinator.finish().history[0])
+
+
+def test_a_dask_client_gives_the_same_model_and_survives_copying(dask_cluster):
+    here = ATeamClassifier(n_folds=2, n_agents=0, random_state=0).fit(*TRAIN)
+    there = clone(clone(here).set_params(dask=dask_cluster)).fit(*TRAIN)
+    assert_array_equal(pickle.loads(pickle.dumps(there)).predict_proba(X), here.predict_proba(X))
+    assert there.dask is dask_cluster
 
 
 def test_an_unguarded_script_can_search_a_grid_with_agents(sandbox):

@@ -3,6 +3,9 @@
 import numpy as np
 
 from ateam.jobs import RESCORE, Brief, Context, Result, Rules
+from ateam_launch.coordinator import Coordinator
+from ateam_launch.deployment import Deployment
+from ateam_launch.in_process import work_here
 
 ROWS, SIZE = 200, 6
 
@@ -57,3 +60,10 @@ def listed(history):
         [s and [np.asarray(value).tolist() for value in vars(s).values()] for s in standings]
         for standings in history
     ]
+
+
+def search_in_process(plan, monitor=None, *, worker, seconds=None, stop=None):
+    stopped = stop.is_set if stop else lambda: False
+    coordinator = Coordinator(plan, Deployment(seconds=seconds), monitor, stopped, worker)
+    work_here(coordinator)
+    return coordinator.finish()

@@ -2,15 +2,15 @@
 
 import json
 import os
-import secrets
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from ateam import __version__
+from ateam.atomic import replacing
 from ateam.errors import InputError
 from ateam.models.arrays import ARRAYS, pack_ensemble, unpack_ensemble
 from ateam.models.model import Model
@@ -40,15 +40,11 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file. A reader sees the old file or the whole new one, never a part."""
     path = Path(path)
     entries = {_HEADER: json.dumps(_header(model)).encode(), **pack_ensemble(model.ensemble)}
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
-        file = open(draft, "xb")  # noqa: SIM115, closed before it is moved or removed
-        try:
-            with file:
-                _write_entries(entries, file)
-            os.replace(draft, path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+            for name, content in entries.items():
+                # A bare ZipInfo has a fixed date, so equal models give equal files.
+                archive.writestr(zipfile.ZipInfo(name), content)
     except OSError as error:
         raise InputError(
             f"cannot write the model to {quoted(path, 200)}: {error.strerror}; name another file"
@@ -73,15 +69,6 @@ def read_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(
             f"{name} is damaged or is not an ateam model{cause}; copy or train it again"
         ) from None
-
-
-def _write_entries(entries: Mapping[str, bytes], file: BinaryIO) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in entries.items():
-            # A bare ZipInfo has a fixed date, so equal models give equal files.
-            archive.writestr(zipfile.ZipInfo(name), content)
-    file.flush()
-    os.fsync(file.fileno())
 
 
 def _header(model: Model) -> dict[str, Any]:

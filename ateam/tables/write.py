@@ -5,7 +5,6 @@ import gzip
 import itertools
 import os
 import sys
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import IO
 
 import pandas as pd
 
+from ateam.atomic import replacing
 from ateam.dataset import Rows
 from ateam.errors import InputError
 from ateam.tables import writers
@@ -167,15 +167,8 @@ def _write_lines(lines: Iterable[str], path: Path, encoding: str = "utf-8") -> N
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".ateam-{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
+        with replacing(path) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise InputError(f"cannot write {printable(path)}: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)

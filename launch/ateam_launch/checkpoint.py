@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from ateam.atomic import replacing
 from ateam.errors import InputError, ProtocolError
 from ateam.jobs import Standing
 from ateam.wire_arrays import Manifest
 from ateam.wire_codec import Codec, VersionError
-from ateam_launch.run_folder import write_whole
 from ateam_memory.ledger import Ledger
 from ateam_memory.memory import Memory
 
@@ -37,7 +37,11 @@ def fingerprint(manifests: list[Manifest]) -> str:
 
 def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     body = _CODEC.encode(checkpoint)
-    write_whole(path, MAGIC + hashlib.sha256(body).digest() + body, backup=_previous(path))
+    with replacing(path) as file:
+        file.write(MAGIC + hashlib.sha256(body).digest() + body)
+        file.flush()  # A full disk shows itself before the last good one moves.
+        if path.exists():
+            path.replace(_previous(path))
 
 
 def load_checkpoint(path: Path) -> Checkpoint | None:

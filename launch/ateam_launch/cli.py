@@ -50,6 +50,11 @@ class _Commands(click.Group):
         except AteamError as error:
             click.echo(f"Error: {printable(error)}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:  # click ends quietly, as `ateam show | head` should
+            raise
+        except (OSError, MemoryError) as error:
+            click.echo(f"Error: {printable(str(error) or 'Out of memory.')}", err=True)
+            ctx.exit(1)
         finally:
             log.removeHandler(notices)
             log.setLevel(level)

@@ -57,8 +57,8 @@ class Door:
         keys = json.dumps({"format": FORMAT, **asdict(replace(self.keys, port=self.port))})
         for file in files:
             try:
-                write_whole(_key_file(file), keys.encode())
-                write_whole(file, f"{self.remote_join().text()}\n".encode())
+                write_whole(_key_file(file), keys.encode(), private=True)
+                write_whole(file, f"{self.remote_join().text()}\n".encode(), private=True)
             except OSError as error:
                 raise InputError(f"Cannot write the join file {file}: {error.strerror}.") from error
         if not files or not (wanted or self._deployment.listen):

@@ -4,9 +4,10 @@ import multiprocessing
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, clone
 
 from ateam.dataset import Dataset, Rows
 from ateam.ensemble import Ensemble
@@ -21,7 +22,23 @@ from ateam_launch.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.settings import Settings
 
 
-class ATeamClassifier(EnsembleClassifier):
+class _WithDask(BaseEstimator):
+    """A Dask client cannot be copied. Clones share it, and a pickle keeps its address."""
+
+    dask: Any
+
+    def __sklearn_clone__(self) -> Self:
+        given = self.get_params(deep=False).items()
+        return type(self)(**{k: v if k == "dask" else clone(v, safe=False) for k, v in given})
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if not isinstance(self.dask, str | None):
+            state["dask"] = self.dask.scheduler and self.dask.scheduler.address
+        return state
+
+
+class ATeamClassifier(EnsembleClassifier, _WithDask):
     """A small ensemble of trees, grown on a few rows that teams of agents choose.
 
     The trees are grown on the kept rows alone. The search and the combiner look at all rows.
@@ -128,7 +145,7 @@ kernel_width, fuzziness
         return fit.ensemble
 
 
-class ATeamSelector(Sampler):
+class ATeamSelector(Sampler, _WithDask):
     """Exactly `keep` of a table's own rows, chosen for the learner that will use them.
 
     Parameters

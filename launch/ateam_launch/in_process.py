@@ -2,36 +2,15 @@
 
 import os
 import platform
-import threading
 import time
 from collections import deque
 from functools import partial
 
 from ateam.jobs import Job
-from ateam.progress import Monitor
 from ateam_launch.coordinator import Coordinator
-from ateam_launch.deployment import Deployment
-from ateam_launch.epochs import Worker
-from ateam_launch.plan import Outcome, Plan
 from ateam_memory.memory import key_of
 
 REPORT_SECONDS = 0.25
-
-
-def search_in_process(
-    plan: Plan,
-    monitor: Monitor | None = None,
-    *,
-    seconds: float | None = None,
-    stop: threading.Event | None = None,
-    allow: tuple[str, ...] = (),
-    worker: Worker | None = None,
-) -> Outcome:
-    """Run a plan to its end, or until `seconds` have passed or `stop` is set."""
-    deployment, stop = Deployment(seconds=seconds, allow=allow), stop or threading.Event()
-    coordinator = Coordinator(plan, deployment, monitor, stop.is_set, worker)
-    work_here(coordinator)
-    return coordinator.finish()
 
 
 def work_here(coordinator: Coordinator) -> None:

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +12,7 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from ateam import __version__
+from ateam.atomic import DRAFT, replacing
 from ateam.errors import AteamError, InputError
 
 FORMAT = 1
@@ -108,7 +108,7 @@ class RunFolder:
         try:
             if outermost:
                 with suppress(OSError):
-                    for leftover in [self.stop_request, *self._root.glob(".*.ateam-part")]:
+                    for leftover in [self.stop_request, *self._root.glob(DRAFT.format("*"))]:
                         leftover.unlink(missing_ok=True)
                     self.update_status(state="starting", pid=os.getpid(), error=None, stopped=False)
             yield self
@@ -182,25 +182,10 @@ def refuse_run_file(path: Path) -> None:
         raise InputError(f"{path} belongs to a run and would be overwritten. Choose another name.")
 
 
-def write_whole(path: Path, data: bytes, *, backup: Path | None = None) -> None:
-    """Replace a file in one step, readable by its owner alone.
-
-    With `backup`, the data is first forced onto the disk, and the old file moves there.
-    """
-    descriptor, name = tempfile.mkstemp(
-        prefix=f".{path.name}.", suffix=".ateam-part", dir=path.parent
-    )
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            if backup:
-                file.flush()
-                os.fsync(descriptor)
-        if backup and path.exists():
-            path.replace(backup)
-        os.replace(name, path)
-    finally:
-        Path(name).unlink(missing_ok=True)
+def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a small file in one step. After a power cut it may be empty."""
+    with replacing(path, private=private, durable=False) as file:
+        file.write(data)
 
 
 def _new_path() -> Path:

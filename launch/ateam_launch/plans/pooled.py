@@ -25,6 +25,7 @@ from ateam_launch.plans.voting import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingM
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 100
+_FEW_COLUMNS = 100  # The trees see each of so few often enough, and differ more if drawn evenly.
 _SCORING_ROWS = 2048
 _LEAST_HARDNESS = 0.03
 _SURVEYED_CELLS = 4_000_000  # of the rows whose hardness one epoch looks at
@@ -36,7 +37,7 @@ class Recipe(NamedTuple):
     epochs: int = 10
     rotate: bool = True  # every other tree's columns
     discriminants: bool = True  # extend each space by directions that part two classes
-    by_relevance: bool = True  # Columns that tell of the class are drawn more often.
+    by_relevance: bool = True  # Of many columns, those that tell of the class are drawn more.
     reweight: bool = True  # Rows that the trees so far get wrong count for more.
     late_pool: float = 0.5  # the share of the pool that is drawn from such rows
 
@@ -92,7 +93,7 @@ class PooledPlan(VotingMethod):
 
     @cached_property
     def _column_odds(self) -> Floats:
-        if not self.recipe.by_relevance:
+        if len(self.data.arity) <= _FEW_COLUMNS or not self.recipe.by_relevance:
             return np.ones(len(self.data.arity))
         odds = np.sqrt(relevance(self.data.take(self._basis.rows)))
         return odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
@@ -142,7 +143,8 @@ class PooledPlan(VotingMethod):
             details=json.dumps(self.options._asdict()),
             fresh=True,
         )
-        return self.context(problem, self._evaluations, _EVALUATIONS_PER_JOB)
+        longer = int(np.clip(self.settings.effort / 3, 1, 10))  # Long searches need fewer messages.
+        return self.context(problem, self._evaluations, longer * _EVALUATIONS_PER_JOB)
 
     def _draw_space(
         self, rotate: bool, scoring: Dataset, weights: Floats, rng: np.random.Generator

@@ -18,7 +18,7 @@ from ateam_launch.settings import Settings
 _CANDIDATES = 16_000
 _CELLS = 2_000_000  # of a wide table's candidates, and of its scoring rows
 _FEWEST_ROWS = 500  # of either
-_MOST_WORK = 30.0  # forecast seconds of one core, at an effort of 1
+_MOST_WORK = 20.0  # forecast seconds of one core, at an effort of 1
 _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search ends
 _REAL_WEIGHT = 2  # of a training row, beside a blended one
 

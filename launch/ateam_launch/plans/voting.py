@@ -29,6 +29,7 @@ class VotingMethod(Method):
     """One team per fold. Team t leaves fold t out; a single team leaves nothing out."""
 
     options = TreeOptions()
+    _stack_share = 1.0
 
     @cached_property
     def folds(self) -> Ints:
@@ -57,6 +58,7 @@ class VotingMethod(Method):
         return Member(space, tree, tree.shares).trimmed()
 
     def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
+        self._stack_share = 0.15 if outcome.stopped else 1.0  # Someone is waiting.
         fit = super().finish(outcome, searched)
         if not (self.settings.prune and fit.ensemble and len(fit.rows) < self.rules.rows):
             return fit
@@ -71,7 +73,7 @@ class VotingMethod(Method):
         n_votes = sum(member.votes.size for member in members)
         if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
             with one_thread():
-                stack = self.new_stack(self.importance, 1.0, members)
+                stack = self.new_stack(self.importance, self._stack_share, members)
                 return Fit(choices, stack.fit(self._penalty(choices, members), 60))
         weights = np.ones(len(members))
         if self.settings.combine == "weighted":
