@@ -46,7 +46,7 @@ class Sandbox:
     def finish(self, process, code=0):
         out, err = process.communicate(timeout=PATIENCE)
         assert process.returncode == code, err
-        assert "Traceback" not in err
+        assert "Traceback" not in err, err
         return out, err
 
     def run(self, *arguments, code=0, **more):

@@ -111,7 +111,10 @@ class VotingMethod(Method):
             return USUAL_PENALTY
         best, least = _PENALTIES[0], np.inf
         for penalty in _PENALTIES:
-            loss = sum(log_loss(s.fit(penalty * share, 12), *fold) for s, share, *fold in trials)
+            loss = sum(
+                log_loss(stack.fit(penalty * share, 12), fold, weights)
+                for stack, share, fold, weights in trials
+            )
             if loss >= least:
                 break
             best, least = penalty, loss
