@@ -82,7 +82,8 @@ class _Host:
 
     def _bury(self, slot: _Slot) -> bool:
         """Whether the agent ended because the run did. If not, prepare its successor."""
-        slot.process.join()
+        with self._changing:  # If `exit` killed it, this waits for the end of the process.
+            slot.process.join()
         code, last_words = slot.process.exitcode, []
         with slot.news, suppress(EOFError, BrokenPipeError):
             while slot.news.poll():
