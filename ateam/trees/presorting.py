@@ -1,5 +1,7 @@
 """Putting the columns of a table in order, and keeping them so when one row is replaced."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ateam.bits import scramble, signed, unsigned
@@ -19,6 +21,13 @@ from ateam.trees.layout import (
 _CELLS_AT_ONCE = 1 << 18
 
 
+class _Tail(NamedTuple):
+    """The end of a word that is to be sorted."""
+
+    row_bits: int
+    bits: int  # for the row and its class
+
+
 def presort(data: Dataset) -> Presorted:
     """Sort every column. Only the order of values is kept, so units cannot matter."""
     n_rows, n_columns = data.values.shape
@@ -26,15 +35,20 @@ def presort(data: Dataset) -> Presorted:
         raise InputError(f"A tree takes at most {ROW_MASK:,} rows and {CLASS_MASK:,} classes.")
     keys = np.empty((n_columns, n_rows), np.int64)
     has_gaps = False
+    # Sorting words is several times quicker than an argsort. So a word holds a value's first
+    # bits, then the class and the row, and the rare values that those bits confuse are mended.
+    tail = _Tail(n_rows.bit_length(), n_rows.bit_length() + int(data.n_classes).bit_length())
+    row_mask = (1 << tail.row_bits) - 1
     stride = max(1, _CELLS_AT_ONCE // n_rows)
     for start in range(0, n_columns, stride):
-        cells = np.array(data.values[:, start : start + stride].T, order="C")
-        gaps = np.isnan(cells)
-        has_gaps |= bool(gaps.any())
-        cells[gaps] = np.inf  # numpy's vectorised sort steps aside when it meets NaN
         block = keys[start : start + stride]
-        for column in np.flatnonzero(_make_keys(cells, np.argsort(cells), data.labels, block)):
-            block[column].sort()
+        cells = np.empty(block.shape)
+        has_gaps |= _pack(data.values, start, data.labels, tail, cells, block)
+        block.sort()
+        column = 0
+        while (column := _rank(cells, data.labels, row_mask, block, column)) < len(block):
+            words = block[column]
+            words[:] = words[np.argsort(cells[column, words & row_mask], kind="stable")]
     return from_keys(data, keys, np.arange(n_rows, dtype=np.int32), has_gaps)
 
 
@@ -49,24 +63,48 @@ def from_keys(data: Dataset, keys: Words, names: Ints, has_gaps: bool) -> Presor
     return table
 
 
-def _make_keys(cells: Floats, order: Words, labels: Ints, keys: Words) -> np.ndarray:
-    """Fill `keys`, and say which columns have ties, whose keys are not yet in order."""
-    tied = np.zeros(len(cells), np.bool_)
-    _rank(cells, order, labels, keys, tied)
-    return tied
+@kernel
+def _pack(
+    values: Floats, start: int, labels: Ints, tail: _Tail, cells: Floats, words: Words
+) -> bool:
+    """Copy some columns to `cells`, with infinity for a gap, and say whether there was one."""
+    has_gaps = False
+    for row in range(len(labels)):
+        end = (signed(labels[row]) << tail.row_bits) | row
+        for column in range(len(cells)):
+            value = values[row, unsigned(start + column)]
+            has_gaps |= np.isnan(value)
+            cells[column, row] = value = np.inf if np.isnan(value) else value + 0.0  # no -0
+            bits = np.float64(value).view(np.int64)
+            bits ^= (bits >> 63) & 0x7FFFFFFFFFFFFFFF  # Negative values now rise as their bits do.
+            words[column, row] = (bits >> tail.bits << tail.bits) | end
+    return has_gaps
 
 
 @kernel
-def _rank(cells: Floats, order: Words, labels: Ints, keys: Words, tied: np.ndarray) -> None:
-    for column in range(cells.shape[0]):
-        rank, previous = -1, -np.inf
-        for position in range(cells.shape[1]):
-            row = order[column, position]
-            value = cells[column, row]
-            rank = GAP_RANK if value == np.inf else rank + (value > previous)
-            previous = value
-            keys[column, position] = (rank << RANK_SHIFT) | (labels[row] << ROW_BITS) | row
-        tied[column] = rank != cells.shape[1] - 1
+def _rank(cells: Floats, labels: Ints, row_mask: int, words: Words, first: int) -> int:
+    """Rank the columns from `first` on, and return the first that is out of order."""
+    while first < len(words) and _rank_column(cells[first], labels, row_mask, words[first]):
+        first += 1
+    return first
+
+
+@step
+def _rank_column(cells: Floats, labels: Ints, row_mask: int, words: Words) -> bool:
+    """Turn a column's words into keys, unless their values are out of order."""
+    ordered, previous = True, -np.inf
+    for word in words:
+        value = cells[unsigned(word & row_mask)]
+        ordered &= value >= previous
+        previous = value
+    rank, previous = -1, -np.inf
+    for position in range(len(words) if ordered else 0):
+        row = words[position] & row_mask
+        value = cells[unsigned(row)]
+        rank = GAP_RANK if value == np.inf else rank + (value > previous)
+        previous = value
+        words[position] = (rank << RANK_SHIFT) | (labels[unsigned(row)] << ROW_BITS) | row
+    return ordered
 
 
 @kernel
