@@ -61,9 +61,11 @@ def _comparison(cell: Any, compare: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 ranks_below = _comparison(types.uint16, lambda b, cells, bound: b.icmp_unsigned("<", cells, bound))
+numbers_equal = _comparison(types.int32, lambda b, cells, bound: b.icmp_signed("==", cells, bound))
 values_above = _comparison(types.float64, lambda b, cells, bound: b.fcmp_ordered(">", cells, bound))
-values_within = _comparison(
-    types.float64, lambda b, cells, bound: b.fcmp_ordered("<=", cells, bound)
+values_within, singles_up_to = (
+    _comparison(cell, lambda b, cells, bound: b.fcmp_ordered("<=", cells, bound))
+    for cell in (types.float64, types.float32)
 )
 
 

@@ -64,12 +64,12 @@ def make_workspace(
     n_nodes, words = room * (3 * n_rows + 64), -(-n_rows // 64)
     branches = max(2, int(table.arity.max())) + 2
     scan = Scan(
-        weights=np.empty(n_rows),
+        weighed=layout.Sides.sized(n_rows, table.n_classes, np.float64),
+        counted=layout.Sides.sized(n_rows, table.n_classes, np.int64),
         bits=np.zeros((n_columns, words), np.int64),
         busy=np.zeros((n_columns, -(-words // 64)), np.int64),
         run=np.empty(n_rows + 1, np.int64),
         known=np.empty(table.n_classes),
-        left=np.empty(table.n_classes),
         terms=np.empty(table.n_classes),
         columns=np.empty(n_columns, np.int32),
         averaged=np.empty(n_columns, np.bool_),

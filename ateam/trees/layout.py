@@ -125,15 +125,27 @@ STATE = np.dtype(
 )
 
 
+class Sides(NamedTuple):
+    """The weights on either side of a moving cut, in one type of number."""
+
+    weights: np.ndarray  # (rows,): each row's in this node
+    left: np.ndarray  # (classes,)
+    right: np.ndarray  # (classes,)
+
+    @classmethod
+    def sized(cls, n_rows: int, n_classes: int, kind: type) -> "Sides":
+        return cls(np.zeros(n_rows, kind), np.zeros(n_classes, kind), np.zeros(n_classes, kind))
+
+
 class Scan(NamedTuple):
     """Scratch space for choosing a split."""
 
-    weights: Floats  # (rows,): each row's weight in this node
+    weighed: Sides
+    counted: Sides  # in integers, which are quicker, for a node whose weights are all whole
     bits: Words  # (columns, words): the node's rows as positions in each column
     busy: Words  # (columns, words / 64): the words of `bits` that may be set
     run: Words  # (rows + 1,): the node's keys of one column, in order
     known: Floats  # (classes,): weight without a gap in the column
-    left: Floats  # (classes,)
     terms: Floats  # (classes,)
     columns: Ints  # (columns,), in the order that they are tried
     averaged: NDArray[np.bool_]  # (columns,): whether a column counts in the average gain

@@ -15,6 +15,7 @@ from ateam.trees.layout import (
     ROW_MASK,
     Presorted,
     Scan,
+    Sides,
     TreeOptions,
     Workspace,
 )
@@ -100,7 +101,8 @@ def _choose(
     total = space.nodes[index].weight
     whole = total < len(scan.xlogx)
     for i in range(start, end):
-        scan.weights[space.rows[i]] = space.weights[i]
+        scan.weighed.weights[space.rows[i]] = space.weights[i]
+        scan.counted.weights[space.rows[i]] = space.weights[i]
         whole &= space.weights[i] == np.floor(space.weights[i])
     tried, best = 0, LEAF
     while best == LEAF and tried < n_columns:
@@ -116,9 +118,9 @@ def _choose(
             if table.arity[scan.columns[turn]] > 0:
                 _offer_categories(options, scan, size, total, whole, scan.offers[turn])
             elif whole:  # Spelled out, so that each case gets a loop without the test.
-                _offer_cut(options, scan, size, total, True, scan.offers[turn])
+                _offer_cut(options, scan, scan.counted, size, total, True, scan.offers[turn])
             else:
-                _offer_cut(options, scan, size, total, False, scan.offers[turn])
+                _offer_cut(options, scan, scan.weighed, size, total, False, scan.offers[turn])
         best = _best_offer(options, scan, first, tried)
     split.column = LEAF if best == LEAF else scan.columns[best]
     if best != LEAF and table.arity[split.column] == 0:
@@ -177,7 +179,7 @@ def _line_up(table: Presorted, scan: Scan, turn: int, counts: np.ndarray) -> int
     while size > 0 and scan.run[size - 1] >> RANK_SHIFT == GAP_RANK:
         size -= 1
         key = scan.run[size]
-        scan.known[(key >> ROW_BITS) & CLASS_MASK] -= scan.weights[key & ROW_MASK]
+        scan.known[(key >> ROW_BITS) & CLASS_MASK] -= scan.weighed.weights[key & ROW_MASK]
     scan.run[size] = -1
     return size
 
@@ -194,7 +196,6 @@ def _start_scan(scan: Scan, whole: bool) -> tuple[float, float]:
     """Put every row on the right. Return their weight, and the sum of the class terms."""
     known, terms = 0.0, 0.0
     for label in range(len(scan.known)):
-        scan.left[label] = 0.0
         scan.terms[label] = _xlogx(scan, scan.known[label], whole)
         known += scan.known[label]
         terms += scan.terms[label]
@@ -203,7 +204,7 @@ def _start_scan(scan: Scan, whole: bool) -> tuple[float, float]:
 
 @step
 def _offer_cut(
-    options: TreeOptions, scan: Scan, size: int, total: float, whole: bool, offer: Any
+    options: TreeOptions, scan: Scan, sides: Sides, size: int, total: float, whole: bool, offer: Any
 ) -> None:
     """The best cut of a numeric column. Entropies here are in bits times weight."""
     known, terms = _start_scan(scan, whole)
@@ -213,33 +214,36 @@ def _offer_cut(
         least = max(least, min(0.1 * known / len(scan.known), 25.0))
     least -= TINY
     most, slack = known - least, TINY * total
-    after, best, best_left, cuts = before, -1, 0.0, 0
-    left, moving = 0.0, 0.0
-    for i in range(size - 1):
-        key, following = scan.run[i], scan.run[i + 1]
-        moving += scan.weights[key & ROW_MASK]
+    bar, after, best, cuts = before - slack, before, -1, 0
+    left = moving = best_left = right = zero = sides.left[0] * 0
+    for label in range(len(scan.known)):
+        sides.left[label], sides.right[label] = zero, scan.known[label]
+        right += sides.right[label]
+    following = scan.run[0]
+    for i in range(unsigned(1), unsigned(size)):
+        key, following = following, scan.run[i]
+        moving += sides.weights[key & ROW_MASK]
         if (key ^ following) >> ROW_BITS == 0:
             continue  # Rows of one value and class move together.
         label = (key >> ROW_BITS) & CLASS_MASK
-        moved = scan.left[label] + moving
-        term = _xlogx(scan, moved, whole) + _xlogx(scan, scan.known[label] - moved, whole)
+        moved, staying = sides.left[label] + moving, sides.right[label] - moving
+        term = _xlogx(scan, moved, whole) + _xlogx(scan, staying, whole)
         terms += term - scan.terms[label]
-        scan.left[label], scan.terms[label] = moved, term
-        left += moving
-        moving = 0.0
+        sides.left[label], sides.right[label], scan.terms[label] = moved, staying, term
+        left, right, moving = left + moving, right - moving, zero
         allowed = ((key ^ following) >> RANK_SHIFT != 0) & (left >= least) & (left <= most)
         cuts += allowed
-        entropy = _xlogx(scan, left, whole) + _xlogx(scan, known - left, whole) - terms
-        if allowed & (entropy < after - slack):
-            after, best, best_left = entropy, i, left
+        entropy = _xlogx(scan, left, whole) + _xlogx(scan, right, whole) - terms
+        if allowed & (entropy < bar):
+            bar, after, best, best_left = entropy - slack, entropy, signed(i) - 1, left
     if best < 0:
         return
     gain = before - after
     if options.cautious:
         gain -= (scan.xlogx[cuts] / cuts) if cuts < len(scan.xlogx) else np.log2(cuts)
     if gain > slack:
-        sides = _xlogx(scan, best_left, whole) + _xlogx(scan, known - best_left, whole)
-        _rate(scan, offer, gain, sides, known, total, whole)
+        parts = _xlogx(scan, best_left, whole) + _xlogx(scan, known - best_left, whole)
+        _rate(scan, offer, gain, parts, known, total, whole)
         offer.below, offer.above = scan.run[best] & ROW_MASK, scan.run[best + 1] & ROW_MASK
 
 
@@ -253,7 +257,7 @@ def _offer_categories(
     branch, cell, sides, large = 0.0, 0.0, 0.0, 0
     for i in range(size):
         key, following = scan.run[i], scan.run[i + 1]
-        cell += scan.weights[key & ROW_MASK]
+        cell += scan.weighed.weights[key & ROW_MASK]
         if (key ^ following) >> ROW_BITS != 0:
             gain += _xlogx(scan, cell, whole)
             branch += cell

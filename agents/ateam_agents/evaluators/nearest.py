@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.bits import lowest_bit, signed, singles_within, unsigned
+from ateam.bits import lowest_bit, numbers_equal, signed, singles_up_to, singles_within, unsigned
 from ateam.dataset import Ints
 from ateam.distance import Layout, Singles, copy_row, distances_from, lay_out
 from ateam.jit import kernel, step
@@ -27,12 +27,13 @@ class _Bench(NamedTuple):
     truth: Ints  # (scoring rows,)
     weights: Ints  # (scoring rows,)
     held: Ints  # (slots,): the candidates in `prototypes`
-    nearest: Ints  # (2, scoring rows): slots
-    distances: Singles  # (2, scoring rows, padded to whole words)
+    nearest: Ints  # (2, scoring rows, padded to whole words): slots
+    distances: Singles  # likewise
+    touched: Words  # scratch: the scoring rows that a swap concerns, as bits
     losses: Words  # (slots,): the fitness that each prototype's removal would cost
     changes: Words  # (slots,): scratch
     to_new: Singles  # (scoring rows, padded): from the candidate on trial
-    to_held: Singles  # (slots,): scratch
+    to_held: Singles  # (slots, padded): scratch
 
 
 class NearestEvaluator(Evaluator):
@@ -41,8 +42,7 @@ class NearestEvaluator(Evaluator):
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
         candidates, size = lay_out(problem.metric, problem.candidates.values), problem.size
-        n_rows = len(problem.weights)
-        padded = -(-n_rows // 64) * 64
+        padded = -(-len(problem.weights) // 64) * 64
         self._bench = _Bench(
             candidates=candidates,
             prototypes=candidates.take(np.arange(size)),
@@ -52,20 +52,21 @@ class NearestEvaluator(Evaluator):
             truth=problem.scoring.labels,
             weights=problem.weights,
             held=np.zeros(size, np.int32),
-            nearest=np.zeros((2, n_rows), np.int32),
+            nearest=np.full((2, padded), -1, np.int32),
             distances=np.zeros((2, padded), np.float32),
+            touched=np.empty(padded // 64, np.int64),
             losses=np.empty(size, np.int64),
             changes=np.empty(size, np.int64),
             to_new=np.full(padded, np.inf, np.float32),
-            to_held=np.empty(size, np.float32),
+            to_held=np.full(-(-size // 64) * 64, np.nan, np.float32),
         )
 
     def misses(self) -> np.ndarray:
         bench = self._bench
-        return np.flatnonzero(bench.labels[bench.held][bench.nearest[0]] != bench.truth)
+        return np.flatnonzero(bench.labels[bench.held][bench.nearest[0, : len(bench.truth)]] != bench.truth)
 
     def _refit(self, changed: np.ndarray) -> int:
-        return _refit(self._bench, self.individual, changed)
+        return _refit(self._bench, self.individual, changed, self.fitness)
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
         # Some prototype can nearly always be spared, so there a mere tie would not be worth making.
@@ -73,18 +74,20 @@ class NearestEvaluator(Evaluator):
 
 
 @kernel
-def _refit(bench: _Bench, individual: Ints, changed: Words) -> int:
+def _refit(bench: _Bench, individual: Ints, changed: Words, fitness: int) -> int:
     if 4 * len(changed) < len(individual):
         for slot in changed:
             distances_from(bench.candidates, individual[slot], bench.scoring, bench.to_new)
-            _replace(bench, slot, individual[slot])
-    else:
-        for slot in changed:
-            bench.held[slot] = individual[slot]
-            copy_row(bench.candidates, individual[slot], bench.prototypes, slot)
-        for row in range(len(bench.truth)):
-            _find_nearest(bench, row)
-    return _take_stock(bench)
+            fitness += _replace(bench, slot, individual[slot])
+        return fitness
+    for slot in range(len(individual)):
+        bench.held[slot], bench.losses[slot] = individual[slot], 0
+        copy_row(bench.candidates, individual[slot], bench.prototypes, slot)
+    fitness = 0
+    for row in range(len(bench.truth)):
+        _find_nearest(bench, row)
+        fitness += _book(bench, row, 1)
+    return fitness
 
 
 @kernel
@@ -108,7 +111,7 @@ def _attempt(
         scores[turn] = selection.fitness[0] + gain + bench.changes[slot]
         if gain + bench.changes[slot] >= margin:
             _replace(bench, slot, candidate)
-            swap(selection, slot, candidate, _take_stock(bench))
+            swap(selection, slot, candidate, scores[turn])
 
 
 @step
@@ -163,32 +166,47 @@ def _offer(bench: _Bench, distance: float, slot: int, row: int) -> None:
 def _find_nearest(bench: _Bench, row: int) -> None:
     distances_from(bench.scoring, row, bench.prototypes, bench.to_held)
     bench.distances[0, row] = bench.distances[1, row] = reach = np.float32(np.inf)
-    for slot in range(len(bench.held)):
-        if bench.to_held[slot] <= reach:
+    for start in range(0, len(bench.to_held), 64):
+        close = singles_up_to(bench.to_held, start, reach)
+        while close:
+            slot = start + lowest_bit(close)
             _offer(bench, bench.to_held[slot], slot, row)
             reach = bench.distances[1, row]
+            close &= (close - 1) & singles_up_to(bench.to_held, start, reach)
 
 
 @step
-def _replace(bench: _Bench, slot: int, candidate: int) -> None:
-    """Put in the candidate whose distances are in `to_new`."""
+def _replace(bench: _Bench, slot: int, candidate: int) -> int:
+    """Put in the candidate whose distances are in `to_new`, and return what that gains."""
+    gain, padded = 0, len(bench.to_new)
+    for word in range(len(bench.touched)):
+        bench.touched[word] = (
+            singles_within(bench.to_new, bench.distances[1], 64 * word)
+            | numbers_equal(bench.nearest, 64 * word, np.int32(slot))
+            | numbers_equal(bench.nearest, padded + 64 * word, np.int32(slot))
+        )
+        rows = bench.touched[word]
+        while rows:
+            gain += _book(bench, 64 * word + lowest_bit(rows), -1)
+            rows &= rows - 1
     bench.held[slot] = candidate
     copy_row(bench.candidates, candidate, bench.prototypes, slot)
-    for row in range(len(bench.truth)):
-        if bench.nearest[0, row] == slot or bench.nearest[1, row] == slot:
-            _find_nearest(bench, row)
-        elif bench.to_new[row] <= bench.distances[1, row]:
-            _offer(bench, bench.to_new[row], slot, row)
+    for word in range(len(bench.touched)):
+        rows = bench.touched[word]
+        while rows:
+            row = 64 * word + lowest_bit(rows)
+            rows &= rows - 1
+            if bench.nearest[0, row] == slot or bench.nearest[1, row] == slot:
+                _find_nearest(bench, row)
+            else:
+                _offer(bench, bench.to_new[row], slot, row)
+            gain += _book(bench, row, 1)
+    return gain
 
 
 @step
-def _take_stock(bench: _Bench) -> int:
-    """Work out `losses`, and return the fitness."""
-    for slot in range(len(bench.losses)):
-        bench.losses[slot] = 0
-    fitness = 0
-    for row in range(len(bench.truth)):
-        first = _worth(bench, row, 0)
-        fitness += first
-        bench.losses[unsigned(bench.nearest[0, row])] += first - _worth(bench, row, 1)
-    return fitness
+def _book(bench: _Bench, row: int, sign: int) -> int:
+    """Enter a scoring row into `losses` (1) or take it out (-1), and return the change in fitness."""
+    first = _worth(bench, row, 0)
+    bench.losses[unsigned(bench.nearest[0, row])] += sign * (first - _worth(bench, row, 1))
+    return sign * first
