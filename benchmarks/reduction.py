@@ -43,8 +43,14 @@ def at_random(split: Split, learner: str, size: int) -> float:
 def loop_round(split: Split, learner: str) -> float:
     """The seconds in which scikit-learn fits on 200 rows and scores on the training rows."""
     data, peer = split.datasets()[0], PEERS[learner]
-    some = data.take(np.random.default_rng(0).permutation(len(split.y))[:KEEP])
-    return timed(lambda: peer.fit(some.values, some.labels).score(data.values, data.labels), 15)
+    rng, rounds = np.random.default_rng(0), 40
+
+    def loop() -> None:
+        for _ in range(rounds):
+            some = data.take(rng.choice(len(split.y), KEEP, replace=False))
+            peer.fit(some.values, some.labels).score(data.values, data.labels)
+
+    return timed(loop, 2) / rounds
 
 
 def built_in(split: Split, seed: int) -> dict[str, float]:
@@ -146,7 +152,7 @@ def main(folder: Path, file: str | None = None) -> None:
         "C4.5, points above 2,000 random", mean["c45 chosen"] - mean["c45 on 2,000 random"], least=0
     )
     verdict("1-NN, points above all rows", mean["knn chosen"] - mean["knn on all"], least=0.5)
-    rates = measure_all(evaluation_rates, folder, "medium", 1)
+    rates = measure_all(evaluation_rates, folder, "medium", 1, jobs=1)
     for learner, least in ("c45", 25), ("knn", 500):
         rounds = geometric_mean(table[f"{learner} in tree rounds"])
         verdict(f"{learner}, a reduction in rounds of the tree loop", rounds, most=3000)

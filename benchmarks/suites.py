@@ -109,12 +109,13 @@ def measure_all(
     folder: Path,
     suite: str,
     repeats: int | None = None,
+    jobs: int = -1,
 ) -> pd.DataFrame:
     """Print and return each set's mean figures. Splits run in parallel, each on one core."""
-    jobs = [(n, i, s) for n in SUITES[suite] for i, s in enumerate(splits(folder, n, repeats))]
+    work = [(n, i, s) for n in SUITES[suite] for i, s in enumerate(splits(folder, n, repeats))]
     task = joblib.delayed(_warmed)
-    found = joblib.Parallel(-1, max_nbytes=None)(task(measure, s, i) for _, i, s in jobs)
-    table = pd.DataFrame(found, [name for name, _, _ in jobs]).groupby(level=0, sort=False).mean()
+    found = joblib.Parallel(jobs, max_nbytes=None)(task(measure, s, i) for _, i, s in work)
+    table = pd.DataFrame(found, [name for name, _, _ in work]).groupby(level=0, sort=False).mean()
     shown = pd.concat([table, table.mean().to_frame("mean").T]).T
     print(f"\n{suite}\n{shown.to_string(float_format=lambda x: f'{x:.5g}')}", flush=True)
     return table

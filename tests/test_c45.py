@@ -10,7 +10,8 @@ from ateam.dataset import Dataset
 from ateam.ensemble import Ensemble, Member
 from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
-from ateam.trees.layout import FULL_GROWN, LEAF
+from ateam.trees.layout import FULL_GROWN, LEAF, RANK_SHIFT, ROW_MASK
+from ateam.trees.presorting import presort
 from benchmarks import weka
 from benchmarks.suites import SUITES, Split, splits
 from made_up import awkward, mixed
@@ -112,3 +113,14 @@ def test_an_unseen_category_and_an_empty_row_get_a_prediction():
     shares = C45Classifier().fit(X, y).predict_proba(new)
     assert_allclose(shares.sum(axis=1), 1)
     assert_allclose(shares[1], y.value_counts(normalize=True).sort_index(), atol=0.02)
+
+
+def test_presorting_tells_apart_values_that_differ_in_their_last_bits():
+    rng = np.random.default_rng(0)
+    close = 1e15 + rng.integers(40, size=500)
+    values = np.column_stack([close, -close, rng.choice([-0.0, 0.0, 5e-324, -1, np.nan], 500)])
+    labels = rng.integers(3, size=500).astype(np.int32)
+    keys = presort(Dataset(values, labels, np.zeros(3, np.int32), 3)).keys
+    for column, cells in enumerate(np.nan_to_num(values.T, nan=np.inf)):
+        assert_array_equal(keys[column] & ROW_MASK, np.lexsort((labels, cells)))
+        assert len(set(keys[column] >> RANK_SHIFT)) == len(set(cells))

@@ -63,7 +63,9 @@ class NearestEvaluator(Evaluator):
 
     def misses(self) -> np.ndarray:
         bench = self._bench
-        return np.flatnonzero(bench.labels[bench.held][bench.nearest[0, : len(bench.truth)]] != bench.truth)
+        return np.flatnonzero(
+            bench.labels[bench.held][bench.nearest[0, : len(bench.truth)]] != bench.truth
+        )
 
     def _refit(self, changed: np.ndarray) -> int:
         return _refit(self._bench, self.individual, changed, self.fitness)
@@ -206,7 +208,7 @@ def _replace(bench: _Bench, slot: int, candidate: int) -> int:
 
 @step
 def _book(bench: _Bench, row: int, sign: int) -> int:
-    """Enter a scoring row into `losses` (1) or take it out (-1), and return the change in fitness."""
+    """Enter a scoring row into `losses` (1) or take it out (-1). Returns the fitness gained."""
     first = _worth(bench, row, 0)
     bench.losses[unsigned(bench.nearest[0, row])] += sign * (first - _worth(bench, row, 1))
     return sign * first
