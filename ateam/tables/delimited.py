@@ -16,7 +16,7 @@ from ateam.tables.dialect import Dialect, find_dialect
 from ateam.tables.layout import find_layout
 from ateam.tables.numerals import find_decimal
 from ateam.tables.parser import NOT_TEXT, in_blocks, is_word, parse
-from ateam.tables.source import Options, TextSource, check_size
+from ateam.tables.source import Options, TextSource, check_size, is_gzip
 
 _SAMPLE_LINES = 500
 _SAMPLE_CHARACTERS = 100_000
@@ -131,7 +131,11 @@ class Delimited(TextSource):
             decimal="." if sep == self.decimal else self.decimal or ".",
         )
         with contextlib.suppress(pd.errors.ParserError, pd.errors.EmptyDataError):
-            frame = parse_from(self._blocks, skipinitialspace=self._padded)  # skipping is slow
+            whole = partial(parse_from, skipinitialspace=self._padded)  # skipping is slow
+            if self._survey_bytes():  # Given a path, pandas parses on all cores.
+                frame = whole(self.path, skiprows=self.first_line - 1)
+            else:
+                frame = whole(self._blocks)
             if self._is_regular(frame):
                 return frame
             del frame
@@ -144,6 +148,25 @@ class Delimited(TextSource):
         if len(frame) != rows:
             raise InputError("its quotes are uneven, so rows cannot be told apart; save it again")
         return frame
+
+    def _survey_bytes(self) -> bool:
+        """Count as `_blocks` does, if pandas can take the file as it is: plain UTF-8 lines."""
+        sep, quote = (mark.encode() for mark in self.dialect)
+        if self.options.encoding != "utf-8" or len(sep) > 1 or is_gzip(self.path):
+            return False
+        self._separators, self._has_quotes = 0, False
+        with self.path.open("rb") as file:
+            above = b"".join(file.readline() for _ in range(self.first_line - 1))
+            if above.count(b"\r") != above.count(b"\r\n"):
+                return False
+            while block := file.read(1 << 18):
+                block += file.read(1) if block.endswith(b"\r") else b""
+                codes = np.frombuffer(block, np.uint8)
+                if b"\0" in block or (b"\r" in block and _has_lone_return(codes)):
+                    return False
+                self._separators += int(np.count_nonzero(codes == sep[0]))
+                self._has_quotes |= quote in block
+        return True
 
     def _blocks(self) -> Iterator[str]:
         """The text below the header, whose separators are counted on the way."""
@@ -189,6 +212,10 @@ class Delimited(TextSource):
             if len(suspects) == 0:
                 return True
         return False
+
+
+def _has_lone_return(codes: np.ndarray) -> bool:
+    return bool(codes[-1] == 13 or ((codes[:-1] == 13) & (codes[1:] != 10)).any())
 
 
 def _refuse_quoted_lines(records: list[tuple[int, str]], sample: list[list[str]]) -> None:

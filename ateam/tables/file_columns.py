@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Floats
 from ateam.tables.cells import BLANKS, as_text, distinct_cells
 from ateam.tables.columns import Column, guess_column, is_identifier, nominal_column
 from ateam.tables.numerals import with_numbers
@@ -74,13 +73,9 @@ def _why_no_measurement(source: Source, at: int, column: Column, cells: pd.Serie
     return ""
 
 
-def count_missing(schema: Schema, values: Floats, frame: pd.DataFrame) -> tuple[int, ...]:
-    """The gaps of each column: from the encoded values, or from the frame if it is ignored."""
-    gaps = iter(np.count_nonzero(np.isnan(values), axis=0).tolist())
-    return tuple(
-        count_gaps(frame[column.name]) if column.type == "ignored" else next(gaps)
-        for column in schema.columns
-    )
+def ignored_gaps(schema: Schema, frame: pd.DataFrame) -> dict[str, int]:
+    """The gaps of each ignored column, whose cells a table does not keep."""
+    return {c.name: count_gaps(frame[c.name]) for c in schema.columns if c.type == "ignored"}
 
 
 def count_gaps(cells: pd.Series) -> int:

@@ -4,6 +4,7 @@ import io
 import itertools
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Set
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -44,7 +45,7 @@ def in_blocks(lines: Iterable[str]) -> Iterator[str]:
 
 
 def parse(
-    blocks: Callable[[], Iterator[str]],
+    blocks: Callable[[], Iterator[str]] | Path,
     width: int,
     text: Set[int],
     worded: Set[int],
@@ -59,7 +60,8 @@ def parse(
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
         warnings.simplefilter("ignore", pd.errors.ParserWarning)
         frame = pd.read_csv(
-            _Blocks(blocks()),
+            blocks if isinstance(blocks, Path) else _Blocks(blocks()),
+            compression=None,
             header=None,
             names=range(width),
             index_col=False,

@@ -10,7 +10,7 @@ import pandas as pd
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
 from ateam.tables.columns import Column, nominal_column
-from ateam.tables.file_columns import count_missing
+from ateam.tables.file_columns import ignored_gaps
 from ateam.tables.formats import reading
 from ateam.tables.libsvm import Libsvm
 from ateam.tables.numerals import with_numbers
@@ -158,7 +158,7 @@ def combine(parts: Sequence[Part]) -> Table:
         dataset=Dataset(values, labels, schema.arity, len(classes)),
         source_rows=np.arange(1, len(frame) + 1),
         groups=None,
-        missing=count_missing(schema, values, frame),
+        ignored_gaps=ignored_gaps(schema, frame),
         unlabelled=0,
         notices=tuple(notices(schema, classes, 0)),
     )

@@ -13,7 +13,7 @@ from ateam.dataset import Dataset, Ints
 from ateam.errors import InputError
 from ateam.tables.cells import GAPS, as_text
 from ateam.tables.columns import Column
-from ateam.tables.file_columns import count_gaps, count_missing, type_column
+from ateam.tables.file_columns import count_gaps, ignored_gaps, type_column
 from ateam.tables.formats import naming_lines, open_source, reading
 from ateam.tables.layout import TARGET_NAMES
 from ateam.tables.numerals import looks_numeric
@@ -166,7 +166,7 @@ def _build(
         dataset=Dataset(values, labels, schema.arity, len(classes)),
         source_rows=rows + 1,
         groups=None if group is None else _groups(source.names[group], frame.get(group)),
-        missing=count_missing(schema, values, ready),
+        ignored_gaps=ignored_gaps(schema, ready),
         unlabelled=unlabelled,
         notices=(*dict.fromkeys(source.notices), *notices(schema, classes, unlabelled)),
     )

@@ -98,9 +98,8 @@ class Schema:
         encoded = [column.encode(_cells(table, at)) for column, at in pairs]
         values = np.empty((len(table), len(places)))
         for start in range(0, len(table), _CACHED_ROWS):
-            block = values[start : start + _CACHED_ROWS]
-            for at, cells in enumerate(encoded):
-                block[:, at] = cells[start : start + _CACHED_ROWS]
+            rows = slice(start, start + _CACHED_ROWS)
+            values[rows] = np.array([cells[rows] for cells in encoded]).T
         return values
 
     def _places(self, table: Any) -> Sequence[int]:

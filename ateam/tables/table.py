@@ -23,7 +23,7 @@ class Table:
     dataset: Dataset
     source_rows: Rows  # from 1, among the file's rows: unlabelled ones count, the header does not
     groups: Ints | None  # equal for the rows of one group
-    missing: tuple[int, ...]  # the gaps of each of the schema's columns
+    ignored_gaps: dict[str, int]  # by the name of each ignored column
     unlabelled: int  # rows that were left out
     notices: tuple[str, ...]  # printable lines on how the file was read
 
@@ -45,6 +45,14 @@ class Table:
     def y(self) -> np.ndarray:
         """Each row's label, as text."""
         return self.classes[self.dataset.labels]
+
+    @cached_property
+    def missing(self) -> tuple[int, ...]:
+        """The gaps of each of the schema's columns."""
+        counts = np.isnan(self.dataset.values).sum(axis=0).tolist()
+        gaps = dict(zip((column.name for column in self.schema.features), counts, strict=True))
+        gaps |= self.ignored_gaps
+        return tuple(gaps[column.name] for column in self.schema.columns)
 
     def describe(self) -> dict[str, Any]:
         """How the file was read, as JSON data. `columns` leaves out the target."""
