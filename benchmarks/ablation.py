@@ -16,10 +16,8 @@ from benchmarks.suites import Split, measure_all, verdict
 
 RECIPES = {
     "one tree per team": Recipe(epochs=1),
-    "no rotation": Recipe(rotate=False),
-    "no discriminants": Recipe(discriminants=False),
+    "plain spaces only": Recipe(spaces=("plain",)),
     "no reweighting": Recipe(reweight=False),
-    "a wholly random pool": Recipe(late_pool=0),
 }
 
 
@@ -40,6 +38,8 @@ def ablate(split: Split, seed: int) -> dict[str, float]:
     for combine in "majority", "weighted":
         other = PooledPlan(Training(train), replace(settings, combine=combine))
         figures[f"{combine} vote"] = accuracy(other.assemble(fit.choices))
+        starts = plan.choices(outcome.history, searched=False)
+        figures[f"{combine} vote of the starts"] = accuracy(other.assemble(starts))
     for name, recipe in RECIPES.items():
         other = PooledPlan(Training(train), settings, recipe)
         figures[name] = accuracy(other.finish(search(other)))

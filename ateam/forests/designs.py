@@ -4,15 +4,11 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from ateam.spaces.basis import Basis
-from ateam.spaces.mixing import extended_space, rotated_space
-from ateam.spaces.space import Space
+from ateam.spaces.mixing import Mixing, extended_space, rotated_space
 
 
 class Design(NamedTuple):
-    draw_space: Callable[[Basis, np.random.Generator], Space] | None = None  # else the columns
+    draw_space: Mixing | None = None  # else the columns
     count_tried: Callable[[int], int] | None = None  # of so many features at a node, else all
     bootstrap: bool = False
     reweight: bool = False  # Draw more often the rows that the trees so far get wrong.

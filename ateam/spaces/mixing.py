@@ -1,9 +1,13 @@
 """The random spaces of Rotation Forest and Extended Space Forest."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ateam.spaces.basis import Basis
 from ateam.spaces.space import Space, join_spaces, plain_space
+
+Mixing = Callable[[Basis, np.random.Generator], Space]
 
 
 def rotated_space(basis: Basis, rng: np.random.Generator, group_size: int = 3) -> Space:
@@ -29,9 +33,9 @@ def rotated_space(basis: Basis, rng: np.random.Generator, group_size: int = 3) -
 
 
 def extended_space(basis: Basis, rng: np.random.Generator) -> Space:
-    """The table's columns, and as many differences of random pairs of axes."""
-    n_columns = len(np.unique(basis.axes.columns)) + basis.unmixed.size
-    plain = plain_space(np.arange(n_columns))
+    """The basis's columns, and as many differences of random pairs of axes."""
+    plain = plain_space(np.union1d(basis.axes.columns, basis.unmixed.columns))
+    n_columns = plain.size
     if basis.axes.size < 2:
         return plain
     first = np.resize(rng.permutation(basis.axes.size), n_columns)
