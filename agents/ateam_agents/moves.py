@@ -76,14 +76,17 @@ class Moves:
         individual = np.full(size, -1, np.int32)
         individual[: len(rows)] = self.find(rows[:size])
         if self._problem.strict:
-            individual[groups[individual] != np.arange(size)] = -1
+            unfit = (individual < 0) | (groups[individual] != np.arange(size))
+            return (
+                np.where(unfit, self.first_individual(rng), individual)
+                if unfit.any()
+                else individual
+            )
         kept, slots = np.unique(individual, return_index=True)
-        lacking = np.setdiff1d(np.flatnonzero(self._groups.sizes), groups[kept[kept >= 0]])
-        if len(kept) == size and kept[0] >= 0 and len(lacking) == 0:
+        present = np.count_nonzero(np.bincount(groups[kept]))
+        if len(kept) == size and kept[0] >= 0 and present == np.count_nonzero(self._groups.sizes):
             return individual
         fresh = self.first_individual(rng)
-        if self._problem.strict:
-            return np.where(individual < 0, fresh, individual)
         # Rank the old rows, then the fresh ones. Take the first of each group, and fill up in rank.
         offered = np.concatenate([individual[np.sort(slots[kept >= 0])], rng.permutation(fresh)])
         offered = offered[np.sort(np.unique(offered, return_index=True)[1])]

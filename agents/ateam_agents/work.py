@@ -88,6 +88,8 @@ def _rescore(
 
 def _merge(evaluator: Evaluator, moves: Moves, job: Job) -> int:
     """Try what parallel jobs gained, on at most half the budget, and return the part spent."""
+    if len(job.hints) == 0:
+        return 0
     slots, candidates = job.hints[:, 0], moves.find(job.hints[:, 1])
     usable = (candidates >= 0) & (slots >= 0) & (slots < evaluator.problem.size)
     usable &= ~evaluator.selection.chosen[candidates]
