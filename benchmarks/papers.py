@@ -50,8 +50,10 @@ def main(folder: Path, cv: str = "1x10") -> None:
     )
     forests = compare(folder, small, FORESTS, "--cv", "5x2")
     show("Forests, 5x2", forests, "auc", "kappa", "tree_accuracy", "nodes", "fit_seconds")
-    sweep = compare(folder, ["heart", "sonar", "wbc"], "abdrkfste", "--cv", cv, "--folds", "3..10")
-    show(f"Folds, {cv}", sweep, "kept")
+    sweep = compare(
+        folder, ["heart", "sonar", "wbc"], "abdrkfste", "--cv", "1x5", "--folds", "3..10"
+    )
+    show("Folds, 1x5", sweep, "kept")
     for name, own in sweep.groupby("dataset"):
         print(
             f"{name}: the correlation of folds and accuracy is {own.folds.corr(own.accuracy):.2f}"
