@@ -1,4 +1,4 @@
-"""Every benchmark in turn: `python -m benchmarks DATA_FOLDER`. It takes about an hour."""
+"""Every benchmark in turn: `python -m benchmarks DATA_FOLDER`. It takes two hours."""
 
 import subprocess
 import sys

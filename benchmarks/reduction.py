@@ -24,7 +24,10 @@ from ateam_launch.settings import Settings
 from benchmarks.suites import Split, geometric_mean, measure_all, timed, verdict
 
 KEEP = 200
-PEERS = {"c45": DecisionTreeClassifier(criterion="entropy"), "knn": KNeighborsClassifier(1)}
+PEERS = {
+    "c45": DecisionTreeClassifier(criterion="entropy", random_state=0),
+    "knn": KNeighborsClassifier(1),
+}
 
 
 def accuracy(split: Split, learner: str, rows: np.ndarray, k: int = 1) -> float:
@@ -141,7 +144,7 @@ def plot(means: pd.Series, file: str) -> None:
     moments = [float(name.split()[1]) for name in climber.index]
     axes.plot(moments, climber, "s-", color="grey", label="hill climber on scikit-learn")
     axes.set(xscale="log", xlabel="seconds on one core", ylabel="held-out accuracy, %")
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower right")
     figure.savefig(file, dpi=110)
 
 
