@@ -76,6 +76,21 @@ def test_every_accepted_individual_has_its_true_fitness(seed, learner):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+def test_a_leap_to_another_large_individual_has_its_true_fitness(learner):
+    problem, rng = make_problem(1, learner), np.random.default_rng(0)
+    rows = np.arange(260, dtype=np.int32)
+    clusters = random_clusters(problem.scoring.labels, 150, rng)
+    problem = replace(problem, rows=rows, candidates=problem.scoring, clusters=clusters)
+    evaluator = make_evaluator(problem)
+    moves = Moves(evaluator)
+    for swaps in 0, 40, 0, 40:
+        evaluator.load(moves.first_individual(rng))
+        evaluator.climb(moves.anywhere(rng, swaps))
+        right = from_scratch(problem, learner, evaluator.individual)
+        assert evaluator.fitness == problem.weights[right].sum()
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_a_job_gives_the_same_result_whatever_its_worker_did_before(learner):
     context, used = make_problem(1, learner).to_context(1, 1, 1), Worker()
     parents = used.run(

@@ -49,10 +49,19 @@ def presort(data: Dataset) -> Presorted:
         while (column := _rank(cells, data.labels, row_mask, block, column)) < len(block):
             words = block[column]
             words[:] = words[np.argsort(cells[column, words & row_mask], kind="stable")]
-    return from_keys(data, keys, np.arange(n_rows, dtype=np.int32), has_gaps)
+    return _from_keys(data, keys, np.arange(n_rows, dtype=np.int32), has_gaps)
 
 
-def from_keys(data: Dataset, keys: Words, names: Ints, has_gaps: bool) -> Presorted:
+def take_sorted(source: Presorted, rows: Ints) -> Presorted:
+    """Some rows of a table, with its ranks and marks, so that `replace_row` can bring in others."""
+    keys = np.take_along_axis(source.keys, source.positions[rows].T, axis=1)
+    keys = np.ascontiguousarray(keys & ~ROW_MASK | np.arange(len(rows)))
+    keys.sort()
+    data = Dataset(source.values[rows], source.labels[rows], source.arity, source.n_classes)
+    return _from_keys(data, keys, rows, source.has_gaps)
+
+
+def _from_keys(data: Dataset, keys: Words, names: Ints, has_gaps: bool) -> Presorted:
     """A presorted table from sorted keys. Rows with equal `names` must be the same row."""
     positions = np.empty(data.values.shape, np.int32)
     marks = np.empty(len(names), np.int64)

@@ -12,13 +12,14 @@ from ateam.jit import kernel, step
 from ateam.jobs import Fitnesses, Swaps
 from ateam.trees.growing import grow, make_workspace
 from ateam.trees.layout import Presorted, Tree, TreeOptions, Words, Workspace
-from ateam.trees.presorting import from_keys, presort, replace_row
+from ateam.trees.presorting import presort, replace_row, take_sorted
 from ateam_agents.evaluators.base import Evaluator
 from ateam_agents.evaluators.scoring import Panel, Tally, make_tally, score_tree, seat_rows
 from ateam_agents.problem import Problem
 from ateam_agents.selection import Selection, admits, swap
 
 _NO_ROOM = -1
+_MOST_SHIFTS = 8000  # Beyond this, sorting anew is quicker than moving each new row into place.
 
 
 class _Bench(NamedTuple):
@@ -40,10 +41,7 @@ class TreeEvaluator(Evaluator):
         candidates, scoring = problem.candidates, problem.scoring
         source, options = presort(candidates), _read_options(problem.details)
         # Any rows will do until the first `load`, which replaces them all.
-        first = np.arange(problem.size, dtype=np.int32)
-        keys = np.take_along_axis(source.keys, source.positions[first].T, axis=1)
-        keys = np.sort(np.ascontiguousarray(keys), axis=1)
-        prototypes = from_keys(candidates.take(first), keys, first, source.has_gaps)
+        prototypes = take_sorted(source, np.arange(problem.size, dtype=np.int32))
         panel = seat_rows(scoring, problem.weights)
         self._room = 1
         space, tally = self._scratch(prototypes, options, panel)
@@ -56,6 +54,9 @@ class TreeEvaluator(Evaluator):
         return panel.seats[np.unpackbits(wrong, bitorder="little").view(np.bool_)]
 
     def _refit(self, changed: np.ndarray) -> int:
+        if len(changed) * self.problem.size > _MOST_SHIFTS:
+            prototypes = take_sorted(self._bench.candidates, self.individual)
+            self._bench, changed = self._bench._replace(prototypes=prototypes), changed[:0]
         while (fitness := _refit(self._bench, self.individual, changed)) == _NO_ROOM:
             self._make_room()
         return fitness
