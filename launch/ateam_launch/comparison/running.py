@@ -92,7 +92,6 @@ class Comparison:
         return parallel(task(t, self.tables[t.dataset], *self._arguments(t)) for t in trials)
 
     def _on_dask(self, trials: list[Trial], address: str) -> Iterator[Trial]:
-        distributed = import_module("distributed")
         with closing(connect(address)) as client:
             # As a task's result, a table is made again if its worker dies.
             tables = {n: client.submit(_same, t, pure=False) for n, t in self.tables.items()}
@@ -100,7 +99,7 @@ class Comparison:
                 client.submit(run_trial, t, tables[t.dataset], *self._arguments(t), pure=False): t
                 for t in trials
             }
-            for future in distributed.as_completed(futures, loop=client.loop):
+            for future in import_module("distributed").as_completed(futures, loop=client.loop):
                 try:
                     yield future.result()
                 except Exception as error:
