@@ -14,7 +14,7 @@ from ateam_agents.problem import Problem
 from ateam_agents.searches import SEARCHES
 
 _NO_SWAPS = np.empty((0, 2), np.int32)
-_CACHED_CELLS = 4_000_000  # of the problems whose evaluators are kept; each takes some 50 bytes
+CACHED_CELLS = 4_000_000  # of the problems whose evaluators are kept; each takes some 50 bytes
 
 
 class Worker:
@@ -59,7 +59,7 @@ class Worker:
     ) -> tuple[Evaluator, Moves]:
         entry = self._cache.pop(team, None)
         if entry is None or entry[0] != epoch:
-            while sum(_cells(kept.problem) for _, kept, _ in self._cache.values()) > _CACHED_CELLS:
+            while sum(_cells(kept.problem) for _, kept, _ in self._cache.values()) > CACHED_CELLS:
                 del self._cache[next(iter(self._cache))]
             evaluator = make_evaluator(Problem.from_context(fetch()), self._allow)
             entry = epoch, evaluator, Moves(evaluator)

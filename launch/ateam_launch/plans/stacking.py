@@ -6,6 +6,7 @@ from ateam.dataset import Ints
 from ateam.jobs import Context
 from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.problem import MAX_SCORING_ROWS, Problem
+from ateam_agents.work import CACHED_CELLS
 from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Training
 from ateam_launch.plans.voting import VotingMethod
@@ -13,7 +14,7 @@ from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 4
 _FEWEST_PER_CLASS = 5  # prototypes, on average, with which C4.5 still grows a tree
-_MAX_CANDIDATES = 100_000
+_FEWEST_ROWS = 1000
 
 
 class StackingPlan(VotingMethod):
@@ -23,6 +24,9 @@ class StackingPlan(VotingMethod):
 
     def __init__(self, training: Training, settings: Settings) -> None:
         super().__init__(training, settings)
+        # Jobs are short and the teams take turns, so an agent must hold all their contexts at once.
+        fitting = CACHED_CELLS // (2 * self.rules.teams * len(self.data.arity))
+        self._most_rows = min(max(_FEWEST_ROWS, fitting), MAX_SCORING_ROWS)
         jobs = self.rules.teams * self.rules.population * (self.settings.iterations or 0)
         self.work = self.settings.effort * jobs * (3e-4 + 1e-8 * self.data.values.size)
 
@@ -41,22 +45,22 @@ class StackingPlan(VotingMethod):
 
     def _pool(self) -> tuple[Ints, int | None]:
         """The rows to choose from, and each team's count of clusters if `keep` sets it."""
-        size, count = _MAX_CANDIDATES, None
-        if self.settings.keep != "auto":
-            voters = self.rules.population if self.settings.voters == "population" else 1
-            count = self.keep // (self.rules.teams * voters)
-            if self.rules.teams * voters > 1 and count < _FEWEST_PER_CLASS * (
-                n_classes := int(np.count_nonzero(self.sizes))
-            ):
-                # Too few for each tree to have rows of its own, so all choose among `keep` rows.
-                size, count = self.keep, max(n_classes, self.keep // 2)
-        return self.stratified(max(size, count or 0), self.rng("pool")), count
+        rng, n_classes = self.rng("pool"), int(np.count_nonzero(self.sizes))
+        if self.settings.keep == "auto":
+            return self.stratified(self._most_rows, rng), None
+        voters = self.rules.population if self.settings.voters == "population" else 1
+        trees = self.rules.teams * voters
+        count = self.keep // trees
+        if trees > 1 and count < _FEWEST_PER_CLASS * n_classes:
+            # Too few for each tree to have rows of its own, so all choose among `keep` rows.
+            return self.stratified(self.keep, rng), max(n_classes, self.keep // 2)
+        return self.stratified(max(self._most_rows, 2 * count), rng), count
 
     def _context(self, team: int, pool: Ints, count: int | None) -> Context:
         rows = self.candidates(team, pool)
         importance = self.importance * self.scored_by(team)
         scoring, weights = sample_by_importance(
-            importance, MAX_SCORING_ROWS, self.rng("score", team)
+            importance, self._most_rows, self.rng("score", team)
         )
         problem = Problem(
             rows=rows,
