@@ -13,8 +13,7 @@ import pandas as pd
 from benchmarks.commands import run_ateam
 from benchmarks.suites import CODED, SUITES
 
-RIVALS = "default,c45,adaboost,bagging,subspace"
-STACKING = f"abdrkfste,abdrste,abis,abdre-rr,abdre-rw,{RIVALS}"
+STACKING = "abdrkfste,abdrste,abis,abdre-rr,abdre-rw,default,c45,adaboost,bagging,subspace"
 SELECTORS = "drop4,cnn,snn,ib2,drop4+knn,cnn+knn,snn+knn,ib2+knn"
 FORESTS = (
     "fast-rotation-forest,rotation-forest,fast-random-forest,extended-space-forest,random-forest,"
@@ -59,7 +58,7 @@ def main(folder: Path, cv: str = "1x10") -> None:
         print(
             f"{name}: the correlation of folds and accuracy is {own.folds.corr(own.accuracy):.2f}"
         )
-    shuttle = compare(folder, ["shuttle"], f"{RIVALS},{SELECTORS},{FORESTS}", "--cv", "1x2")
+    shuttle = compare(folder, ["shuttle"], f"{STACKING},{SELECTORS},{FORESTS}", "--cv", "1x2")
     print(f"\nShuttle, 1x2\n{shuttle[['label', 'accuracy', 'kept', 'fit_seconds']].to_string()}")
 
 
