@@ -15,8 +15,8 @@ from ateam.tables.table import Table
 from ateam.tables.text import printable
 from ateam_launch.dask_agents import connect
 from ateam_launch.deployment import Deployment
-from ateam_launch.learners import Learner, single_tree
-from ateam_launch.plans import Training, make_plan
+from ateam_launch.learners import single_tree
+from ateam_launch.plans import ReducePlan, Training, make_plan
 from ateam_launch.runs import scoring
 from ateam_launch.runs.holdout import read_test_rows, repeats
 from ateam_launch.runs.inputs import digest, require_unchanged
@@ -37,7 +37,8 @@ def run_in_parts(run: Run) -> tuple[Kept, Assessment]:
     keep = request.settings.rows_to_keep(round(weights.sum()), data.n_classes)
     training = Training(data, None, table.schema, table.classes, weights)
     plan = make_plan(training, replace(request.settings, keep=keep), request.allow)
-    learner = Learner(request.settings.learner, training, request.allow)
+    assert isinstance(plan, ReducePlan)
+    learner = plan.learner
     named = zip(request.data, parts, strict=True)
     remarks = [printable(f"{name}: {line}") for name, part in named for line in part.notices]
     run.begin([*table.notices, *remarks])

@@ -6,7 +6,7 @@ from ateam.dataset import Dataset, Rows
 from ateam.selectors import SELECTORS
 from ateam.tables.read import read_table
 from ateam_launch.learners import Learner, single_tree
-from ateam_launch.plans import make_plan
+from ateam_launch.plans import ReducePlan, make_plan
 from ateam_launch.runs import scoring
 from ateam_launch.runs.holdout import Split, read_test_rows, repeats, split_table
 from ateam_launch.runs.inputs import digest, require_unchanged
@@ -19,7 +19,10 @@ def run_whole(run: Run) -> tuple[Kept, Assessment]:
     split, request = _read(run), run.request
     training, settings = split.training, request.settings
     plan = None if request.selector else make_plan(training, settings, request.allow)
-    learner = Learner(settings.learner, training, request.allow)
+    if isinstance(plan, ReducePlan):
+        learner = plan.learner
+    else:
+        learner = Learner(settings.learner, training, request.allow)
     run.begin(split.table.notices)
     ensemble = None
     if plan is None:
