@@ -23,9 +23,9 @@ _EXPORTS = {
     "RotationForestClassifier": "ateam.estimators.forests",
     "RunError": "ateam.errors",
     "SNNSelector": "ateam.estimators.selectors",
-    "load_model": "ateam.model_file",
+    "load_model": "ateam.estimators.persistence",
     "read_table": "ateam.tables.read",
-    "save_model": "ateam.model_file",
+    "save_model": "ateam.estimators.persistence",
 }
 __all__ = sorted(_EXPORTS)
 

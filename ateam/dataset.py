@@ -1,6 +1,6 @@
 """The numeric form of a labelled table, on which every algorithm works."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
 Rows = NDArray[np.integer]
+Singles = NDArray[np.float32]
+Words = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Records = NDArray[Any]
 
 
 class Dataset(NamedTuple):

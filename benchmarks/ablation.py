@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.model_selection import train_test_split
 
+from ateam_launch.coordinator.search import search
 from ateam_launch.plans import Fit, Training
-from ateam_launch.plans.pooled import PooledPlan, Recipe
-from ateam_launch.search import search
+from ateam_launch.plans.pooled import Parts, PooledPlan
 from ateam_launch.settings import Settings
 from benchmarks.suites import Split, measure_all, verdict
 
 RECIPES = {
-    "one tree per team": Recipe(epochs=1),
-    "plain spaces only": Recipe(spaces=("plain",)),
-    "no reweighting": Recipe(reweight=False),
+    "one tree per team": Parts(epochs=1),
+    "plain spaces only": Parts(spaces=("plain",)),
+    "no reweighting": Parts(reweight=False),
 }
 
 
@@ -40,8 +40,8 @@ def ablate(split: Split, seed: int) -> dict[str, float]:
         figures[f"{combine} vote"] = accuracy(other.assemble(fit.choices))
         starts = plan.choices(outcome.history, searched=False)
         figures[f"{combine} vote of the starts"] = accuracy(other.assemble(starts))
-    for name, recipe in RECIPES.items():
-        other = PooledPlan(Training(train), settings, recipe)
+    for name, parts in RECIPES.items():
+        other = PooledPlan(Training(train), settings, parts)
         figures[name] = accuracy(other.finish(search(other)))
     return figures
 
@@ -50,10 +50,10 @@ def on_a_wide_table() -> None:
     """Columns are drawn by relevance only where there are many."""
     X, y = make_classification(4000, 2000, n_informative=10, n_redundant=10, random_state=0)
     train, test = Split(*train_test_split(X, y, test_size=0.3, random_state=0)).datasets()
-    for recipe in Recipe(), Recipe(by_relevance=False):
-        plan = PooledPlan(Training(train), Settings(keep=0.1), recipe)
+    for parts in Parts(), Parts(by_relevance=False):
+        plan = PooledPlan(Training(train), Settings(keep=0.1), parts)
         right = plan.finish(search(plan)).ensemble.predict(test.values) == test.labels
-        print(f"2,000 columns, by_relevance={recipe.by_relevance}: {100 * right.mean():.1f}")
+        print(f"2,000 columns, by_relevance={parts.by_relevance}: {100 * right.mean():.1f}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,10 @@ def run_ateam(folder: str | Path, *arguments: object, every: float = 0.5) -> Mea
             break
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
-            sizes = [(p.memory_full_info().pss, "ateam_agents.host" in p.cmdline()) for p in family]
+            sizes = [
+                (p.memory_full_info().pss, "ateam_agents.process.host" in p.cmdline())
+                for p in family
+            ]
             peak = max(peak, sum(size for size, _ in sizes))
             agents_peak = max(agents_peak, sum(size for size, agent in sizes if agent))
     if process.returncode:

@@ -16,10 +16,10 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from ateam import ATeamSelector, C45Classifier, DROP3Selector
-from ateam.distance import fit_metric
-from ateam.neighbours import knn_predict
+from ateam.neighbours.hvdm import fit_hvdm
+from ateam.neighbours.index import knn_predict
+from ateam_launch.coordinator.search import search
 from ateam_launch.plans import Training, make_plan
-from ateam_launch.search import search
 from ateam_launch.settings import Settings
 from benchmarks.suites import Split, geometric_mean, measure_all, timed, verdict
 
@@ -34,7 +34,7 @@ def accuracy(split: Split, learner: str, rows: np.ndarray, k: int = 1) -> float:
     if learner == "c45":
         return split.take(rows).accuracy(C45Classifier())
     train, test = split.datasets()
-    said = knn_predict(train.take(rows), test.values, k, fit_metric(train))
+    said = knn_predict(train.take(rows), test.values, k, fit_hvdm(train))
     return 100 * np.mean(said == test.labels)
 
 

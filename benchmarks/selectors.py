@@ -18,8 +18,8 @@ from threadpoolctl import threadpool_limits
 
 from ateam import CNNSelector, ENNSelector
 from ateam.dataset import Dataset
-from ateam.distance import fit_metric
-from ateam.neighbours import knn_predict
+from ateam.neighbours.hvdm import fit_hvdm
+from ateam.neighbours.index import knn_predict
 from ateam.selectors import SELECTORS
 from ateam.tables.schema import encode_labels, learn_schema
 from benchmarks.suites import SUITES, geometric_mean, load, splits, timed, verdict
@@ -55,7 +55,7 @@ def cross_validate(method: str, dataset: Dataset) -> np.ndarray:
     for seed, parts in enumerate(folds):
         train, test = map(dataset.take, parts)
         kept = SELECTORS[method](train, seed)
-        predicted = knn_predict(train.take(kept), test.values, 3, fit_metric(train))
+        predicted = knn_predict(train.take(kept), test.values, 3, fit_hvdm(train))
         scores.append([np.mean(predicted == test.labels), len(kept) / len(train.labels)])
     return 100 * np.mean(scores, axis=0)
 

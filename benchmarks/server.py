@@ -19,16 +19,16 @@ import numpy as np
 import psutil
 import zmq
 
-from ateam import wire
-from ateam.jobs import RESCORE, Brief, Context, Job, Result, Rules
-from ateam.join import Join, read_join
-from ateam.progress import Progress
-from ateam_agents.connection import Connection, dealer
-from ateam_launch.coordinator import Coordinator
-from ateam_launch.deployment import Deployment
-from ateam_launch.distributed_search import DistributedSearch
-from ateam_launch.plan import History
-from ateam_launch.run_folder import RunFolder
+from ateam.protocol import messages
+from ateam.protocol.jobs import RESCORE, Brief, Context, Job, Result, Rules
+from ateam.protocol.join import Join, read_join
+from ateam.protocol.progress import Progress
+from ateam_agents.process.connection import Connection, dealer
+from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.coordinator.coordinator import Coordinator
+from ateam_launch.coordinator.distributed import DistributedSearch
+from ateam_launch.plans.plan import History
+from ateam_launch.runs.run_folder import RunFolder
 
 AGENTS, TEAMS, SLOTS, WIDTH = 256, 10, 200, 64
 TARGET = 5000
@@ -85,12 +85,12 @@ def stalled_client(join: Join) -> Connection:
     """It takes a job and keeps it, asks for a gigabyte of data, and reads none."""
     link = Connection(join)
     link.socket.rcvhwm = 1
-    link.ask(wire.Hello("stalled", None, "simulated", os.getpid(), None), wire.Welcome)
-    while not isinstance(link.ask(wire.Pull(None), Job, wire.Idle), Job):
+    link.ask(messages.Hello("stalled", None, "simulated", os.getpid(), None), messages.Welcome)
+    while not isinstance(link.ask(messages.Pull(None), Job, messages.Idle), Job):
         pass
-    digest = link.ask(wire.GetContext(0, 0), wire.Offer).live[0]
+    digest = link.ask(messages.GetContext(0, 0), messages.Offer).live[0]
     for _ in range(1000):
-        link.socket.send(wire.REQUESTS.encode(wire.GetChunk(digest, 0)))
+        link.socket.send(messages.REQUESTS.encode(messages.GetChunk(digest, 0)))
     return link
 
 
@@ -102,14 +102,16 @@ def simulate_agents(join_file: Path, stall: bool) -> None:
     for number in range(AGENTS):
         socket = dealer(context, join)
         socket.connect(f"tcp://{join.address}")
-        socket.send(wire.REQUESTS.encode(wire.Hello(str(number), None, "simulated", 0, None)))
+        socket.send(
+            messages.REQUESTS.encode(messages.Hello(str(number), None, "simulated", 0, None))
+        )
         poller.register(socket, zmq.POLLIN)
     while True:
         for socket, _ in poller.poll():
             if data := socket.recv():
-                reply = wire.REPLIES.decode(data)[0]
+                reply = messages.REPLIES.decode(data)[0]
                 result = answer(reply) if isinstance(reply, Job) else None
-                socket.send(wire.REQUESTS.encode(wire.Pull(result)))
+                socket.send(messages.REQUESTS.encode(messages.Pull(result)))
 
 
 def measure(seconds: float, stall: bool) -> list[Sample]:

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from ateam_launch.cli import main
+from ateam_launch.commands.cli import main
 from made_up import write_mixed
 from processes import Sandbox
 

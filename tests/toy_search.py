@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ateam.jobs import RESCORE, Brief, Context, Result, Rules
-from ateam_launch.coordinator import Coordinator
-from ateam_launch.deployment import Deployment
-from ateam_launch.in_process import work_here
+from ateam.protocol.jobs import RESCORE, Brief, Context, Result, Rules
+from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.coordinator.coordinator import Coordinator
+from ateam_launch.coordinator.in_process import work_here
 
 ROWS, SIZE = 200, 6
 

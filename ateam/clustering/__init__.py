@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ateam.clustering.kernel import kernel_clusters
-from ateam.clustering.parts import Settings, Task, gapless_layout, members_of
+from ateam.clustering.parts import KernelOptions, Task, gapless_embedding, members_of
 from ateam.clustering.similarity import similarity_clusters
 from ateam.dataset import Dataset, Ints
-from ateam.distance import fit_metric
 from ateam.errors import InputError
+from ateam.neighbours.hvdm import fit_hvdm
 from ateam.sampling import share_out
 
 __all__ = ["METHODS", "cluster_classes", "members_of"]
@@ -38,13 +38,13 @@ def cluster_classes(
     """
     if method not in METHODS:
         raise InputError(f"there is no clustering {method!r}; choose from {', '.join(METHODS)}")
-    settings = Settings(delta, 1.0 if width is None else width, fuzziness)
+    options = KernelOptions(delta, 1.0 if width is None else width, fuzziness)
     classes = [rows for rows in members_of(dataset.labels) if len(rows)]
     sizes = np.array([len(rows) for rows in classes])
     counts = [None] * len(sizes) if n_clusters is None else share_out(sizes, n_clusters).tolist()
-    layout = gapless_layout(fit_metric(dataset), dataset.values)
+    embedding = gapless_embedding(fit_hvdm(dataset), dataset.values)
     wanted = list(zip(classes, counts, strict=True))
-    task = Task(dataset, layout, wanted, settings, np.random.default_rng(seed))
+    task = Task(dataset, embedding, wanted, options, np.random.default_rng(seed))
     clusters, first = np.empty(len(dataset.labels), np.int32), 0
     for rows, found in zip(classes, METHODS[method](task), strict=True):
         clusters[rows] = first + found

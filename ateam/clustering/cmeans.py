@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats
-from ateam.distance import Layout, Singles, distances_from, squared_distances
-from ateam.jit import kernel, step
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Floats, Singles
+from ateam.neighbours.hvdm import Embedding, distances_from, squared_distances
 
 _MAX_ROUNDS = 30
 _TOLERANCE = 2e-3  # the relative fall of the objective below which the rounds stop
@@ -24,9 +24,9 @@ class _Partition(NamedTuple):
     distances: Singles  # (clusters, rows): squared, to the centres in the kernel's space
 
 
-def gaussian_kernel(layout: Layout, width: float) -> tuple[Singles, float]:
+def gaussian_kernel(embedding: Embedding, width: float) -> tuple[Singles, float]:
     """The matrix exp(-gamma d^2), and gamma: 1 over `width` times the median d^2 above 0."""
-    matrix = squared_distances(layout, layout)
+    matrix = squared_distances(embedding, embedding)
     sample = matrix[:: 1 + len(matrix) // 64]
     sample = sample[sample > 0]
     gamma = min(1 / (width * float(np.median(sample))), 1e30) if len(sample) else 1.0
@@ -46,11 +46,11 @@ def kernel_c_means(
     return partition.weights
 
 
-def pre_image(layout: Layout, weights: Singles, gamma: float) -> tuple[Singles, Floats]:
+def pre_image(embedding: Embedding, weights: Singles, gamma: float) -> tuple[Singles, Floats]:
     """Equation 10: a cluster's centroid (features,), and the share of each row in it (rows,)."""
-    centroid = Layout(np.empty((len(layout.gap_costs), 1), np.float32), layout.gap_costs)
+    centroid = Embedding(np.empty((len(embedding.gap_costs), 1), np.float32), embedding.gap_costs)
     shares = weights.astype(np.float64)
-    _settle_centroid(layout, weights, gamma, centroid, shares, np.empty_like(weights))
+    _settle_centroid(embedding, weights, gamma, centroid, shares, np.empty_like(weights))
     return centroid.features[:, 0], shares / shares.sum()
 
 
@@ -129,23 +129,23 @@ def _update_distances(matrix: Singles, weights: Singles, distances: Singles) -> 
 
 @kernel
 def _settle_centroid(
-    layout: Layout,
+    embedding: Embedding,
     weights: Singles,
     gamma: float,
-    centroid: Layout,
+    centroid: Embedding,
     shares: Floats,
     buffer: Singles,
 ) -> None:
     for done in range(_PRE_IMAGE_ROUNDS + 1):
         if done:
-            distances_from(centroid, 0, layout, buffer)
+            distances_from(centroid, 0, embedding, buffer)
             for row, weight in enumerate(weights):
                 shares[row] = weight * np.exp(-min(gamma * buffer[row], 30.0)) if weight else 0.0
         total = 0.0
         for share in shares:
             total += share
-        for f in range(len(layout.gap_costs)):
+        for f in range(len(embedding.gap_costs)):
             moment = 0.0
             for row in range(len(shares)):
-                moment += shares[row] * layout.features[f, row]
+                moment += shares[row] * embedding.features[f, row]
             centroid.features[f, 0] = moment / total

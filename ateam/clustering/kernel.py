@@ -13,9 +13,9 @@ from threadpoolctl import ThreadpoolController
 
 from ateam.clustering.cmeans import gaussian_kernel, kernel_c_means, pre_image
 from ateam.clustering.parts import Task, members_of, split_up_to
-from ateam.dataset import Ints, Rows
-from ateam.distance import Layout, Singles, distances_to_span
-from ateam.jit import kernel
+from ateam.compiled.jit import kernel
+from ateam.dataset import Ints, Rows, Singles
+from ateam.neighbours.hvdm import Embedding, distances_to_span
 from ateam.sampling import share_out
 
 LANDMARKS = 512
@@ -50,10 +50,10 @@ def _cluster_class(task: Task, rows: Rows, count: int) -> Ints:
     return clusters
 
 
-def nearest_centroids(layout: Layout, centroids: Layout) -> Ints:
+def nearest_centroids(embedding: Embedding, centroids: Embedding) -> Ints:
     """The number of each row's nearest centroid."""
-    out = np.zeros(layout.features.shape[1], np.int32)
-    _assign(layout, centroids, out, np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32))
+    out = np.zeros(embedding.features.shape[1], np.int32)
+    _assign(embedding, centroids, out, np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32))
     return out
 
 
@@ -64,25 +64,25 @@ def sample_of(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
 
 def _partition(task: Task, rows: Rows, count: int) -> Ints:
     """Exactly `count` clusters, from one run of c-means."""
-    layout, n_rows = task.layout.take(rows), len(rows)
-    landmarks = layout.take(sample_of(np.arange(n_rows), LANDMARKS, task.rng))
-    matrix, gamma = gaussian_kernel(landmarks, task.settings.width)
-    weights = kernel_c_means(matrix, count, task.settings.fuzziness, task.rng)
+    embedding, n_rows = task.embedding.take(rows), len(rows)
+    landmarks = embedding.take(sample_of(np.arange(n_rows), LANDMARKS, task.rng))
+    matrix, gamma = gaussian_kernel(landmarks, task.options.width)
+    weights = kernel_c_means(matrix, count, task.options.fuzziness, task.rng)
     if n_rows <= LANDMARKS:
-        return split_up_to(layout, weights.argmax(axis=0), count)
+        return split_up_to(embedding, weights.argmax(axis=0), count)
     points = [pre_image(landmarks, row, gamma)[0] for row in weights if row.any()]
-    centroids = Layout(np.column_stack(points), layout.gap_costs)
-    return split_up_to(layout, nearest_centroids(layout, centroids), count)
+    centroids = Embedding(np.column_stack(points), embedding.gap_costs)
+    return split_up_to(embedding, nearest_centroids(embedding, centroids), count)
 
 
 def _count_eigenvalues(task: Task, rows: Rows) -> int:
     """In a large class they are estimated as Nystrom does: a sample's, times rows per landmark."""
     landmarks = sample_of(rows, EIGEN_LANDMARKS, task.rng)
-    matrix, _ = gaussian_kernel(task.layout.take(landmarks), task.settings.width)
+    matrix, _ = gaussian_kernel(task.embedding.take(landmarks), task.options.width)
     with _thread_pools().limit(limits=1):  # The rounding depends on the count of threads.
         eigenvalues = np.linalg.eigvalsh(matrix.astype(np.float64))
     # A lone row gives an eigenvalue of exactly 1, which rounding must not lift over delta = 1.
-    threshold = task.settings.delta * len(landmarks) / len(rows) + 1e-5
+    threshold = task.options.delta * len(landmarks) / len(rows) + 1e-5
     return max(1, int((eigenvalues > threshold).sum()))
 
 
@@ -92,13 +92,15 @@ def _thread_pools() -> ThreadpoolController:
 
 
 @kernel
-def _assign(layout: Layout, centroids: Layout, out: Ints, best: Singles, buffer: Singles) -> None:
+def _assign(
+    embedding: Embedding, centroids: Embedding, out: Ints, best: Singles, buffer: Singles
+) -> None:
     for start in range(0, len(out), _BLOCK):
         block = out[start : start + _BLOCK]
         for i in range(len(block)):
             best[i] = np.inf
         for centroid in range(centroids.features.shape[1]):
-            distances_to_span(centroids, centroid, layout, start, len(block), buffer)
+            distances_to_span(centroids, centroid, embedding, start, len(block), buffer)
             for i in range(len(block)):
                 block[i] = centroid if buffer[i] < best[i] else block[i]
                 best[i] = min(best[i], buffer[i])

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Rows
-from ateam.distance import Layout, Metric, lay_out
 from ateam.errors import InputError
+from ateam.neighbours.hvdm import Embedding, Hvdm, embed
 
 
 @dataclass(frozen=True)
-class Settings:
+class KernelOptions:
     """The kernel method's settings."""
 
     delta: float
@@ -32,20 +32,20 @@ class Task(NamedTuple):
     """A table to cluster."""
 
     dataset: Dataset
-    layout: Layout  # without gaps
+    embedding: Embedding  # without gaps
     classes: list[tuple[Rows, int | None]]  # each one's rows, and the count of clusters if given
-    settings: Settings
+    options: KernelOptions
     rng: np.random.Generator
 
 
-def gapless_layout(metric: Metric, values: Floats) -> Layout:
-    """A layout with the column's mean in each gap.
+def gapless_embedding(hvdm: Hvdm, values: Floats) -> Embedding:
+    """An embedding with the column's mean in each gap.
 
     Where a gap counts 1, a row is not at distance 0 from itself, and there are no centroids.
     """
-    layout = lay_out(metric, values)
-    layout.features[np.isnan(layout.features)] = 0
-    return layout
+    embedding = embed(hvdm, values)
+    embedding.features[np.isnan(embedding.features)] = 0
+    return embedding
 
 
 def members_of(groups: Rows) -> list[Rows]:
@@ -53,7 +53,7 @@ def members_of(groups: Rows) -> list[Rows]:
     return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
 
 
-def split_up_to(layout: Layout, clusters: Rows, count: int) -> Ints:
+def split_up_to(embedding: Embedding, clusters: Rows, count: int) -> Ints:
     """Renumber the clusters that have rows, then halve the largest until there are `count`."""
     present = np.bincount(clusters) > 0
     result = (present.cumsum() - 1).astype(np.int32)[clusters]
@@ -63,16 +63,16 @@ def split_up_to(layout: Layout, clusters: Rows, count: int) -> Ints:
     heapq.heapify(largest)
     for new in range(len(largest), count):
         _, old, rows = heapq.heappop(largest)
-        staying, leaving = _halves(layout, rows)
+        staying, leaving = _halves(embedding, rows)
         result[leaving] = new
         heapq.heappush(largest, (-len(staying), old, staying))
         heapq.heappush(largest, (-len(leaving), new, leaving))
     return result
 
 
-def _halves(layout: Layout, rows: Rows) -> tuple[Rows, Rows]:
+def _halves(embedding: Embedding, rows: Rows) -> tuple[Rows, Rows]:
     """The rows below and above the median of their widest feature."""
-    if len(layout.features):
-        widest = layout.features[:, rows[:: 1 + len(rows) // 512]].var(axis=1).argmax()
-        rows = rows[np.argsort(layout.features[widest, rows], kind="stable")]
+    if len(embedding.features):
+        widest = embedding.features[:, rows[:: 1 + len(rows) // 512]].var(axis=1).argmax()
+        rows = rows[np.argsort(embedding.features[widest, rows], kind="stable")]
     return rows[: len(rows) // 2], rows[len(rows) // 2 :]

@@ -26,7 +26,7 @@ def similarity_clusters(task: Task) -> Iterator[Ints]:
         elif count <= len(sizes):
             yield _runs(sizes, count)[clusters]
         else:
-            yield split_up_to(task.layout.take(rows), clusters, count)
+            yield split_up_to(task.embedding.take(rows), clusters, count)
 
 
 def _bits(cells: Floats) -> Rows:

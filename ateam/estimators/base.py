@@ -9,17 +9,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 import ateam
+from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
-from ateam.describe import describe
-from ateam.ensemble import Ensemble
+from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
+from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.forward_search import forward_search
+from ateam.ensembles.importances import column_importances
 from ateam.errors import InputError
-from ateam.estimators.settings import whole
-from ateam.forests.diversity import Diversity, diversity, tree_verdicts
-from ateam.forests.forward_search import forward_search
-from ateam.forests.importances import column_importances
+from ateam.models.describe import tree_lines
 from ateam.models.model import Model
 from ateam.tables.schema import Schema, encode_labels, learn_schema
-from ateam.tables.text import listed
+from ateam.text import listed
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
@@ -109,7 +109,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def describe(self) -> str:
         """The trees as text, in the user's column names, categories and units."""
-        return "\n".join(describe(self.to_model()))
+        return "\n".join(tree_lines(self.to_model()))
 
     def to_model(self) -> Model:
         """The fitted state, as a model file holds it."""

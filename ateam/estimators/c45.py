@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from ateam.checks import flag, positive
 from ateam.dataset import Dataset, Floats
-from ateam.ensemble import Ensemble, Member
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import InputError
 from ateam.estimators.base import EnsembleClassifier
-from ateam.estimators.settings import flag, positive
 from ateam.spaces.space import plain_space
+from ateam.trees.arrays import TreeOptions
 from ateam.trees.growing import grow_tree
-from ateam.trees.layout import TreeOptions
 
 _MOST_WEIGHT = 1e9  # In larger sums, rounding would exceed the grower's tolerance.
 

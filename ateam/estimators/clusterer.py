@@ -8,14 +8,14 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from ateam.checks import seed_from
 from ateam.clustering import cluster_classes, members_of
 from ateam.clustering.cmeans import gaussian_kernel, pre_image
 from ateam.clustering.kernel import LANDMARKS, nearest_centroids, sample_of
-from ateam.clustering.parts import gapless_layout
+from ateam.clustering.parts import gapless_embedding
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.distance import Layout, fit_metric, squared_distances
 from ateam.estimators.sampler import fit_dataset
-from ateam.estimators.settings import seed_from
+from ateam.neighbours.hvdm import Embedding, fit_hvdm, squared_distances
 from ateam.tables.columns import Column
 
 
@@ -74,11 +74,11 @@ class KernelFuzzyCMeans(ClusterMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Ints:
         """Each row's nearest centroid, of any class. At a border this can differ from `labels_`."""
-        return nearest_centroids(self._lay_out(X), self._centroids)
+        return nearest_centroids(self._embed(X), self._centroids)
 
     def memberships(self, X: Any) -> Floats:
         """(rows, clusters), summing to 1 in each row: equation 7, with the centroids as centres."""
-        squares = squared_distances(self._lay_out(X), self._centroids).astype(np.float64)
+        squares = squared_distances(self._embed(X), self._centroids).astype(np.float64)
         in_kernel_space = np.maximum(-np.expm1(-self._gamma * squares), 1e-300)
         ratios = in_kernel_space.min(axis=1, keepdims=True) / in_kernel_space
         shares = ratios ** (1 / (self.fuzziness - 1))
@@ -91,24 +91,24 @@ class KernelFuzzyCMeans(ClusterMixin, BaseEstimator):
 
     def _place_centroids(self, dataset: Dataset, rng: np.random.Generator) -> None:
         # One kernel serves all classes here, so that memberships can be compared across them.
-        self._metric = fit_metric(dataset)
-        layout = gapless_layout(self._metric, dataset.values)
-        landmarks = layout.take(sample_of(np.arange(len(dataset.labels)), LANDMARKS, rng))
+        self._hvdm = fit_hvdm(dataset)
+        embedding = gapless_embedding(self._hvdm, dataset.values)
+        landmarks = embedding.take(sample_of(np.arange(len(dataset.labels)), LANDMARKS, rng))
         _, self._gamma = gaussian_kernel(landmarks, self.width or 1.0)
         members, points, centres = members_of(self.labels_), [], []
         for rows in members:
-            point, shares = pre_image(layout.take(rows), np.ones(len(rows), "f4"), self._gamma)
+            point, shares = pre_image(embedding.take(rows), np.ones(len(rows), "f4"), self._gamma)
             points.append(point)
             columns = zip(self.schema_.features, dataset.values[rows].T, strict=True)
             centres.append([_typical(column, cells, shares) for column, cells in columns])
-        self._centroids = Layout(np.column_stack(points), layout.gap_costs)
+        self._centroids = Embedding(np.column_stack(points), embedding.gap_costs)
         self.cluster_centers_ = np.array(centres, object if dataset.arity.any() else float)
         self.cluster_classes_ = self.classes_[dataset.labels[[rows[0] for rows in members]]]
         self.n_clusters_ = len(members)
 
-    def _lay_out(self, X: Any) -> Layout:
+    def _embed(self, X: Any) -> Embedding:
         check_is_fitted(self, "labels_")
-        return gapless_layout(self._metric, self.schema_.encode(X))
+        return gapless_embedding(self._hvdm, self.schema_.encode(X))
 
 
 def _typical(column: Column, cells: Floats, shares: Floats) -> float | str:

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+from ateam.checks import flag, seed_from, thread_count, whole
 from ateam.dataset import Dataset
-from ateam.ensemble import Ensemble
+from ateam.ensembles.ensemble import Ensemble
 from ateam.estimators.base import EnsembleClassifier
-from ateam.estimators.settings import flag, seed_from, thread_count, whole
 from ateam.forests.designs import DESIGNS, Design
 from ateam.forests.growing import grow_forest, grow_ranked_forest
 

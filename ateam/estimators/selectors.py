@@ -6,9 +6,9 @@ order in which the rows are visited, which also settles ties in distance.
 
 from typing import Any, ClassVar
 
+from ateam.checks import seed_from
 from ateam.dataset import Dataset, Rows
 from ateam.estimators.sampler import Sampler
-from ateam.estimators.settings import seed_from
 from ateam.selectors import SELECTORS
 
 

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.ensemble import Ensemble, Member
+from ateam.ensembles.ensemble import Ensemble, Member
+from ateam.ensembles.forward_search import Ranking, forward_search
 from ateam.forests.designs import Design
-from ateam.forests.forward_search import Ranking, forward_search
 from ateam.sampling import stratified_sample
 from ateam.spaces.basis import fit_basis
 from ateam.spaces.space import plain_space
+from ateam.trees.arrays import FULL_GROWN
 from ateam.trees.growing import grow_tree
-from ateam.trees.layout import FULL_GROWN
 from ateam.trees.presorting import presort
 
 IN_BAG = -1  # in `verdicts`: the tree trained on the row

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints
-from ateam.ensemble import Ensemble, Member
+from ateam.dataset import Floats, Ints, Records
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import InputError
 from ateam.spaces.space import Space, join_spaces
-from ateam.trees.layout import LEAF, NODE, Records, Tree
+from ateam.trees.arrays import LEAF, NODE, Tree
 
 # The format's own list, so that a change to NODE or Space cannot change what a file means.
 _NODE_FIELDS = {

@@ -16,7 +16,7 @@ from ateam.models.arrays import ARRAYS, pack_ensemble, unpack_ensemble
 from ateam.models.model import Model
 from ateam.tables.limits import MAX_CLASSES
 from ateam.tables.schema import Schema
-from ateam.tables.text import quoted
+from ateam.text import quoted
 
 FORMAT = 1
 MODEL_NAME = "model.ateam"  # in a run folder

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ateam.dataset import Floats
-from ateam.ensemble import Ensemble
+from ateam.ensembles.ensemble import Ensemble
 from ateam.tables.schema import Schema
 
 

@@ -14,9 +14,9 @@ from numbers import Integral
 
 import numpy as np
 
-from ateam.dataset import Dataset, Ints, Rows
-from ateam.distance import Flags, Layout, fit_metric, lay_out
+from ateam.dataset import Dataset, Flags, Ints, Rows
 from ateam.errors import InputError
+from ateam.neighbours.hvdm import Embedding, embed, fit_hvdm
 from ateam.selectors.condensed import cnn, ib2
 from ateam.selectors.drop import drop3, drop4
 from ateam.selectors.edited import enn
@@ -30,29 +30,29 @@ MAX_K = 100
 class Selector:
     """A rule, which flags the rows to keep, with the steps that all rules share."""
 
-    rule: Callable[[Layout, Ints, int], Flags]
+    rule: Callable[[Embedding, Ints, int], Flags]
 
     def __call__(self, dataset: Dataset, seed: int = 0, k: int = 3) -> Rows:
         if not (isinstance(k, Integral) and 1 <= k <= MAX_K):
             raise InputError(f"the count of neighbours must be from 1 to {MAX_K}, not {k!r}")
-        metric = fit_metric(dataset)
-        most = isqrt(MAX_WORK // max(int(metric.widths.sum()), 4))
+        hvdm = fit_hvdm(dataset)
+        most = isqrt(MAX_WORK // max(int(hvdm.widths.sum()), 4))
         if len(dataset.labels) > most:
             raise InputError(
                 f"{self.rule.__name__} compares every pair of rows, and takes at most {most:,} "
                 f"rows of this width, not {len(dataset.labels):,}; use ateam's own selector"
             )
         order = np.random.default_rng(seed).permutation(len(dataset.labels))
-        layout, labels = lay_out(metric, dataset.values).take(order), dataset.labels[order]
-        kept = self.rule(layout, labels, int(k))
+        embedding, labels = embed(hvdm, dataset.values).take(order), dataset.labels[order]
+        kept = self.rule(embedding, labels, int(k))
         for label in np.setdiff1d(labels, labels[kept]):
-            kept[_most_central(layout, np.flatnonzero(labels == label))] = True
+            kept[_most_central(embedding, np.flatnonzero(labels == label))] = True
         return np.sort(order[kept])
 
 
 SELECTORS = {rule.__name__: Selector(rule) for rule in (cnn, snn, ib2, enn, drop3, drop4)}
 
 
-def _most_central(layout: Layout, rows: Rows) -> int:
-    features = np.nan_to_num(layout.take(rows).features)
+def _most_central(embedding: Embedding, rows: Rows) -> int:
+    features = np.nan_to_num(embedding.take(rows).features)
     return rows[((features - features.mean(axis=1, keepdims=True)) ** 2).sum(axis=0).argmin()]

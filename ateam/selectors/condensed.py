@@ -2,38 +2,38 @@
 
 import numpy as np
 
-from ateam.dataset import Ints
-from ateam.distance import Flags, Layout, Singles, distances_from
-from ateam.jit import kernel
-from ateam.neighbours import Neighbours, offer, vote
+from ateam.compiled.jit import kernel
+from ateam.dataset import Flags, Ints, Singles
+from ateam.neighbours.hvdm import Embedding, distances_from
+from ateam.neighbours.index import Neighbours, commonest_class, offer
 
 
-def cnn(layout: Layout, labels: Ints, k: int) -> Flags:
+def cnn(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """Start with a row of each class, and add misclassified rows until none is left.
 
     Hart's rule is about the one nearest neighbour, so `k` plays no part: 1-NN on the kept rows
     classifies every other row rightly.
     """
-    return _condense(layout, labels, 1, passes=len(labels))
+    return _condense(embedding, labels, 1, passes=len(labels))
 
 
-def ib2(layout: Layout, labels: Ints, k: int) -> Flags:
+def ib2(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """Start with a row of each class, and add each row that k-NN gets wrong at its one turn."""
-    return _condense(layout, labels, k, passes=1)
+    return _condense(embedding, labels, k, passes=1)
 
 
-def _condense(layout: Layout, labels: Ints, k: int, passes: int) -> Flags:
+def _condense(embedding: Embedding, labels: Ints, k: int, passes: int) -> Flags:
     shape = (len(labels), k)
     found = Neighbours(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
     kept = np.zeros(len(labels), bool)
     kept[np.unique(labels, return_index=True)[1]] = True
-    _add_errors(layout, labels, passes, kept, found, np.empty(len(labels), np.float32))
+    _add_errors(embedding, labels, passes, kept, found, np.empty(len(labels), np.float32))
     return kept
 
 
 @kernel
 def _add_errors(
-    layout: Layout, labels: Ints, passes: int, kept: Flags, found: Neighbours, buffer: Singles
+    embedding: Embedding, labels: Ints, passes: int, kept: Flags, found: Neighbours, buffer: Singles
 ) -> None:
     """`found` holds every row's nearest kept rows, so only an addition costs any distances."""
     k = found.rows.shape[1]
@@ -41,12 +41,14 @@ def _add_errors(
         added = False
         for row in range(len(labels)):
             if done:
-                add = not kept[row] and vote(found.rows[row], labels, k, -1) != labels[row]
+                add = (
+                    not kept[row] and commonest_class(found.rows[row], labels, k, -1) != labels[row]
+                )
             else:
                 add = kept[row]
             if add:
                 kept[row] = added = True
-                distances_from(layout, row, layout, buffer)
+                distances_from(embedding, row, embedding, buffer)
                 for other in range(len(labels)):
                     if buffer[other] <= found.distances[other, -1]:
                         offer(found.rows[other], found.distances[other], row, buffer[other])

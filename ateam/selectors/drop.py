@@ -9,10 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Ints, Rows
-from ateam.distance import Flags, Layout
-from ateam.jit import kernel, step
-from ateam.neighbours import Index, Neighbours, build_index, nearest_outside, search, vote
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Flags, Ints, Rows
+from ateam.neighbours.hvdm import Embedding
+from ateam.neighbours.index import (
+    Index,
+    Neighbours,
+    build_index,
+    commonest_class,
+    nearest_outside,
+    search,
+)
 from ateam.selectors.edited import enn
 
 _SPARES = 12  # further neighbours on each list, so that few drops need a new search
@@ -22,7 +29,7 @@ _KEPT, _DROPPED = 0, 1
 class _Graph(NamedTuple):
     """Row r has the k + 1 links from r * (k + 1) on. Each is in the chain of a row that r lists."""
 
-    layout: Layout
+    embedding: Embedding
     labels: Ints
     k: int
     leaves: Index
@@ -32,31 +39,33 @@ class _Graph(NamedTuple):
     next_links: Ints  # (rows * (k + 1),)
 
 
-def drop3(layout: Layout, labels: Ints, k: int) -> Flags:
+def drop3(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The noise pass is ENN."""
-    return _drop2(_link(layout, labels, k, enn(layout, labels, k)))
+    return _drop2(_link(embedding, labels, k, enn(embedding, labels, k)))
 
 
-def drop4(layout: Layout, labels: Ints, k: int) -> Flags:
+def drop4(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The noise pass drops a misclassified row only if its associates do as well without it."""
-    graph = _link(layout, labels, k, np.ones(len(labels), bool))
+    graph = _link(embedding, labels, k, np.ones(len(labels), bool))
     _drop_each(graph, np.arange(len(labels)), True)
     return _drop2(graph)
 
 
-def _link(layout: Layout, labels: Ints, k: int, kept: Flags) -> _Graph:
-    index = build_index(layout, np.flatnonzero(kept))
-    lists = nearest_outside(layout, index, k + 1 + _SPARES, np.arange(len(labels), dtype=np.int32))
+def _link(embedding: Embedding, labels: Ints, k: int, kept: Flags) -> _Graph:
+    index = build_index(embedding, np.flatnonzero(kept))
+    lists = nearest_outside(
+        embedding, index, k + 1 + _SPARES, np.arange(len(labels), dtype=np.int32)
+    )
     states = np.where(kept, _KEPT, _DROPPED).astype(np.int32)
     chains = (np.full(len(labels) * size, -1, np.int32) for size in (1, k + 1))
-    graph = _Graph(layout, labels, k, index, states, lists, *chains)
+    graph = _Graph(embedding, labels, k, index, states, lists, *chains)
     _chain_associates(graph)
     return graph
 
 
 def _drop2(graph: _Graph) -> Flags:
     rows = np.flatnonzero(graph.states == _KEPT)
-    enemies = nearest_outside(graph.layout, build_index(graph.layout, rows), 1, graph.labels)
+    enemies = nearest_outside(graph.embedding, build_index(graph.embedding, rows), 1, graph.labels)
     _drop_each(graph, rows[np.argsort(-enemies.distances[rows, 0], kind="stable")], False)
     return graph.states == _KEPT
 
@@ -84,7 +93,9 @@ def _drop_each(graph: _Graph, rows: Rows, noise_only: bool) -> None:
 
 @step
 def _is_right(graph: _Graph, row: int, ignored: int) -> bool:
-    return vote(graph.lists.rows[row], graph.labels, graph.k, ignored) == graph.labels[row]
+    return (
+        commonest_class(graph.lists.rows[row], graph.labels, graph.k, ignored) == graph.labels[row]
+    )
 
 
 @step
@@ -115,6 +126,6 @@ def _next_neighbour(graph: _Graph, row: int) -> int:
             count += 1
     if count <= graph.k:
         state, graph.states[row] = graph.states[row], _DROPPED  # so that it cannot find itself
-        search(graph.layout, row, graph.leaves, graph.states, _DROPPED, graph.lists)
+        search(graph.embedding, row, graph.leaves, graph.states, _DROPPED, graph.lists)
         graph.states[row] = state
     return listed[graph.k]

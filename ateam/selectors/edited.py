@@ -1,10 +1,12 @@
 """Wilson's edited nearest neighbour rule."""
 
-from ateam.dataset import Ints
-from ateam.distance import Flags, Layout
-from ateam.neighbours import nearest, vote_all
+from ateam.dataset import Flags, Ints
+from ateam.neighbours.hvdm import Embedding
+from ateam.neighbours.index import commonest_classes, nearest
 
 
-def enn(layout: Layout, labels: Ints, k: int) -> Flags:
+def enn(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """Keep the rows that their k nearest neighbours in the whole table classify rightly."""
-    return vote_all(nearest(layout, layout, k, skip_self=True).rows, labels) == labels
+    return (
+        commonest_classes(nearest(embedding, embedding, k, skip_self=True).rows, labels) == labels
+    )

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Ints
-from ateam.distance import Flags, Layout, Singles, distances_from, squared_distances
-from ateam.jit import kernel, step
-from ateam.neighbours import build_index, nearest_outside
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Flags, Ints, Singles
+from ateam.neighbours.hvdm import Embedding, distances_from, squared_distances
+from ateam.neighbours.index import build_index, nearest_outside
 
 EXACT_ROWS = 200
 _MAX_BRANCHES = 100
 
 
 class _Cover(NamedTuple):
-    layout: Layout  # of one class
+    embedding: Embedding  # of one class
     radii: Singles  # each row's squared distance to its nearest enemy
     gains: Ints  # how many uncovered rows each row would cover
     covers: Ints  # how many kept rows cover each row
@@ -29,22 +29,22 @@ class _Cover(NamedTuple):
     spare: Singles
 
 
-def snn(layout: Layout, labels: Ints, k: int) -> Flags:
+def snn(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The rule is about the one nearest neighbour, so `k` plays no part."""
-    radii = nearest_outside(layout, build_index(layout), 1, labels).distances[:, 0]
+    radii = nearest_outside(embedding, build_index(embedding), 1, labels).distances[:, 0]
     kept = np.zeros(len(labels), bool)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        own = layout.take(rows)
+        own = embedding.take(rows)
         exact = _exact_cover(own, radii[rows]) if len(rows) <= EXACT_ROWS else None
         kept[rows] = _greedy_cover(own, radii[rows]) if exact is None else exact
     return kept
 
 
-def _exact_cover(layout: Layout, radii: Singles) -> Flags | None:
+def _exact_cover(embedding: Embedding, radii: Singles) -> Flags | None:
     from scipy.optimize import milp  # slow to import, and only this needs it
 
-    covered_by = (squared_distances(layout, layout) < radii[:, None]) | np.eye(
+    covered_by = (squared_distances(embedding, embedding) < radii[:, None]) | np.eye(
         len(radii), dtype=bool
     )
     result = milp(
@@ -57,11 +57,11 @@ def _exact_cover(layout: Layout, radii: Singles) -> Flags | None:
     return result.x > 0.5 if result.success else None
 
 
-def _greedy_cover(layout: Layout, radii: Singles) -> Flags:
+def _greedy_cover(embedding: Embedding, radii: Singles) -> Flags:
     gains, covers, picks = np.zeros((3, len(radii)), np.int32)
     distances, spare = np.empty((2, len(radii)), np.float32)
     kept = np.zeros(len(radii), bool)
-    _cover(_Cover(layout, radii, gains, covers, picks, distances, spare), kept)
+    _cover(_Cover(embedding, radii, gains, covers, picks, distances, spare), kept)
     return kept
 
 
@@ -73,7 +73,7 @@ def _cover(cover: _Cover, kept: Flags) -> None:
     while cover.gains[best]:
         cover.picks[n_picks] = best
         n_picks += 1
-        _measure(cover.layout, best, cover.distances)
+        _measure(cover.embedding, best, cover.distances)
         for row in range(len(kept)):
             if cover.distances[row] < cover.radii[row]:
                 if not cover.covers[row]:
@@ -85,8 +85,8 @@ def _cover(cover: _Cover, kept: Flags) -> None:
 
 
 @step
-def _measure(layout: Layout, row: int, out: Singles) -> None:
-    distances_from(layout, row, layout, out)
+def _measure(embedding: Embedding, row: int, out: Singles) -> None:
+    distances_from(embedding, row, embedding, out)
     out[row] = -1  # A row covers itself, even with gaps or with an enemy on the same spot.
 
 
@@ -94,7 +94,7 @@ def _measure(layout: Layout, row: int, out: Singles) -> None:
 def _change_gains(cover: _Cover, row: int, change: int) -> None:
     """Add to the gain of each row that covers `row`."""
     gains, distances, radius = cover.gains, cover.spare, cover.radii[row]
-    _measure(cover.layout, row, distances)
+    _measure(cover.embedding, row, distances)
     for other in range(len(gains)):
         gains[other] += change * (distances[other] < radius)
 
@@ -110,7 +110,7 @@ def _most_gainful(gains: Ints) -> int:
 
 @step
 def _drop_if_needless(cover: _Cover, pick: int) -> bool:
-    _measure(cover.layout, pick, cover.distances)
+    _measure(cover.embedding, pick, cover.distances)
     for row in range(len(cover.covers)):
         if cover.distances[row] < cover.radii[row] and cover.covers[row] == 1:
             return False

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ateam.bits import narrow, signed, unsigned
+from ateam.compiled.bits import narrow, signed, unsigned
+from ateam.compiled.jit import kernel, step
+from ateam.compiled.simd import BLOCK, aligned, weighted_sum
 from ateam.dataset import Floats, Ints
-from ateam.jit import kernel, step
-from ateam.lanes import BLOCK, aligned, weighted_sum
 
 if TYPE_CHECKING:
     from ateam.spaces.space import Space

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ateam.dataset import Floats
 from ateam.errors import InputError
-from ateam.tables.cells import (
+from ateam.tables.inference.cells import (
     BLANKS,
     GAPS,
     as_number,
@@ -21,7 +21,7 @@ from ateam.tables.cells import (
     loose_key,
 )
 from ateam.tables.limits import MAX_CATEGORIES
-from ateam.tables.text import quoted
+from ateam.text import quoted
 
 Type = Literal["numeric", "nominal", "ignored"]
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ateam.dataset import Ints
 from ateam.errors import InputError
-from ateam.tables.cells import distinct_cells
+from ateam.tables.inference.cells import distinct_cells
 from ateam.tables.limits import MAX_CLASSES
 
 

@@ -11,15 +11,15 @@ import pandas as pd
 
 from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
-from ateam.tables.cells import loose_key
-from ateam.tables.formats import naming_lines, open_source, reading
-from ateam.tables.libsvm import Libsvm
-from ateam.tables.numerals import with_numbers
+from ateam.tables.formats.libsvm import Libsvm
+from ateam.tables.formats.opening import naming_lines, open_source, reading
+from ateam.tables.formats.source import Options, Source
+from ateam.tables.inference.cells import loose_key
+from ateam.tables.inference.numerals import with_numbers
 from ateam.tables.read import load_rows
 from ateam.tables.schema import Schema
-from ateam.tables.source import Options, Source
 from ateam.tables.target import find_name, read_labels
-from ateam.tables.text import listed
+from ateam.text import listed
 
 
 @dataclass(frozen=True, eq=False)

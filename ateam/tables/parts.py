@@ -10,16 +10,16 @@ import pandas as pd
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
 from ateam.tables.columns import Column, nominal_column
-from ateam.tables.file_columns import ignored_gaps
-from ateam.tables.formats import reading
-from ateam.tables.libsvm import Libsvm
-from ateam.tables.numerals import with_numbers
+from ateam.tables.formats.libsvm import Libsvm
+from ateam.tables.formats.opening import reading
+from ateam.tables.formats.source import Record, Source, stamp
+from ateam.tables.inference.numerals import with_numbers
+from ateam.tables.inference.types import ignored_gaps
 from ateam.tables.read import notices, require_two_classes
 from ateam.tables.schema import Schema, usable_schema
-from ateam.tables.source import Record, Source, stamp
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, read_labels
-from ateam.tables.text import listed, quoted
+from ateam.text import listed, quoted
 
 _BATCH_CELLS = 200_000
 

@@ -11,17 +11,17 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Ints
 from ateam.errors import InputError
-from ateam.tables.cells import GAPS, as_text
 from ateam.tables.columns import Column
-from ateam.tables.file_columns import count_gaps, ignored_gaps, type_column
-from ateam.tables.formats import naming_lines, open_source, reading
-from ateam.tables.layout import TARGET_NAMES
-from ateam.tables.numerals import looks_numeric
+from ateam.tables.formats.opening import naming_lines, open_source, reading
+from ateam.tables.formats.source import ROW_NAMES, Options, Source, made_up_name
+from ateam.tables.inference.cells import GAPS, as_text
+from ateam.tables.inference.headers import TARGET_NAMES
+from ateam.tables.inference.numerals import looks_numeric
+from ateam.tables.inference.types import count_gaps, ignored_gaps, type_column
 from ateam.tables.schema import Schema, usable_schema, with_reasons
-from ateam.tables.source import ROW_NAMES, Options, Source, made_up_name
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, find_column, read_labels
-from ateam.tables.text import listed, quoted
+from ateam.text import listed, quoted
 
 Choice = str | int
 Choices = Iterable[Choice] | Choice

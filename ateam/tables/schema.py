@@ -16,7 +16,7 @@ from ateam.errors import InputError
 from ateam.tables.columns import BadCell, Column, guess_column
 from ateam.tables.labels import encode_labels
 from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_shape
-from ateam.tables.text import listed, quoted
+from ateam.text import listed, quoted
 
 __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
 

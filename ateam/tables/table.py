@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Ints, Rows
+from ateam.tables.formats.source import Source
 from ateam.tables.schema import Schema
-from ateam.tables.source import Source
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,11 +5,11 @@ import pandas as pd
 
 from ateam.dataset import Ints
 from ateam.errors import InputError
-from ateam.tables.cells import BLANKS, as_text, distinct_cells, is_date
+from ateam.tables.formats.source import ROW_NAMES
+from ateam.tables.inference.cells import BLANKS, as_text, distinct_cells, is_date
+from ateam.tables.inference.numerals import looks_numeric
 from ateam.tables.limits import MAX_CLASSES
-from ateam.tables.numerals import looks_numeric
-from ateam.tables.source import ROW_NAMES
-from ateam.tables.text import listed, quoted
+from ateam.text import listed, quoted
 
 
 def find_name(name: str, names: list[str]) -> int | None:

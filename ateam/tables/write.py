@@ -16,13 +16,13 @@ from ateam.atomic import replacing
 from ateam.dataset import Rows
 from ateam.errors import InputError
 from ateam.tables import writers
-from ateam.tables.cells import as_text
-from ateam.tables.parquet import Parquet, import_pyarrow
+from ateam.tables.formats.parquet import Parquet, import_pyarrow
+from ateam.tables.formats.source import TextSource
+from ateam.tables.inference.cells import as_text
 from ateam.tables.parts import Part, join_parts, take_rows
-from ateam.tables.source import TextSource
 from ateam.tables.table import Table
-from ateam.tables.text import printable, quoted
 from ateam.tables.writers import Sheet
+from ateam.text import printable, quoted
 
 AnyPath = str | os.PathLike[str]
 

@@ -13,10 +13,10 @@ from typing import IO, Any
 import pandas as pd
 
 from ateam.errors import InputError
-from ateam.tables.arff import quote
-from ateam.tables.cells import BLANKS, as_number, as_text, is_null
-from ateam.tables.parquet import import_pyarrow
-from ateam.tables.text import quoted, spreadsheet_safe, without_escapes
+from ateam.tables.formats.arff import quote
+from ateam.tables.formats.parquet import import_pyarrow
+from ateam.tables.inference.cells import BLANKS, as_number, as_text, is_null
+from ateam.text import quoted, spreadsheet_safe, without_escapes
 
 XLSX_ROWS, XLSX_COLUMNS, XLSX_CELL = 1_048_576, 16_384, 32_767
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ateam.bits import narrow, unsigned
-from ateam.dataset import Dataset, Floats
-from ateam.jit import kernel, step
-from ateam.trees import layout
-from ateam.trees.layout import (
+from ateam.compiled.bits import narrow, unsigned
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Dataset, Floats, Records, Words
+from ateam.trees import arrays
+from ateam.trees.arrays import (
     DECIDE,
     GROW,
     LEAF,
@@ -44,12 +44,12 @@ def grow_tree(
     options = options._replace(min_leaf=float(options.min_leaf))
     room = 1
     while True:
-        space = make_workspace(table, options, room, total=weights.sum())
-        space.state["random"] = seed
-        if grow(table, options, weights, space):
-            order = np.empty(space.state["nodes"][0], np.int64)
-            order = order[: _renumber(space.nodes, order)]
-            return Tree(space.nodes[order], space.counts[order])
+        work = make_workspace(table, options, room, total=weights.sum())
+        work.state["random"] = seed
+        if grow(table, options, weights, work):
+            order = np.empty(work.state["nodes"][0], np.int64)
+            order = order[: _renumber(work.nodes, order)]
+            return Tree(work.nodes[order], work.counts[order])
         room *= 4
 
 
@@ -64,8 +64,8 @@ def make_workspace(
     n_nodes, words = room * (3 * n_rows + 64), -(-n_rows // 64)
     branches = max(2, int(table.arity.max())) + 2
     scan = Scan(
-        weighed=layout.Sides.sized(n_rows, table.n_classes, np.float64),
-        counted=layout.Sides.sized(n_rows, table.n_classes, np.int64),
+        weighed=arrays.Sides.sized(n_rows, table.n_classes, np.float64),
+        counted=arrays.Sides.sized(n_rows, table.n_classes, np.int64),
         bits=np.zeros((n_columns, words), np.int64),
         busy=np.zeros((n_columns, -(-words // 64)), np.int64),
         run=np.empty(n_rows + 1, np.int64),
@@ -73,16 +73,16 @@ def make_workspace(
         terms=np.empty(table.n_classes),
         columns=np.empty(n_columns, np.int32),
         averaged=np.empty(n_columns, np.bool_),
-        offers=np.empty(n_columns, layout.OFFER),
+        offers=np.empty(n_columns, arrays.OFFER),
         xlogx=_xlogx_table(int(max(n_rows, min(total, 8 * n_rows))).bit_length()),
-        memo=np.zeros(memo, layout.SPLIT),
+        memo=np.zeros(memo, arrays.SPLIT),
     )
-    state = np.zeros(1, layout.STATE)
+    state = np.zeros(1, arrays.STATE)
     state["deviations"] = options.deviations
     return Workspace(
-        nodes=np.empty(n_nodes, layout.NODE),
+        nodes=np.empty(n_nodes, arrays.NODE),
         counts=np.empty((n_nodes, table.n_classes)),
-        tasks=np.empty(n_nodes, layout.TASK),
+        tasks=np.empty(n_nodes, arrays.TASK),
         rows=np.empty(room * 8 * n_rows, np.int32),
         weights=np.empty(room * 8 * n_rows),
         spare_rows=np.empty(n_rows, np.int32),
@@ -102,83 +102,83 @@ def _xlogx_table(bits: int) -> Floats:
 
 
 @kernel
-def grow(table: Presorted, options: TreeOptions, weights: Floats, space: Workspace) -> bool:
+def grow(table: Presorted, options: TreeOptions, weights: Floats, work: Workspace) -> bool:
     """Leave a tree in the workspace, or return False if there is no room for it.
 
     Three actions pass rows down: GROW chooses splits, SETTLE refills a subtree that was raised,
     and TRY sums the errors that a branch would make if it were. Two act on the way back up:
     REVIEW starts that trial, and DECIDE prunes.
     """
-    state, size = space.state[0], 0
+    state, size = work.state[0], 0
     for row in range(len(weights)):
         if weights[row] > 0:
-            space.rows[size], space.weights[size] = row, weights[row]
+            work.rows[size], work.weights[size] = row, weights[row]
             size += 1
-    prepare_columns(table, space)
+    prepare_columns(table, work)
     state.nodes, state.tasks = 1, 0
-    start_leaf(space, 0, 0)
-    push_task(space, GROW, 0, 0, size, size)
+    start_leaf(work, 0, 0)
+    push_task(work, GROW, 0, 0, size, size)
     while state.tasks > 0:
         state.tasks -= 1
-        task = space.tasks[state.tasks]
+        task = work.tasks[state.tasks]
         size = task.end - task.start + task.gap_end - task.gap_start
-        nodes = max(state.nodes, state.tasks) + min(size, len(space.ends)) + 2
+        nodes = max(state.nodes, state.tasks) + min(size, len(work.ends)) + 2
         if task.action == DECIDE:
-            decide(options, space, task)
-        elif task.free_row + size > len(space.rows) or nodes > len(space.nodes):
+            decide(options, work, task)
+        elif task.free_row + size > len(work.rows) or nodes > len(work.nodes):
             return False
         elif task.action == REVIEW:
-            review(table, options, space, task)
+            review(table, options, work, task)
         else:
-            _visit(table, options, space, task)
+            _visit(table, options, work, task)
     return True
 
 
 @step
-def _visit(table: Presorted, options: TreeOptions, space: Workspace, task: Any) -> None:
+def _visit(table: Presorted, options: TreeOptions, work: Workspace, task: Any) -> None:
     """Count the rows that reach a node, and pass them on unless it is a leaf."""
     action, index, start, end, free = task.action, task.node, task.start, task.end, task.free_row
-    state, node = space.state[0], space.nodes[index]
+    state, node = work.state[0], work.nodes[index]
     if task.gap_start < task.gap_end:
-        middle = copy_rows(space, start, end, 1.0, free)
-        start, end = free, copy_rows(space, task.gap_start, task.gap_end, task.share, middle)
+        middle = copy_rows(work, start, end, 1.0, free)
+        start, end = free, copy_rows(work, task.gap_start, task.gap_end, task.share, middle)
         free = end
-    _count_classes(table, space, index, start, end, action == TRY and not table.has_gaps)
+    _count_classes(table, work, index, start, end, action == TRY and not table.has_gaps)
     if action == GROW:
-        node.errors = leaf_errors(space, index)
+        node.errors = leaf_errors(work, index)
         if node.errors > TINY and node.weight > 2 * options.min_leaf - TINY:
-            split_node(table, options, space, index, start, end)
+            split_node(table, options, work, index, start, end)
     if node.column == LEAF:
-        node.estimate = leaf_estimate(options, space, index)
+        node.estimate = leaf_estimate(options, work, index)
         if action == TRY:
             state.tried += node.estimate
         return
     if action != TRY:
-        later = push_task(space, REVIEW, index, start, end, free)
+        later = push_task(work, REVIEW, index, start, end, free)
         later.free_node, later.grown = state.nodes, action == GROW
-    idle = hand_down(table, space, action, index, start, end, free)
+    idle = hand_down(table, work, action, index, start, end, free)
     if action == TRY:
         state.tried += idle
 
 
 @step
 def _count_classes(
-    table: Presorted, space: Workspace, index: int, start: int, end: int, add: bool
+    table: Presorted, work: Workspace, index: int, start: int, end: int, add: bool
 ) -> None:
-    counts = space.counts[index]
+    counts = work.counts[index]
     if not add:
         for label in range(len(counts)):
             counts[label] = 0.0
     for i in range(unsigned(start), unsigned(end)):
-        counts[narrow(table.labels[narrow(space.rows[i])])] += space.weights[i]
+        counts[narrow(table.labels[narrow(work.rows[i])])] += work.weights[i]
     weight = 0.0
     for count in counts:
         weight += count
-    space.nodes[index].weight = weight
+    work.nodes[index].weight = weight
 
 
 @kernel
-def _renumber(nodes: layout.Records, order: layout.Words) -> int:
+def _renumber(nodes: Records, order: Words) -> int:
     """List the live nodes level by level, point each at its children's places, and count them."""
     order[0], done, size = 0, 0, 1
     while done < size:

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.bits import signed
-from ateam.dataset import Floats, Ints
-from ateam.jit import step
-from ateam.trees.layout import LEAF, Records, Tree
+from ateam.compiled.bits import signed
+from ateam.compiled.jit import step
+from ateam.dataset import Floats, Ints, Records
+from ateam.trees.arrays import LEAF, Tree
 
 # Shares are rounded to this grid, so that the order of a sum cannot break a tie between classes.
 GRID = 2.0**36

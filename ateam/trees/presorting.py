@@ -4,19 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.bits import scramble, signed, unsigned
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.compiled.bits import scramble, signed, unsigned
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.errors import InputError
-from ateam.jit import kernel, step
-from ateam.trees.layout import (
-    CLASS_MASK,
-    GAP_RANK,
-    RANK_SHIFT,
-    ROW_BITS,
-    ROW_MASK,
-    Presorted,
-    Words,
-)
+from ateam.trees.arrays import CLASS_MASK, GAP_RANK, RANK_SHIFT, ROW_BITS, ROW_MASK, Presorted
 
 _CELLS_AT_ONCE = 1 << 18
 

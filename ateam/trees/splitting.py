@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ateam.bits import lowest_bit, narrow, scramble, signed, unsigned
-from ateam.jit import step
-from ateam.trees.layout import (
+from ateam.compiled.bits import lowest_bit, narrow, scramble, signed, unsigned
+from ateam.compiled.jit import step
+from ateam.trees.arrays import (
     CLASS_MASK,
     GAP_RANK,
     LEAF,
@@ -27,9 +27,9 @@ _MANY_CATEGORIES = 0.3  # per row of the table
 
 
 @step
-def prepare_columns(table: Presorted, space: Workspace) -> None:
+def prepare_columns(table: Presorted, work: Workspace) -> None:
     """Leave columns with very many categories out of the average gain, unless all are such."""
-    scan, limit = space.scan, _MANY_CATEGORIES * len(table.labels)
+    scan, limit = work.scan, _MANY_CATEGORIES * len(table.labels)
     salt = 0
     for column in range(len(table.arity)):
         scan.columns[column] = column
@@ -46,24 +46,24 @@ def prepare_columns(table: Presorted, space: Workspace) -> None:
         any_averaged |= scan.averaged[column]
     for column in range(len(table.arity)):
         scan.averaged[column] |= not any_averaged
-    space.state[0].salt = salt
+    work.state[0].salt = salt
 
 
 @step
 def split_node(
-    table: Presorted, options: TreeOptions, space: Workspace, index: int, start: int, end: int
+    table: Presorted, options: TreeOptions, work: Workspace, index: int, start: int, end: int
 ) -> None:
     """Give a node its column and threshold, if some split is worth making."""
-    name = space.state[0].salt
+    name = work.state[0].salt
     for i in range(unsigned(start), unsigned(end)):
-        name += table.marks[narrow(space.rows[i])] * (signed(space.weights[i] * 2.0**40) | 1)
+        name += table.marks[narrow(work.rows[i])] * (signed(work.weights[i] * 2.0**40) | 1)
     # Replacing one row of the table changes only the nodes that it reaches. The others are
     # found here, and cost no scan.
-    split = space.scan.memo[scramble(name) & (len(space.scan.memo) - 1)]
+    split = work.scan.memo[scramble(name) & (len(work.scan.memo) - 1)]
     if split.name != name or options.tried_columns > 0:
         split.name = name
-        _choose(table, options, space, index, start, end, split)
-    node = space.nodes[index]
+        _choose(table, options, work, index, start, end, split)
+    node = work.nodes[index]
     node.column = split.column
     node.threshold = np.nan
     if split.column != LEAF and table.arity[split.column] == 0:
@@ -91,27 +91,27 @@ def _threshold(table: Presorted, options: TreeOptions, split: Any) -> float:
 def _choose(
     table: Presorted,
     options: TreeOptions,
-    space: Workspace,
+    work: Workspace,
     index: int,
     start: int,
     end: int,
     split: Any,
 ) -> None:
-    scan, n_columns = space.scan, len(table.arity)
-    total = space.nodes[index].weight
+    scan, n_columns = work.scan, len(table.arity)
+    total = work.nodes[index].weight
     whole = total < len(scan.xlogx)
     for i in range(start, end):
-        scan.weighed.weights[space.rows[i]] = space.weights[i]
-        scan.counted.weights[space.rows[i]] = space.weights[i]
-        whole &= space.weights[i] == np.floor(space.weights[i])
+        scan.weighed.weights[work.rows[i]] = work.weights[i]
+        scan.counted.weights[work.rows[i]] = work.weights[i]
+        whole &= work.weights[i] == np.floor(work.weights[i])
     tried, best = 0, LEAF
     while best == LEAF and tried < n_columns:
         first, tried = tried, min(n_columns, tried + (options.tried_columns or n_columns))
         if options.tried_columns > 0:
-            _draw_columns(space, first, tried)
-        _mark_rows(table, space, start, end, first, tried)
+            _draw_columns(work, first, tried)
+        _mark_rows(table, work, start, end, first, tried)
         for turn in range(first, tried):
-            size = _line_up(table, scan, turn, space.counts[index])
+            size = _line_up(table, scan, turn, work.counts[index])
             scan.offers[turn].gain = -1.0
             if size < 2 or scan.run[0] >> RANK_SHIFT == scan.run[size - 1] >> RANK_SHIFT:
                 continue
@@ -129,8 +129,8 @@ def _choose(
 
 
 @step
-def _draw_columns(space: Workspace, first: int, last: int) -> None:
-    columns, state = space.scan.columns, space.state[0]
+def _draw_columns(work: Workspace, first: int, last: int) -> None:
+    columns, state = work.scan.columns, work.state[0]
     for turn in range(first, last):
         state.random += 1
         other = turn + (scramble(state.random) >> 16) % (len(columns) - turn)
@@ -139,13 +139,13 @@ def _draw_columns(space: Workspace, first: int, last: int) -> None:
 
 @step
 def _mark_rows(
-    table: Presorted, space: Workspace, start: int, end: int, first: int, last: int
+    table: Presorted, work: Workspace, start: int, end: int, first: int, last: int
 ) -> None:
     """Set a bit at each row's position in each column. Reading the bits back sorts the rows."""
-    scan, words = space.scan, space.scan.bits.shape[1]
+    scan, words = work.scan, work.scan.bits.shape[1]
     sparse = end - start < words
     for i in range(unsigned(start), unsigned(end)):
-        positions = table.positions[narrow(space.rows[i])]
+        positions = table.positions[narrow(work.rows[i])]
         for turn in range(unsigned(first), unsigned(last)):
             at = signed(narrow(positions[narrow(scan.columns[turn])]))
             scan.bits[turn, at >> 6] |= 1 << (at & 63)

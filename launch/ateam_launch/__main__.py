@@ -1,5 +1,5 @@
 """`python -m ateam_launch` is the `ateam` command."""
 
-from ateam_launch.cli import main
+from ateam_launch.commands.cli import main
 
 main(prog_name="ateam")

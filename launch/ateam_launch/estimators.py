@@ -9,16 +9,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 
+from ateam.checks import seed_from, whole
 from ateam.dataset import Dataset, Rows
-from ateam.ensemble import Ensemble
+from ateam.ensembles.ensemble import Ensemble
 from ateam.estimators.base import EnsembleClassifier
 from ateam.estimators.sampler import Sampler
-from ateam.estimators.settings import seed_from, whole
-from ateam_agents.recipes import packages_in
-from ateam_launch.deployment import count_cores
+from ateam_agents.learners.recipes import packages_in
+from ateam_launch.cluster.deployment import count_cores
+from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.learners import recipe_of
 from ateam_launch.plans import Fit, Training, make_plan
-from ateam_launch.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.settings import Settings
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.distance import fit_metric
-from ateam.ensemble import Ensemble, Member
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import InputError, RunError
-from ateam.neighbours import knn_predict
+from ateam.neighbours.hvdm import fit_hvdm
+from ateam.neighbours.index import knn_predict
 from ateam.spaces.space import plain_space
 from ateam.trees.growing import grow_tree
 
@@ -25,7 +25,7 @@ def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
         if parameters:
             raise InputError(f"the learner {learner} takes no parameters")
         return learner
-    from ateam_agents.recipes import write_recipe
+    from ateam_agents.learners.recipes import write_recipe
 
     recipe = {"$class": learner} if isinstance(learner, str) else write_recipe(learner)
     if not (isinstance(recipe, dict) and "$class" in recipe):
@@ -38,11 +38,11 @@ class Learner:
 
     def __init__(self, recipe: Any, training: "Training", allow: tuple[str, ...]) -> None:
         data, schema = training.data, training.schema
-        self._metric = fit_metric(data) if recipe == "knn" else None
+        self._hvdm = fit_hvdm(data) if recipe == "knn" else None
         if isinstance(recipe, str):
             self.evaluator, self.details, self.name = recipe, "{}", BUILT_IN[recipe]
             return
-        from ateam_agents.evaluators.estimator import Adapter
+        from ateam_agents.learners.sklearn import Adapter
 
         columns = None
         if schema is not None and (schema.named or schema.arity.any()):
@@ -58,7 +58,7 @@ class Learner:
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
         """The class numbers that the learner gives to `values` after fitting on `train`."""
         if self.evaluator == "knn":
-            return knn_predict(train, values, 1, self._metric)
+            return knn_predict(train, values, 1, self._hvdm)
         if self.evaluator == "c45":
             return single_tree(train).predict(values)
         labels = self._adapter.predict(train, self._adapter.decode(values))

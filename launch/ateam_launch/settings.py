@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from ateam.errors import InputError
-from ateam.jobs import STRATEGIES
+from ateam.protocol.jobs import STRATEGIES
 
 TASKS = ("ensemble", "reduce")
 METRICS = ("accuracy", "balanced")

@@ -1,1 +1,1 @@
-"""The commands, one module each. `ateam_launch.cli` lists them."""
+"""The commands, one module each. `ateam_launch.commands.cli` lists them."""

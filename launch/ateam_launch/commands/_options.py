@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ateam.jobs import STRATEGIES
+from ateam.protocol.jobs import STRATEGIES
 from ateam_launch.settings import CLUSTERINGS, COMBINERS, METRICS, SCORED_ON
 
 Decorator = Callable[[Any], Any]

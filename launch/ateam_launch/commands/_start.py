@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
+from ateam_launch.cluster.deployment import count_cores
 from ateam_launch.commands._options import given
-from ateam_launch.deployment import count_cores
-from ateam_launch.run_folder import RunFolder
 from ateam_launch.runs.closing import closing_lines
 from ateam_launch.runs.conduct import conduct
 from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Placement, Request
+from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.settings import Settings, parse_keep
 
 _FEWEST_AGENTS = 4  # one of each kind

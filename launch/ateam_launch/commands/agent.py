@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from ateam import wire
 from ateam.errors import RunError
-from ateam.jobs import KINDS
-from ateam.join import Join, read_join
-from ateam.progress import Progress
-from ateam_agents.connection import (
+from ateam.protocol import messages
+from ateam.protocol.jobs import KINDS
+from ateam.protocol.join import Join, read_join
+from ateam.protocol.progress import Progress
+from ateam_agents.process.connection import (
     CONNECT_SECONDS,
     EXIT_CODES,
     SILENCE_SECONDS,
@@ -20,8 +20,8 @@ from ateam_agents.connection import (
     RunOver,
     Unreachable,
 )
-from ateam_launch.children import AgentHost
-from ateam_launch.deployment import MAX_LOCAL_AGENTS, count_cores
+from ateam_launch.cluster.children import AgentHost
+from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS, count_cores
 
 log = logging.getLogger("ateam")
 
@@ -97,7 +97,7 @@ def _find_server(join_file: Path | None, wait: float) -> Join:
         join = read_join(join_file)
         try:
             with Connection(join, CONNECT_SECONDS) as link:
-                link.ask(wire.GetStatus(), Progress)
+                link.ask(messages.GetStatus(), Progress)
             return join
         except RunOver:
             if left <= 0:

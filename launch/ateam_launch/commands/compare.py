@@ -13,19 +13,19 @@ import pandas as pd
 from ateam import __version__
 from ateam.errors import InputError, RunError
 from ateam.tables.read import read_table
-from ateam.tables.text import printable, quoted
 from ateam.tables.write import check_output_path, write_frame
+from ateam.text import printable, quoted
+from ateam_launch.cluster.deployment import count_cores
 from ateam_launch.commands import _options
 from ateam_launch.commands._start import settings_from
 from ateam_launch.comparison.methods import check_method
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
 from ateam_launch.comparison.running import Comparison
 from ateam_launch.comparison.standings import as_text, standings
-from ateam_launch.deployment import count_cores
 from ateam_launch.plans import Training
-from ateam_launch.run_folder import RUNS, refuse_run_file
 from ateam_launch.runs.inputs import digest
 from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+from ateam_launch.runs.run_folder import RUNS, refuse_run_file
 from ateam_launch.runs.view import View
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ateam.tables.read import read_table
-from ateam.tables.text import aligned
+from ateam.text import aligned
 from ateam_launch.commands._options import given, json_option, reading_options
 from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 

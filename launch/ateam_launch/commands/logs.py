@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from ateam.errors import InputError
-from ateam.join import Join
-from ateam.tables.text import listed, quoted
+from ateam.protocol.join import Join
+from ateam.text import listed, quoted
 from ateam_launch.commands._watch import find_run, join_option, run_argument
-from ateam_launch.log_lines import describe, entries
-from ateam_launch.run_folder import RunFolder
+from ateam_launch.runs.log_lines import entries, entry_in_words
+from ateam_launch.runs.run_folder import RunFolder
 
 POLL_SECONDS = 0.1
 
@@ -34,7 +34,9 @@ def logs(
         for entry in entries(chunks):
             names.add(str(entry.get("agent", "")))
             if agent in (None, entry.get("agent")):
-                click.echo(json.dumps(entry) if as_json else f"{_clock(entry)} {describe(entry)}")
+                click.echo(
+                    json.dumps(entry) if as_json else f"{_clock(entry)} {entry_in_words(entry)}"
+                )
         if agent is not None and agent not in names:
             known = listed(sorted(names - {""})) or "none"
             raise InputError(f"The log has no agent {quoted(agent)}. Its agents: {known}.")
@@ -61,12 +63,12 @@ def _read(run: RunFolder, follow: bool) -> Iterator[bytes]:
 
 
 def _fetch(join: Join, follow: bool) -> Iterator[bytes]:
-    from ateam import wire  # Only here is there a need for numpy and ZeroMQ.
-    from ateam_agents.connection import Connection, RunOver
+    from ateam.protocol import messages  # Only here is there a need for numpy and ZeroMQ.
+    from ateam_agents.process.connection import Connection, RunOver
 
     offset = 0
     with Connection(join) as link, suppress(RunOver):
-        while (data := link.ask(wire.GetLog(offset), wire.Chunk).data) or follow:
+        while (data := link.ask(messages.GetLog(offset), messages.Chunk).data) or follow:
             offset += len(data)
             yield data
             if not data:

@@ -12,8 +12,8 @@ from ateam.models.files import read_model
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.write import check_output_path, write_frame
 from ateam_launch.commands._options import PATH, given, layout_options
-from ateam_launch.run_folder import refuse_run_file
 from ateam_launch.runs.request import LAYOUT_OPTIONS
+from ateam_launch.runs.run_folder import refuse_run_file
 
 log = logging.getLogger("ateam")
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from ateam.errors import InputError
-from ateam.tables.text import printable
+from ateam.text import printable
 from ateam_launch.commands._options import PATH
 from ateam_launch.commands._watch import run_argument
 from ateam_launch.comparison.records import MARKER, ComparisonFolder
-from ateam_launch.run_folder import RunFolder, latest, write_whole
+from ateam_launch.runs.run_folder import RunFolder, latest, write_whole
 
 
 @click.command()

@@ -10,10 +10,10 @@ import click
 from ateam_launch.commands._options import json_option, placement_options
 from ateam_launch.commands._start import placement_from, print_result
 from ateam_launch.commands._watch import run_argument
-from ateam_launch.results import read_summary
-from ateam_launch.run_folder import RunFolder
 from ateam_launch.runs.conduct import conduct
 from ateam_launch.runs.request import Request
+from ateam_launch.runs.results import read_summary
+from ateam_launch.runs.run_folder import RunFolder
 
 
 @click.command()

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from ateam.describe import describe
 from ateam.errors import InputError
+from ateam.models.describe import tree_lines
 from ateam.models.files import read_model
 from ateam_launch.commands._watch import run_argument
-from ateam_launch.run_folder import RunFolder
+from ateam_launch.runs.run_folder import RunFolder
 
 
 @click.command()
@@ -22,4 +22,4 @@ def show(run: Path | None, trees: tuple[int, ...]) -> None:
     count = len(model.ensemble.members)
     if not all(1 <= tree <= count for tree in trees):
         raise InputError(f"The model has {count:,} tree(s). Give --tree from 1 to {count}.")
-    click.echo("\n".join(describe(model, [tree - 1 for tree in trees] or None)))
+    click.echo("\n".join(tree_lines(model, [tree - 1 for tree in trees] or None)))

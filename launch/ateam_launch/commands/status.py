@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from ateam.errors import RunError
-from ateam.join import Join
-from ateam.tables.text import aligned, printable
+from ateam.protocol.join import Join
+from ateam.text import aligned, printable
 from ateam_launch.commands._watch import find_run, join_option, run_argument
 
 _COLUMNS = ("name", "kind", "host", "pid", "jobs", "improvements", "rate")
@@ -35,13 +35,13 @@ def status(run: Path | None, join_file: Path | None, as_json: bool) -> None:
 
 
 def _ask(join: Join) -> dict[str, Any]:
-    from ateam import wire  # Only here is there a need for numpy and ZeroMQ.
-    from ateam.progress import Progress
-    from ateam_agents.connection import Connection, RunOver
+    from ateam.protocol import messages  # Only here is there a need for numpy and ZeroMQ.
+    from ateam.protocol.progress import Progress
+    from ateam_agents.process.connection import Connection, RunOver
 
     try:
         with Connection(join) as link:
-            return {"state": "running", **asdict(link.ask(wire.GetStatus(), Progress))}
+            return {"state": "running", **asdict(link.ask(messages.GetStatus(), Progress))}
     except RunOver:
         raise RunError(f"The run at {join.address} is over.") from None
 

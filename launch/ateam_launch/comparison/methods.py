@@ -9,20 +9,20 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
 
 from ateam.dataset import Dataset, Floats, Rows
-from ateam.distance import fit_metric
-from ateam.ensemble import Ensemble
+from ateam.ensembles.diversity import tree_verdicts
+from ateam.ensembles.ensemble import Ensemble
 from ateam.errors import InputError
 from ateam.estimators.c45 import C45Classifier
 from ateam.forests.designs import DESIGNS, Design
-from ateam.forests.diversity import tree_verdicts
 from ateam.forests.growing import grow_forest, grow_ranked_forest
-from ateam.neighbours import knn_predict
+from ateam.neighbours.hvdm import fit_hvdm
+from ateam.neighbours.index import knn_predict
 from ateam.sampling import stratified_sample
 from ateam.selectors import SELECTORS
-from ateam.tables.text import quoted
+from ateam.text import quoted
+from ateam_launch.coordinator.search import Deployment, search
 from ateam_launch.learners import single_tree
 from ateam_launch.plans import Training, make_plan
-from ateam_launch.search import Deployment, search
 from ateam_launch.settings import PRESETS, Settings
 
 _FOREST_TREES = 100
@@ -82,9 +82,7 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
         chosen = data.take(SELECTORS[chooser](data, settings.seed)) if chooser else data
     if learner == "c45":
         return _of_ensemble(single_tree(chosen), len(chosen.labels))
-    predict = partial(
-        knn_predict, chosen, k=1 if chooser == "reduce" else 3, metric=fit_metric(data)
-    )
+    predict = partial(knn_predict, chosen, k=1 if chooser == "reduce" else 3, hvdm=fit_hvdm(data))
     return Fitted(lambda values: np.eye(data.n_classes)[predict(values)], len(chosen.labels))
 
 

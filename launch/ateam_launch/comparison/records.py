@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ateam.errors import InputError
-from ateam_launch.log_lines import entries
-from ateam_launch.results import FORMAT, read_record, typed
-from ateam_launch.run_folder import write_whole
+from ateam_launch.runs.log_lines import entries
+from ateam_launch.runs.results import FORMAT, read_record, typed
+from ateam_launch.runs.run_folder import write_whole
 
 MARKER = "comparison.json"
 

@@ -10,10 +10,10 @@ import joblib
 import numpy as np
 
 from ateam.sampling import make_folds
+from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.comparison.methods import has_folds
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 from ateam_launch.comparison.trial import run_trial
-from ateam_launch.dask_agents import connect
 from ateam_launch.plans import Training
 from ateam_launch.runs.view import View
 from ateam_launch.settings import Settings

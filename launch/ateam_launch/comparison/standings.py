@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ateam.tables.text import aligned, printable
+from ateam.text import aligned, printable
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 
 Line = dict[str, Any]

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.ensemble import Ensemble
-from ateam.forests.diversity import diversity
+from ateam.ensembles.diversity import diversity
+from ateam.ensembles.ensemble import Ensemble
 from ateam_launch.comparison.methods import METHODS
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training

@@ -3,8 +3,8 @@
 from ateam.errors import InputError
 from ateam_launch.plans.base import Fit, Method, Training
 from ateam_launch.plans.pooled import PooledPlan
+from ateam_launch.plans.published import StackingPlan
 from ateam_launch.plans.reduce import ReducePlan
-from ateam_launch.plans.stacking import StackingPlan
 from ateam_launch.settings import Settings
 
 __all__ = ["Fit", "Method", "ReducePlan", "Training", "make_plan"]

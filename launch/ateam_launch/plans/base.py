@@ -11,13 +11,13 @@ from threadpoolctl import ThreadpoolController
 
 from ateam.clustering import cluster_classes
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.distance import Metric, fit_metric
-from ateam.ensemble import Ensemble
-from ateam.jobs import Context, Rules
+from ateam.ensembles.ensemble import Ensemble
+from ateam.neighbours.hvdm import Hvdm, fit_hvdm
+from ateam.protocol.jobs import Context, Rules
 from ateam.sampling import class_weights, stratified_sample
 from ateam.spaces.space import Space
-from ateam_agents.problem import Problem
-from ateam_launch.plan import History, Outcome
+from ateam_agents.search.problem import Problem
+from ateam_launch.plans.plan import History, Outcome
 from ateam_launch.settings import Settings
 
 if TYPE_CHECKING:
@@ -131,9 +131,9 @@ class Method(ABC):
         return stratified_sample(self.data.labels, size, rng, self.balanced)
 
     @cached_property
-    def metric(self) -> Metric:
+    def hvdm(self) -> Hvdm:
         """The distance, learned from all training rows."""
-        return fit_metric(self.data)
+        return fit_hvdm(self.data)
 
     @cached_property
     def importance(self) -> Floats:

@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.combining import Stack
 from ateam.dataset import Floats, Ints
-from ateam.distance import fit_metric
-from ateam.jobs import Context
+from ateam.ensembles.combining import Stack
+from ateam.neighbours.hvdm import fit_hvdm
+from ateam.protocol.jobs import Context
 from ateam.sampling import draw_by_odds, random_clusters, sample_by_importance, whole_weights
 from ateam.spaces.basis import Basis, fit_basis
 from ateam.spaces.mixing import Mixing, extended_space, rotated_space
 from ateam.spaces.relevance import relevance
 from ateam.spaces.space import Space, plain_space
-from ateam.trees.layout import FULL_GROWN
-from ateam_agents.problem import Problem
-from ateam_launch.plan import History
+from ateam.trees.arrays import FULL_GROWN
+from ateam_agents.search.problem import Problem
 from ateam_launch.plans.base import Choice, Training, one_thread
-from ateam_launch.plans.voting import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
+from ateam_launch.plans.ensemble import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
+from ateam_launch.plans.plan import History
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 100
@@ -31,7 +31,7 @@ _LEAST_HARDNESS = 0.03
 _SURVEYED_CELLS = 4_000_000  # of the rows whose hardness one epoch looks at
 
 
-class Recipe(NamedTuple):
+class Parts(NamedTuple):
     """The parts of the method, which the ablation in `benchmarks/` takes out one by one."""
 
     epochs: int = 10
@@ -40,7 +40,7 @@ class Recipe(NamedTuple):
     reweight: bool = True  # Rows that the trees so far get wrong count for more.
 
 
-_WHOLE = Recipe()
+_WHOLE = Parts()
 
 
 class PooledPlan(VotingMethod):
@@ -52,16 +52,16 @@ class PooledPlan(VotingMethod):
 
     options = FULL_GROWN
 
-    def __init__(self, training: Training, settings: Settings, recipe: Recipe = _WHOLE) -> None:
+    def __init__(self, training: Training, settings: Settings, parts: Parts = _WHOLE) -> None:
         super().__init__(training, settings)
-        self.recipe = recipe
+        self.parts = parts
         rows, teams, n_classes = self.rules.rows, self.rules.teams, self.data.n_classes
         slots = math.sqrt(self.keep * np.clip(rows / 10_000, 1, 9))
         self._slots = max(16, 3 * n_classes, min(int(slots), 1000))
         self._columns = int(np.clip(rows // 100, 6, 16))
         self._evaluations = int(np.clip(rows // 4, 200, 800))
         votes_per_epoch = teams * 2 * self._slots * n_classes
-        self.epochs = max(1, min(self.recipe.epochs, MOST_LEARNED_VOTES // 2 // votes_per_epoch))
+        self.epochs = max(1, min(self.parts.epochs, MOST_LEARNED_VOTES // 2 // votes_per_epoch))
         evaluations = settings.effort * self.epochs * teams * self._evaluations
         self.work = evaluations * self._slots * 7e-7
         self._spaces: dict[tuple[int, int], Space] = {}
@@ -70,7 +70,7 @@ class PooledPlan(VotingMethod):
         with one_thread():
             size = max(20_000, _SURVEYED_CELLS // len(self.data.arity))
             rows, importance = sample_by_importance(self.importance, size, self.rng("see", epoch))
-            if history and self.recipe.reweight:
+            if history and self.parts.reweight:
                 importance = importance * self._hardness(rows, history)
             return [self._context(t, epoch, rows, importance) for t in range(self.rules.teams)]
 
@@ -92,7 +92,7 @@ class PooledPlan(VotingMethod):
 
     @cached_property
     def _column_odds(self) -> Floats:
-        if len(self.data.arity) <= _FEW_COLUMNS or not self.recipe.by_relevance:
+        if len(self.data.arity) <= _FEW_COLUMNS or not self.parts.by_relevance:
             return np.ones(len(self.data.arity))
         odds = np.sqrt(relevance(self.data.take(self._basis.rows)))
         return odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
@@ -111,11 +111,11 @@ class PooledPlan(VotingMethod):
         return 2 ** np.rint(np.log2(wrong + _LEAST_HARDNESS))
 
     def _context(self, team: int, epoch: int, rows: Ints, importance: Floats) -> Context:
-        rng, recipe = self.rng("team", team, epoch), self.recipe
+        rng, parts = self.rng("team", team, epoch), self.parts
         importance = importance * self.scored_by(team, rows)
         places, weights = sample_by_importance(importance, _SCORING_ROWS, rng)
         scoring, pool = self.data.take(rows[places]), self.candidates(team, self._pool)
-        kind = recipe.spaces[(team + epoch) % len(recipe.spaces)]
+        kind = parts.spaces[(team + epoch) % len(parts.spaces)]
         self._spaces[team, epoch] = space = self._draw_space(kind, rng)
         candidates, scoring = space.apply(self.data.take(pool)), space.apply(scoring)
         slots = min(self._slots, len(pool) // 2)
@@ -126,7 +126,7 @@ class PooledPlan(VotingMethod):
             strict=False,
             scoring=scoring,
             weights=whole_weights(weights),
-            metric=fit_metric(candidates),
+            hvdm=fit_hvdm(candidates),
             learner="c45",
             details=json.dumps(self.options._asdict()),
             fresh=True,

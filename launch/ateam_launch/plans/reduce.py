@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.blending import Blender
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.jobs import Context
+from ateam.neighbours.blending import Blender
+from ateam.protocol.jobs import Context
 from ateam.sampling import random_clusters, sample_by_importance, whole_weights
-from ateam_agents.problem import MAX_SCORING_ROWS, Problem
+from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.learners import Learner
-from ateam_launch.plan import History
 from ateam_launch.plans.base import Choice, Fit, Method, Training, one_thread
+from ateam_launch.plans.plan import History
 from ateam_launch.settings import Settings
 
 _CANDIDATES = 16_000
@@ -79,7 +79,7 @@ class ReducePlan(Method):
             strict=False,
             scoring=scoring,
             weights=whole_weights(weights),
-            metric=self.metric,
+            hvdm=self.hvdm,
             learner=self.learner.evaluator,
             details=self.learner.details,
         )
@@ -105,7 +105,7 @@ class ReducePlan(Method):
     @cached_property
     def _blender(self) -> Blender:
         with one_thread():
-            return Blender(self.data, self.importance, self.metric, self.settings.seed)
+            return Blender(self.data, self.importance, self.hvdm, self.settings.seed)
 
     def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)

@@ -11,7 +11,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ateam.tables.text import printable
+from ateam.text import printable
 
 GREY, BLUE = "#b4bcc6", "#1f6fb2"
 _PLOT_STYLE: Any = {

@@ -9,10 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ateam.describe import describe
-from ateam.jobs import KINDS
+from ateam.models.describe import tree_lines
 from ateam.models.files import read_model
-from ateam_launch.log_lines import entries
+from ateam.protocol.jobs import KINDS
 from ateam_launch.reports.page import (
     BLUE,
     GREY,
@@ -24,9 +23,10 @@ from ateam_launch.reports.page import (
     section,
     short,
 )
-from ateam_launch.results import Figures, Summary, read_figures, read_summary
-from ateam_launch.run_folder import RunFolder
 from ateam_launch.runs.closing import facts
+from ateam_launch.runs.log_lines import entries
+from ateam_launch.runs.results import Figures, Summary, read_figures, read_summary
+from ateam_launch.runs.run_folder import RunFolder
 
 _MOST_CLASSES = 20  # the largest are drawn
 _MOST_TREES = 100
@@ -162,7 +162,7 @@ def _trees(run: RunFolder) -> str:
         return ""
     model = read_model(run.model)
     count = len(model.ensemble.members)
-    lines = describe(model, range(min(count, _MOST_TREES)))
+    lines = tree_lines(model, range(min(count, _MOST_TREES)))
     head, *trees = (list(block) for filled, block in groupby(lines, bool) if filled)
     head += [f"These are the first {_MOST_TREES}; `ateam show` prints all."] * (count > _MOST_TREES)
     parts = (folded(tree[0], tree[1:], shown=at == 0) for at, tree in enumerate(trees))

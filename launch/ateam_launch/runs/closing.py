@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ateam.tables.text import aligned, printable
-from ateam_launch.results import Summary, read_figures, read_summary
-from ateam_launch.run_folder import RunFolder
+from ateam.text import aligned, printable
+from ateam_launch.runs.results import Summary, read_figures, read_summary
+from ateam_launch.runs.run_folder import RunFolder
 
 
 def facts(summary: Summary) -> Iterator[str]:

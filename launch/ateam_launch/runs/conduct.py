@@ -4,9 +4,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from ateam.errors import InputError
-from ateam_launch.run_folder import RunFolder
 from ateam_launch.runs.clock import Clock, Stop
 from ateam_launch.runs.request import Request
+from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.runs.view import View
 
 

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
-from ateam.ensemble import Ensemble
-from ateam.forests.diversity import kappa, tree_verdicts
+from ateam.ensembles.diversity import kappa, tree_verdicts
+from ateam.ensembles.ensemble import Ensemble
 from ateam.spaces.basis import fit_basis
-from ateam_launch.results import Points, Projection, TreePair
+from ateam_launch.runs.results import Points, Projection, TreePair
 from ateam_launch.runs.scoring import sample, thinned
 
 _MOST_POINTS = 2000

@@ -12,9 +12,9 @@ from ateam.errors import AteamError, RunError
 from ateam.sampling import draw_by_odds
 from ateam.tables.parts import combine
 from ateam.tables.table import Table
-from ateam.tables.text import printable
-from ateam_launch.dask_agents import connect
-from ateam_launch.deployment import Deployment
+from ateam.text import printable
+from ateam_launch.cluster.dask_agents import connect
+from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.learners import single_tree
 from ateam_launch.plans import ReducePlan, Training, make_plan
 from ateam_launch.runs import scoring

@@ -6,8 +6,8 @@ import logging
 from pathlib import Path
 
 from ateam.errors import InputError
-from ateam.tables.formats import reading
-from ateam_launch.run_folder import RunFolder, write_whole
+from ateam.tables.formats.opening import reading
+from ateam_launch.runs.run_folder import RunFolder, write_whole
 
 log = logging.getLogger("ateam")
 

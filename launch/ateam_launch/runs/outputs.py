@@ -10,8 +10,8 @@ from ateam.models.files import write_model
 from ateam.models.model import Model
 from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
-from ateam_launch.results import Figures, Summary, write_results
 from ateam_launch.runs.diagrams import project, tree_pairs
+from ateam_launch.runs.results import Figures, Summary, write_results
 from ateam_launch.runs.run import Assessment, Kept, Run
 
 

@@ -11,13 +11,13 @@ from ateam.tables.new_rows import read_new_rows
 from ateam.tables.parts import Part, take_rows
 from ateam.tables.read import notices, read_table
 from ateam.tables.schema import Schema
+from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.runs.holdout import repeats, split_table
 from ateam_launch.runs.inputs import digest
 from ateam_launch.runs.request import Request
 from ateam_launch.runs.run import Effort
 from ateam_launch.runs.scoring import Entrant
-from ateam_launch.search import WORTH_AGENTS, Deployment, search
 
 _TYPICAL_ROWS = 32_000  # over all parts
 _EFFORT = 0.25  # The union's search does the rest.

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ateam.errors import InputError
-from ateam_launch.deployment import Deployment
-from ateam_launch.results import typed
-from ateam_launch.run_folder import RunFolder, refuse_run_file
+from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.runs.results import typed
+from ateam_launch.runs.run_folder import RunFolder, refuse_run_file
 from ateam_launch.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ateam.dataset import Dataset, Rows
-from ateam.ensemble import Ensemble
+from ateam.ensembles.ensemble import Ensemble
 from ateam.tables.table import Table
-from ateam.tables.text import printable
-from ateam_launch.plan import Outcome
+from ateam.text import printable
+from ateam_launch.coordinator.search import interrupt_sets, search
 from ateam_launch.plans import Method
-from ateam_launch.results import Score
-from ateam_launch.run_folder import RunFolder
+from ateam_launch.plans.plan import Outcome
 from ateam_launch.runs.clock import Clock, Stop
 from ateam_launch.runs.request import Request
+from ateam_launch.runs.results import Score
+from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.runs.view import View
-from ateam_launch.search import interrupt_sets, search
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import RunError
 from ateam_launch.learners import Learner
-from ateam_launch.results import Score
+from ateam_launch.runs.results import Score
 
 log = logging.getLogger("ateam")
 

@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ateam.progress import AgentProgress, Progress
-from ateam.tables.text import printable
+from ateam.protocol.progress import AgentProgress, Progress
+from ateam.text import printable
 
 _LINE_SECONDS = 5.0  # between the plain lines of one stage
 _MOST_TEAMS = 30

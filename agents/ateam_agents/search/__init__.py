@@ -1,0 +1,1 @@
+"""The four searches, and the worker that runs them as jobs."""

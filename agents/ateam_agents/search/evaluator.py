@@ -1,0 +1,87 @@
+"""What the searches may ask of a learner."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from ateam.dataset import Ints
+from ateam.protocol.jobs import Fitnesses, Swaps
+from ateam_agents.search.problem import Problem
+from ateam_agents.search.selection import REFUSED, Selection
+
+_NEVER = 1 << 60
+
+
+class Evaluator(ABC):
+    """Holds one individual, and scores swaps on it.
+
+    A fitness depends on the set of prototypes alone, never on what was evaluated before.
+    """
+
+    def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
+        self.problem = problem
+        groups = problem.clusters if problem.strict else problem.candidates.labels
+        self.selection = Selection(
+            individual=np.full(problem.size, -1, np.int32),
+            chosen=np.zeros(len(groups), np.bool_),
+            groups=groups,
+            members=np.zeros(groups.max() + 1, np.int32),
+            fitness=np.zeros(1, np.int64),
+        )
+        self.evaluations = 0
+        self.gains: list[Swaps] = []  # the swaps that raised the fitness while climbing
+
+    @property
+    def individual(self) -> Ints:
+        """The candidate in each slot. It changes as the search goes on."""
+        return self.selection.individual
+
+    @property
+    def fitness(self) -> int:
+        """The weight of the scoring rows that the learner gets right."""
+        return int(self.selection.fitness[0])
+
+    def load(self, individual: Ints) -> None:
+        """Go to an individual, which has distinct candidates and one of every group."""
+        changed = np.flatnonzero(individual != self.individual)
+        if len(changed):
+            selection = self.selection
+            selection.individual[:] = individual
+            selection.chosen[:] = False
+            selection.chosen[individual] = True
+            selection.members[:] = np.bincount(
+                selection.groups[individual], minlength=len(selection.members)
+            )
+            selection.fitness[0] = self._refit(changed)
+
+    def climb(self, swaps: Swaps, any_slot: bool = False) -> None:
+        """Try swaps in turn, and keep each one that loses nothing.
+
+        With `any_slot`, an evaluator that can tell which prototype is best spared takes that one.
+        """
+        before, swaps = self.fitness, swaps.copy()
+        scores = self._counted(swaps, 0, any_slot)
+        records = np.maximum.accumulate(np.concatenate([[before], scores]))
+        self.gains.append(swaps[scores > records[:-1]])
+
+    def probe(self, swaps: Swaps) -> Fitnesses:
+        """The fitness that each swap alone would give, or REFUSED. Nothing changes."""
+        return self._counted(swaps, _NEVER, False)
+
+    def _counted(self, swaps: Swaps, margin: int, any_slot: bool) -> Fitnesses:
+        scores = np.full(len(swaps), REFUSED, np.int64)
+        self._attempt(swaps, margin, any_slot, scores)
+        self.evaluations += int(np.count_nonzero(scores != REFUSED))
+        return scores
+
+    @abstractmethod
+    def misses(self) -> np.ndarray:
+        """The scoring rows that the learner gets wrong."""
+
+    @abstractmethod
+    def _refit(self, changed: np.ndarray) -> int:
+        """Catch up with new candidates in the given slots, and return the fitness."""
+
+    @abstractmethod
+    def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
+        """Score each admitted swap, and make it if it gains at least `margin`."""

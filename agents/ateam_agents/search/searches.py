@@ -1,0 +1,66 @@
+"""The four searches. Each spends a budget of swaps on the individual that an evaluator holds."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ateam_agents.search.evaluator import Evaluator
+from ateam_agents.search.moves import Generator, Moves
+from ateam_agents.search.selection import REFUSED
+
+_AIMED_AT_ONCE = 64  # swaps drawn before looking at the individual again
+_TABU_NEIGHBOURHOOD = 24
+_TABU_TENURE = 5
+
+
+def random_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int) -> None:
+    """Try random rows."""
+    evaluator.climb(moves.anywhere(rng, budget), any_slot=True)
+
+
+def neighbour_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int) -> None:
+    """Nudge prototypes to rows near them, which moves the borders a little."""
+    for count in _portions(budget, _AIMED_AT_ONCE):
+        evaluator.climb(moves.nearby(rng, count))
+
+
+def error_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int) -> None:
+    """Bring in rows from where the learner is wrong."""
+    for count in _portions(budget, _AIMED_AT_ONCE):
+        evaluator.climb(moves.towards(rng, evaluator.misses(), count), any_slot=True)
+
+
+def tabu_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int) -> None:
+    """Take the best of some swaps even if it loses, and leave its slot alone for a while."""
+    start = best = evaluator.individual.copy()
+    start_fitness = best_fitness = evaluator.fitness
+    free_from = np.zeros(len(best), np.int64)
+    for turn, count in enumerate(_portions(budget, min(_TABU_NEIGHBOURHOOD, -(-budget // 2)))):
+        swaps = moves.anywhere(rng, count)
+        scores = evaluator.probe(swaps)
+        # A tabu swap is still taken if it beats everything seen so far.
+        scores[(free_from[swaps[:, 0]] > turn) & (scores <= best_fitness)] = REFUSED
+        if scores.max() == REFUSED:
+            continue
+        slot, candidate = swaps[scores.argmax()]
+        current = evaluator.individual.copy()
+        current[slot], free_from[slot] = candidate, turn + 1 + _TABU_TENURE
+        evaluator.load(current)
+        if evaluator.fitness >= best_fitness:
+            best, best_fitness = current, evaluator.fitness
+    evaluator.load(best)
+    if best_fitness > start_fitness:
+        changed = np.flatnonzero(best != start)
+        evaluator.gains.append(np.column_stack([changed, best[changed]]).astype(np.int32))
+
+
+def _portions(budget: int, size: int) -> Iterator[int]:
+    return (min(size, budget - spent) for spent in range(0, budget, max(1, size)))
+
+
+SEARCHES: dict[str, Callable[[Evaluator, Moves, Generator, int], None]] = {
+    "random": random_search,
+    "neighbour": neighbour_search,
+    "error": error_search,
+    "tabu": tabu_search,
+}

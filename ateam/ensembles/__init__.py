@@ -1,0 +1,1 @@
+"""Trees that vote: predicting with them, combining, pruning and measuring them."""

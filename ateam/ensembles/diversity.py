@@ -1,0 +1,35 @@
+"""How good an ensemble's trees are alone, and how much they differ."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Floats, Rows
+from ateam.ensembles.ensemble import Ensemble
+
+
+class Diversity(NamedTuple):
+    kappa: float  # of each tree against the vote of the others, averaged: low is diverse
+    tree_accuracy: float  # the mean over the trees
+
+
+def tree_verdicts(ensemble: Ensemble, values: Floats) -> Rows:
+    """The class of the leaf that each row reaches in each tree, (trees, rows)."""
+    alone = (Ensemble([m._replace(votes=m.tree.shares)]) for m in ensemble.members)
+    return np.array([tree.predict(values) for tree in alone], np.int16)
+
+
+def diversity(verdicts: Rows, labels: Rows) -> Diversity:
+    """The measures of the Fast Rotation Forest paper. A lone tree has a kappa of 1."""
+    ballots = np.eye(verdicts.max() + 1, dtype=np.int32)
+    tally = sum(ballots[said] for said in verdicts)
+    kappas = [kappa(said, (tally - ballots[said]).argmax(axis=1)) for said in verdicts]
+    mean = float(np.mean(kappas)) if len(verdicts) > 1 else 1.0
+    return Diversity(mean, float(np.mean(verdicts == labels)))
+
+
+def kappa(one: Rows, other: Rows) -> float:
+    """Cohen's agreement beyond chance. Two that give one and the same class throughout have 1."""
+    size = max(one.max(), other.max()) + 1
+    chance = np.bincount(one, minlength=size) @ np.bincount(other, minlength=size) / len(one) ** 2
+    return float((np.mean(one == other) - chance) / (1 - chance)) if chance < 1 else 1.0

@@ -1,0 +1,1 @@
+"""The distance between rows, and what is built on it."""

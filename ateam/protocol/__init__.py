@@ -1,0 +1,1 @@
+"""What the coordinator, the memory server and the agents say to each other."""

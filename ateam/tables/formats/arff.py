@@ -1,0 +1,156 @@
+"""Weka's ARFF and its relative, KEEL's .dat.
+
+liac-arff and scipy each reject files that Weka writes, so lines are recast as CSV for pandas.
+"""
+
+import re
+from collections.abc import Iterator, Set
+from pathlib import Path
+
+import pandas as pd
+
+from ateam.errors import InputError
+from ateam.tables.columns import Column
+from ateam.tables.formats.parser import in_blocks, is_word, parse
+from ateam.tables.formats.source import Options, TextSource, check_size, distinct_names
+from ateam.text import quoted
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%][^\s,{{}}]*")
+_NOT_PLAIN = re.compile(r"""['"{%]""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+
+
+def _unquote(token: str) -> str:
+    if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
+        return token
+    return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
+
+
+def quote(text: str) -> str:
+    """A name or value as ARFF spells it."""
+    if re.fullmatch(r"[\w.+/<>=-]+", text):
+        return text
+    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
+    return "'" + escaped.replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t") + "'"
+
+
+def _groups(text: str) -> list[list[str]]:
+    """The words between commas, up to a closing brace, a comment or a row's `{weight}`."""
+    groups: list[list[str]] = [[]]
+    for token in _TOKEN.findall(text):
+        if token == "{" and not groups[-1]:
+            groups.pop()
+        if token in "{}" or token.startswith("%"):
+            break
+        if token == ",":
+            groups.append([])
+        else:
+            groups[-1].append(_unquote(token))
+    return groups
+
+
+class Arff(TextSource):
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(path, options)
+        self.decimal = "."
+        declarations, lists = self._read_head()
+        self.names = distinct_names(name for name, _ in declarations)
+        self.form = ("keel" if lists else "arff", *map(repr, declarations))
+        self._zeros = ["0"] * len(self.names)  # what a sparse row leaves out
+        self._text: set[int] = set()
+        for at, (name, (_, kind)) in enumerate(zip(self.names, declarations, strict=True)):
+            self._declare(at, name, kind)
+        if len(outputs := lists.get("@output", [])) == 1 and outputs[0] in self.names:
+            self.target = self.names.index(outputs[0])
+
+    def _read_head(self) -> tuple[list[tuple[str, str]], dict[str, list[str]]]:
+        """Each attribute's name and type, and KEEL's lists of inputs and outputs."""
+        declarations: list[tuple[str, str]] = []
+        lists: dict[str, list[str]] = {}
+        head = []
+        for number, line in self.lines():
+            head.append(line)
+            keyword, rest = [*line.split(maxsplit=1), "", ""][:2]
+            keyword = keyword.lower()
+            if keyword == "@data" and declarations:
+                self.head, self._data_line = "".join(head), number
+                return declarations, lists
+            if match := _ATTRIBUTE.match(line.strip()):
+                declarations.append((_unquote(match[1]), match[2]))
+            elif keyword.startswith(("@input", "@output")):
+                lists[keyword.rstrip("s")] = [" ".join(words) for words in _groups(rest)]
+            elif keyword[:1] not in ("", "%") and keyword not in ("@relation", "@end"):
+                raise InputError(f"line {number:,} should be an @attribute, or @data after those")
+        raise InputError("it has no @data line, so it holds no rows")
+
+    def _declare(self, at: int, name: str, kind: str) -> None:
+        if kind.lower().startswith(("numeric", "real", "integer")):
+            return
+        self._text.add(at)
+        if kind.startswith("{"):
+            values = [" ".join(words) for words in _groups(kind[1:])]
+            self._zeros[at] = values[0] if values else "?"
+            self.declared[at] = Column(name, "nominal", tuple(values))
+        elif kind.lower().startswith("date"):
+            self.declared[at] = Column(name, "ignored", reason="dates")
+        elif kind.lower().startswith("string"):
+            self._zeros[at] = "?"
+        elif kind.lower().startswith("relational"):
+            raise InputError(
+                f"attribute {quoted(name)} is relational, a table inside each cell; "
+                "flatten it to one row for each example, with a class"
+            )
+        else:
+            raise InputError(f"attribute {quoted(name)} has the unknown type {quoted(kind)}")
+
+    def records(self) -> Iterator[tuple[int, str]]:
+        for number, line in self.lines():
+            if number > self._data_line and line.lstrip()[:1] not in ("", "%", "\x1a"):
+                yield number, line
+
+    def split(self, raw: str) -> list[str]:
+        """The cells of a row, which are none if a sparse row is malformed."""
+        text = raw.strip()
+        if text.startswith("{"):
+            return self._sparse_cells(text)
+        groups = _groups(text)
+        if len(groups) == len(self.names) + 1 and not groups[-1]:
+            groups.pop()
+        if len(groups) == len(self.names):
+            return [" ".join(words) for words in groups]
+        words = [word for group in groups for word in group]  # spaces may separate cells too
+        return words if len(groups) == 1 else [""] * len(groups)
+
+    def _sparse_cells(self, text: str) -> list[str]:
+        cells = self._zeros.copy()
+        for index, *words in filter(None, _groups(text[1:])):
+            if not (words and index.isdecimal() and len(index) < 10 and int(index) < len(cells)):
+                return []
+            cells[int(index)] = " ".join(words)
+        return cells if "}" in text else []
+
+    def _as_csv(self, number: int, raw: str) -> str:
+        width = len(self.names)
+        if raw.count(",") == width - 1 and not _NOT_PLAIN.search(raw):
+            return raw
+        cells = self.split(raw)
+        if len(cells) != width:
+            raise InputError(
+                f"line {number:,} does not give a value for each of the {width:,} attributes; "
+                "mend the line, and write ? for a missing value"
+            )
+        return '"' + '","'.join(cell.replace('"', '""') for cell in cells) + '"'
+
+    def load(self, text: Set[int]) -> pd.DataFrame:
+        check_size(self.estimate_rows(), len(self.names))
+        if next(self.records(), None) is None:
+            return pd.DataFrame(columns=range(len(self.names)))
+        return parse(
+            lambda: in_blocks(self._as_csv(*record) for record in self.records()),
+            len(self.names),
+            text | self._text,
+            worded={at for at, c in self.declared.items() if any(map(is_word, c.categories))},
+            skipinitialspace=True,
+        )

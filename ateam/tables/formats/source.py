@@ -1,0 +1,164 @@
+"""What every file format gives the reader: names, columns, and single rows as they came."""
+
+import gzip
+import io
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TextIO
+
+import pandas as pd
+
+from ateam.errors import InputError
+from ateam.tables.columns import Column
+from ateam.tables.limits import check_memory, check_shape
+from ateam.text import quoted
+
+ROW_NAMES = "row names"
+_BYTES_PER_CELL = 24  # the parser's chunks, the joined columns and the encoded values
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a file. None leaves a choice to the reader."""
+
+    header: bool | None = None
+    encoding: str = "utf-8"
+    sep: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    skip: int | None = None  # lines above the table
+    expected: tuple[str, ...] = ()  # names that would mark a line as the header
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+        if self.skip is not None and self.skip < 0:
+            raise InputError("--skip takes a count of lines, from 0")
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise InputError(
+                f"unknown encoding {quoted(self.encoding)}; try utf-8, cp1252 or utf-16"
+            ) from None
+
+
+class Source:
+    """An opened file. It holds no rows and no handle, so it can travel with a few records."""
+
+    names: list[str]  # distinct and not empty
+    has_header = True
+    target: int | None = None  # the column that the format itself marks as the class
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.path = path.absolute()
+        self.options = options
+        self.decimal = options.decimal
+        self.declared: dict[int, Column] = {}  # types that the file states
+        self.notices: list[str] = []
+        self.stamp = stamp(path)
+
+    def load(self, text: Set[int]) -> pd.DataFrame:
+        """All rows, with columns numbered from 0. Those in `text` are not parsed as numbers.
+
+        A categorical column is only a compact form of its cells: `declared` states types.
+        """
+        raise NotImplementedError
+
+    def fetch(self, rows: Sequence[int]) -> list["Record"]:
+        """The given rows, counted from 0, read again from the file."""
+        raise NotImplementedError
+
+    def split(self, raw: Any) -> list[Any]:
+        """The cells of a record."""
+        return list(raw)
+
+    def locate(self, row: int) -> str:
+        """Where a user finds a row."""
+        return f"row {row + 1:,}"
+
+
+class Record(NamedTuple):
+    """One row as it came: a text file's line, or a list of cells."""
+
+    source: Source
+    row: int
+    raw: Any
+
+
+class TextSource(Source):
+    """A file with a record on each line, which can be copied to a file of its kind."""
+
+    head = ""  # the header as it came
+    bom = ""  # the byte order mark, which Excel needs to see again
+    form: tuple[str, ...]  # equal for sources whose lines may share a file
+
+    def records(self) -> Iterator[tuple[int, str]]:
+        """The line number and text of each row."""
+        raise NotImplementedError
+
+    def open(self, newline: str | None = "") -> TextIO:
+        stream = gzip.open(self.path) if is_gzip(self.path) else self.path.open("rb")  # noqa: SIM115
+        return io.TextIOWrapper(stream, self.options.encoding, newline=newline)
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Each line with its number and its line end."""
+        with self.open() as stream:
+            if first := stream.readline():
+                self.bom = "\ufeff" if first[0] == "\ufeff" else ""
+                yield 1, first.lstrip("\ufeff")
+            yield from enumerate(stream, 2)
+
+    def fetch(self, rows: Sequence[int]) -> list[Record]:
+        wanted, found = set(rows), {}
+        for row, (_, raw) in enumerate(self.records()):
+            if row in wanted:
+                found[row] = Record(self, row, raw)
+            if len(found) == len(wanted):
+                break
+        return [found[row] for row in rows]
+
+    def locate(self, row: int) -> str:
+        lines = (line for at, (line, _) in enumerate(self.records()) if at == row)
+        return f"line {next(lines, 0):,}"
+
+    def estimate_rows(self) -> int:
+        """The count of lines, judged from the start of the file."""
+        with self.path.open("rb") as file:
+            start = (gzip.GzipFile(fileobj=file) if is_gzip(self.path) else file).read(1 << 22)
+            share = file.tell() / max(self.path.stat().st_size, 1)
+        return int(max(start.count(b"\n"), start.count(b"\r")) / (share or 1))
+
+
+def stamp(path: Path) -> tuple[int, int]:
+    """What changes when a file does."""
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
+def check_size(rows: int, columns: int) -> None:
+    """Refuse a table that is past the limits or the free memory, before it is loaded."""
+    check_shape(rows, columns)
+    check_memory(rows * columns * _BYTES_PER_CELL)
+
+
+def made_up_name(at: int) -> str:
+    return f"column {at + 1}"
+
+
+def distinct_names(cells: Iterable[str]) -> list[str]:
+    """Column names with no padding. Empty ones are made up, and repeats get a number."""
+    names: dict[str, None] = {}
+    repeats: dict[str, int] = {}
+    for at, cell in enumerate(cells):
+        name = base = cell.strip() or made_up_name(at)
+        while name in names:
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base} ({repeats[base]})"
+        names[name] = None
+    return list(names)

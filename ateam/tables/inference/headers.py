@@ -1,0 +1,144 @@
+"""Find where a table starts among the first rows of a file, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.errors import InputError
+from ateam.tables.formats.source import ROW_NAMES, Options, distinct_names
+from ateam.tables.inference.cells import GAPS, as_number, is_date
+from ateam.tables.inference.numerals import looks_numeric
+
+TARGET_NAMES = ("class", "label", "target")
+
+Cells = Sequence[str]
+
+
+class Header(NamedTuple):
+    start: int  # the place in the sample of the header, or else of the first row
+    has_header: bool
+    names: list[str]
+
+
+def find_header(sample: Sequence[Cells], lines: Sequence[int], options: Options) -> Header:
+    """`sample` holds the first rows that are not empty, unpadded, and `lines` their numbers."""
+    if not sample:
+        raise InputError("it is empty; give a table with a row for each example")
+    widths = Counter(len(cells) for cells in reversed(sample))
+    width = widths.most_common(1)[0][0]
+    start = 0 if options.skip is not None else _after_titles(sample, width, options)
+    first, body = sample[start], [cells for cells in sample[start + 1 :] if len(cells) == width]
+    has_header = options.header
+    if len(first) == width - 1 and has_header is not False and _has_row_names(body):
+        if has_header or _is_header(first, [cells[1:] for cells in body], options):
+            return Header(start, True, distinct_names([ROW_NAMES, *first]))
+        has_header = False
+    if has_header is None:
+        has_header = _is_header(first, body, options)
+    if has_header is None:
+        raise InputError(
+            f"line {lines[start]:,} could be column names or a row of data; "
+            "say which with --header or --no-header"
+        )
+    if not has_header:
+        # With no header to mark the start, what might be a row is one.
+        start = next((at for at in range(start) if _may_be_row(sample[at], width)), start)
+        return Header(start, False, distinct_names([""] * width))
+    names = [first[0].removeprefix("# "), *first[1:]]
+    while len(names) > width and not names[-1]:
+        names.pop()
+    return Header(start, True, distinct_names(names))
+
+
+def _filled(cells: Cells) -> int:
+    return sum(map(bool, cells))
+
+
+def _may_be_row(cells: Cells, width: int) -> bool:
+    if len(cells) != width and cells[0].startswith("#"):
+        return False
+    numbers = any(map(looks_numeric, cells))
+    return numbers or (_filled(cells) > 1 and 2 * len(cells) > width)
+
+
+def _after_titles(sample: Sequence[Cells], width: int, options: Options) -> int:
+    """The first row that is no title, comment or note."""
+    usual = median_high(_filled(cells) for cells in sample)
+    least = min(usual, max(2, usual // 2 + 1))
+    start = next(
+        (
+            at
+            for at, cells in enumerate(sample)
+            if _filled(cells) >= least and (len(cells) == width or not cells[0].startswith("#"))
+        ),
+        0,
+    )
+    # A wordy title may fill enough cells. A fuller line of names below it gives it away.
+    for at in range(start, min(start + 10, len(sample) - 2)):
+        cells, body = sample[at], [row for row in sample[at + 1 :] if len(row) == width]
+        if len(cells) != width:
+            continue
+        fuller = len(sample[start]) != width or _filled(cells) > _filled(sample[start])
+        if at > start and fuller and _is_header(cells, body, options):
+            return at
+        if _filled(cells) >= usual:
+            break
+    return start
+
+
+def _has_row_names(body: Sequence[Cells]) -> bool:
+    """R writes no name above its row names, which are distinct and are never fractions."""
+    firsts = {cells[0] for cells in body}
+    fractions = any("." in cell and looks_numeric(cell) for cell in firsts)
+    return len(firsts) == len(body) and not fractions and any(cells[-1] for cells in body)
+
+
+def _is_header(first: Cells, body: Sequence[Cells], options: Options) -> bool | None:
+    """Whether the first row names the columns, or None if the signs disagree."""
+    known = {name.casefold() for name in (*options.expected, *TARGET_NAMES)}
+    votes: Counter[str] = Counter()
+    for at, cell in enumerate(first):
+        if at < 100 or at >= len(first) - 100 or cell.casefold() in known:
+            below = [cells[at] for cells in body[:300] if at < len(cells)]
+            if cell.casefold() in known and cell not in below and not looks_numeric(cell):
+                return True
+            votes[_vote(cell, [text for text in below if text not in GAPS])] += 1
+    if votes["name"] > votes["value"] or _counts_up(first, body):
+        return True
+    if votes["name"]:
+        return True if votes["name"] + votes["new"] > votes["value"] else None
+    if votes["value"]:
+        return None if votes["new"] and not votes["seen"] else False
+    if 2 * votes["seen"] > len(first) or (votes["seen"] and len(set(first)) < len(first)):
+        return False
+    return True if 3 * votes["seen"] <= len(first) else None
+
+
+def _vote(cell: str, below: list[str]) -> str:
+    """How a first cell compares with the cells below it."""
+    if cell in GAPS:
+        return "none"
+    if looks_numeric(cell) or is_date(cell):
+        return "value"
+    values = sum(looks_numeric(text) or is_date(text) for text in below[:40])
+    if 2 * values > len(below[:40]):
+        return "name" if as_number(cell) is None else "none"
+    if cell in below:
+        return "seen"
+    return "new" if len(below) >= 10 and min(Counter(below).values()) > 1 else "none"
+
+
+def _counts_up(first: Cells, body: Sequence[Cells]) -> bool:
+    """Whether the row runs like 0, 1, 2 or 2019, 2020, 2021, as no row below it does."""
+
+    def runs(cells: Cells) -> bool:
+        numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10]
+        return len(numbers) >= max(3, len(cells) - 2) and bool((np.diff(numbers) == 1).all())
+
+    if not body or not runs(first) or any(map(runs, body)):
+        return False
+    seen = sum(any(cell in cells[at : at + 1] for cells in body) for at, cell in enumerate(first))
+    return len(first) > 6 or (len(body) >= 10 and 2 * seen <= len(first))

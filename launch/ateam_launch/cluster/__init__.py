@@ -1,0 +1,1 @@
+"""Where a search runs: its address, its child processes and Dask."""

@@ -1,0 +1,78 @@
+"""The `ateam` command. A subcommand's module is imported only when it runs, so help is quick."""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ateam import __version__
+from ateam.errors import AteamError, InputError
+from ateam.text import printable
+
+# Each is the click command of the same name in the module ateam_launch.commands.<name>.
+COMMANDS = {
+    "launch": "Choose rows and build a small tree ensemble from them.",
+    "reduce": "Choose an exact number of rows, for a given learner.",
+    "predict": "Predict the class of each row of a file.",
+    "inspect": "Show how a file is read.",
+    "show": "Print a model's trees.",
+    "report": "Draw a run or a comparison as one HTML page.",
+    "compare": "Cross-validate methods on the same splits.",
+    "agent": "Add this machine's agents to a run.",
+    "logs": "Show which agent improved which team, and who joined or crashed.",
+    "status": "Show how far a run is, and its agents.",
+    "stop": "End a run now, with the best result so far.",
+    "resume": "Go on with a run that crashed or was stopped.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f"ateam_launch.commands.{cmd_name}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        log, notices = logging.getLogger("ateam"), _Notices()
+        level = log.level
+        log.setLevel(logging.INFO)
+        log.addHandler(notices)
+        try:
+            return super().invoke(ctx)
+        except AteamError as error:
+            click.echo(f"Error: {printable(error)}", err=True)
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except BrokenPipeError:  # click ends quietly, as `ateam show | head` should
+            raise
+        except (OSError, MemoryError) as error:
+            click.echo(f"Error: {printable(str(error) or 'Out of memory.')}", err=True)
+            ctx.exit(1)
+        finally:
+            log.removeHandler(notices)
+            log.setLevel(level)
+
+
+class _Notices(logging.Handler):
+    """Writes to whatever standard error is at the time, since a live view replaces it."""
+
+    _last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # Both this process and the agents' host may say that they are compiling.
+        if (text := printable(record.getMessage())) != self._last:
+            click.echo(text, err=True)
+        self._last = text
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="ateam")
+def main() -> None:
+    """Find the few rows of a labelled table that matter, and build a tree ensemble from them."""

@@ -1,0 +1,136 @@
+"""The state of one search, and what both transports do with it: epochs, checkpoints, stopping."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ateam.errors import InputError
+from ateam.protocol.arrays import ArrayInfo, Manifest, array_info
+from ateam.protocol.jobs import Context, Standing
+from ateam.protocol.progress import Monitor
+from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.coordinator.checkpoint import (
+    Checkpoint,
+    fingerprint,
+    load_checkpoint,
+    save_checkpoint,
+)
+from ateam_launch.coordinator.epochs import Epochs, Worker
+from ateam_launch.coordinator.recorder import Recorder
+from ateam_launch.plans.plan import Outcome, Plan
+from ateam_launch.runs.run_folder import RunFolder
+from ateam_memory.population.memory import Memory
+from ateam_memory.server.activity import Activity
+
+CHECKPOINT_SECONDS = 0.9  # at least, between two
+CHECKPOINT_SHARE = 0.05  # of the time, at most
+
+
+class Coordinator:
+    def __init__(
+        self,
+        plan: Plan,
+        deployment: Deployment,
+        monitor: Monitor | None,
+        interrupted: Callable[[], bool],
+        worker: Worker | None = None,
+    ) -> None:
+        self.deployment, self._interrupted = deployment, interrupted
+        self._began = time.monotonic()
+        self.folder = RunFolder(deployment.run_folder) if deployment.run_folder else None
+        rules = replace(plan.rules, seed=plan.rules.seed % (1 << 63))  # as the wire can carry it
+        self.recorder = Recorder(self.folder, monitor, rules.teams * rules.width)
+        self.epochs = Epochs(plan, worker, self.recorder.note, deployment.allow)
+        self.memory, self.activity = Memory(rules), Activity(plan.epochs, best=[None] * rules.teams)
+        self.manifests: dict[int, list[Manifest]] = {}  # of the open epochs
+        self._fingerprints: list[str] = []
+        self._saved: Checkpoint | None = None
+        self._next_checkpoint = self._next_look = self._began
+        if self.folder and deployment.resume:
+            self._saved = load_checkpoint(self.folder.checkpoint)
+        if self._saved:
+            if (self._saved.memory.rules, self._saved.activity.epochs) != (rules, plan.epochs):
+                raise _changed()
+            self.memory, self.activity = self._saved.memory, self._saved.activity
+            self.activity.dismiss_all()
+        self._earlier_seconds = self.activity.seconds
+
+    def begin(self) -> None:
+        """For a resumed run, replay the plan up to the checkpoint. That can take a while."""
+        saved, self._saved = self._saved, None
+        if saved is None:
+            self.recorder.note(
+                "started", teams=self.memory.rules.teams, epochs=self.activity.epochs
+            )
+            return
+        for epoch, expected in enumerate(saved.fingerprints):
+            if self.open_next() is None or self._fingerprints[epoch] != expected:
+                raise _changed()
+            if epoch < len(saved.history):
+                self.close_epochs([saved.history[epoch]], checked=True)
+        self.recorder.note("resumed", jobs=self.memory.jobs_done)
+
+    def must_stop(self) -> bool:
+        now, limit = time.monotonic(), self.deployment.seconds
+        if self._interrupted() or (limit is not None and now - self._began >= limit):
+            return True
+        if self.folder and now >= self._next_look:
+            if self.folder.stop_request.exists():
+                return True
+            self._next_look = now + 0.1
+        return False
+
+    def open_next(self) -> list[Context] | None:
+        """The next epoch's contexts, if it can be planned now."""
+        epoch, contexts = self.epochs.opened, self.epochs.open_next()
+        if contexts is not None and (self.folder or not self.deployment.in_process):
+            self.manifests[epoch] = self._describe(contexts)
+            self._fingerprints.append(fingerprint(self.manifests[epoch]))
+        return contexts
+
+    def close_epochs(self, epochs: list[list[Standing]], *, checked: bool = False) -> None:
+        for standings in epochs:
+            self.manifests.pop(len(self.epochs.history), None)
+            self.epochs.close_next(standings, checked=checked)
+
+    def checkpoint(self, *, now: bool = False) -> None:
+        """Save the state, if it is time to."""
+        began = time.monotonic()
+        if self.folder and (now or began >= self._next_checkpoint):
+            fingerprints = self._fingerprints[: self.memory.opened]
+            state = Checkpoint(self.epochs.history, fingerprints, self.memory, self.activity)
+            with self.recorder.writing():
+                save_checkpoint(self.folder.checkpoint, state)
+            spent = time.monotonic() - began
+            self._next_checkpoint = began + max(CHECKPOINT_SECONDS, spent / CHECKPOINT_SHARE)
+
+    def finish(self) -> Outcome:
+        self.checkpoint(now=True)
+        seconds = self._earlier_seconds + time.monotonic() - self._began
+        outcome = self.epochs.outcome(self.memory, seconds)
+        how = "was stopped" if outcome.stopped else "finished"
+        self.recorder.note("ended", text=how, jobs=self.memory.jobs_done)
+        done = {} if outcome.stopped else {"done": 1.0}
+        self.recorder.set_status(state="finishing", stopped=outcome.stopped, **done)
+        return outcome
+
+    def _describe(self, contexts: list[Context]) -> list[Manifest]:
+        """An array that contexts share is hashed once. They keep it alive, so its id is its own."""
+        known: dict[int, ArrayInfo] = {
+            id(array): manifest.arrays[name]
+            for epoch, manifests in self.manifests.items()
+            for context, manifest in zip(self.epochs.contexts[epoch], manifests, strict=True)
+            for name, array in context.arrays.items()
+        }
+        for context in contexts:
+            known |= {id(a): array_info(a) for a in context.arrays.values() if id(a) not in known}
+        return [
+            Manifest(item.brief, item.options, {k: known[id(a)] for k, a in item.arrays.items()})
+            for item in contexts
+        ]
+
+
+def _changed() -> InputError:
+    return InputError(
+        "The data or settings have changed since the checkpoint. Restore them, or start a new run."
+    )

@@ -1,0 +1,65 @@
+"""Run a plan's search, in this process or over many."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ateam.protocol.progress import Monitor
+from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.coordinator.coordinator import Coordinator
+from ateam_launch.coordinator.in_process import work_here
+from ateam_launch.plans.plan import Outcome, Plan
+from ateam_launch.runs.run_folder import RunFolder
+
+__all__ = ["WORTH_AGENTS", "Deployment", "interrupt_sets", "search"]
+
+WORTH_AGENTS = 4.0  # seconds of search on one core, below which starting agents gains nothing
+
+
+def search(
+    plan: Plan,
+    deployment: Deployment | None = None,
+    monitor: Monitor | None = None,
+    *,
+    stop: threading.Event | None = None,
+) -> Outcome:
+    """Search until the plan ends, the time is up, `stop` is set or the user stops the run.
+
+    Raises InputError for an address, join file or checkpoint that cannot be used, and RunError
+    if the run cannot finish. No process is left either way. Without a monitor, notices go to the
+    "ateam" logger. A command that goes on to write results holds the run folder around both.
+    """
+    deployment, stop = deployment or Deployment(), stop or threading.Event()
+    with ExitStack() as stack:
+        if deployment.run_folder:
+            stack.enter_context(RunFolder.find(deployment.run_folder).hold())
+        if deployment.catch_interrupt:
+            stack.enter_context(interrupt_sets(stop))
+        coordinator = Coordinator(plan, deployment, monitor, stop.is_set)
+        if deployment.in_process:
+            work_here(coordinator)
+        else:
+            from ateam_launch.coordinator.distributed import DistributedSearch  # loads ZeroMQ
+
+            DistributedSearch(coordinator).run()
+        return coordinator.finish()
+
+
+@contextmanager
+def interrupt_sets(stop: threading.Event) -> Iterator[None]:
+    """A first Ctrl-C sets the event, and a second one raises as usual."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or previous is None:
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, previous)
+        stop.set()
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)

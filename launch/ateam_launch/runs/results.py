@@ -1,0 +1,158 @@
+"""A finished run as data: `summary.json`, and `figures.json`, from which a report is drawn.
+
+Neither needs the user's table. Names and labels in them are the user's text: escape them.
+"""
+
+import json
+import math
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+from ateam.errors import InputError
+from ateam_launch.runs.run_folder import RunFolder, write_whole
+
+FORMAT = 1
+
+Record = TypeVar("Record")
+
+
+@dataclass(frozen=True)
+class Score:
+    """One model on held-out rows."""
+
+    kind: str  # "kept" for the run's own result; the baselines are "random" and "all"
+    name: str
+    rows: int  # that it was fitted on
+    scored_rows: int  # fewer than were held out, if all would take long
+    accuracy: float
+    balanced_accuracy: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    task: str  # "ensemble" or "reduce"
+    method: str  # a preset, or a classical selector
+    data: list[str]  # the files' names
+    target: str
+    ignored: list[str]  # columns
+    train_rows: int
+    test_rows: int
+    duplicate_test_rows: int  # held-out rows with the very features of a training row
+    kept_rows: int
+    accuracy: float | None  # None with no held-out rows
+    balanced_accuracy: float | None
+    baselines: list[Score]
+    trees: int | None  # None if the run made no model
+    nodes: int | None
+    evaluations: int
+    improvements: dict[str, int]  # by the job's kind
+    search_seconds: float
+    seconds: float  # of the command that wrote this
+    stopped: bool  # by the clock or the user, so the seed alone does not fix the result
+    seed: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Points:
+    x: list[float]
+    y: list[float]
+    labels: list[int]  # places in `Figures.classes`
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Training rows on the first two principal components of their standardised columns."""
+
+    explained: list[float]  # each axis's share of the variance
+    sample: Points
+    kept: Points  # or a sample of them, if they are very many
+
+
+@dataclass(frozen=True)
+class TreePair:
+    """A point of the kappa-error diagram. Trees are numbered from 0."""
+
+    first: int
+    second: int
+    kappa: float
+    error: float  # the mean of the two trees'
+
+
+@dataclass(frozen=True)
+class Figures:
+    classes: list[str]
+    counts_before: list[int]  # training rows of each class
+    counts_after: list[int]  # kept rows of each class
+    confusion: list[list[int]] | None  # [true][predicted], on held-out rows; None with none
+    scores: list[Score]  # the run's own, then the baselines; empty with no held-out rows
+    projection: Projection
+    pairs: list[TreePair]  # on held-out rows, else on training rows; empty without two trees
+
+
+def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
+    """The summary goes last, so a run that has one has all its files."""
+    for path, record, indent in ((run.figures, figures, None), (run.summary, summary, 2)):
+        text = json.dumps({"format": FORMAT, **vars(record)}, default=vars, indent=indent)
+        write_whole(path, f"{text}\n".encode())
+
+
+def read_summary(run: RunFolder) -> Summary:
+    return _read(run, run.summary, Summary)
+
+
+def read_figures(run: RunFolder) -> Figures:
+    """The figures, with lengths that agree and labels in range."""
+    figures = _read(run, run.figures, Figures)
+    size, view = len(figures.classes), figures.projection
+    per_class: list[list[Any]] = [figures.counts_before, figures.counts_after]
+    if figures.confusion is not None:
+        per_class += [figures.confusion, *figures.confusion]
+    points_agree = all(
+        len(points.x) == len(points.y) == len(points.labels)
+        and all(0 <= label < size for label in points.labels)
+        for points in (view.sample, view.kept)
+    )
+    if not points_agree or len(view.explained) != 2 or any(len(x) != size for x in per_class):
+        raise _damaged(run.figures)
+    return figures
+
+
+def _read(run: RunFolder, path: Path, kind: type[Record]) -> Record:
+    if not path.exists():
+        raise InputError(f"{run.path} has no result yet. Wait for it, or use `ateam resume`.")
+    return read_record(path, kind)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] == FORMAT:
+            return typed(fields, kind)
+    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise _damaged(path) from error
+    raise InputError(f"{path} was made by another version of ateam. Use that version.")
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged or cannot be read. Copy or make the run again.")
+
+
+def typed(value: Any, hint: Any) -> Any:
+    """JSON data as the dataclass or type that `hint` names, or else a TypeError or KeyError."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:
+        return typed(value, type(value) if type(value) in arguments else arguments[0])
+    if origin is list:
+        return [typed(item, arguments[0]) for item in typed(value, list)]
+    if origin is dict:
+        return {key: typed(item, arguments[1]) for key, item in typed(value, dict).items()}
+    if isinstance(hint, type) and is_dataclass(hint):
+        return hint(**{name: typed(value[name], x) for name, x in get_type_hints(hint).items()})
+    if hint is float and type(value) in (int, float) and math.isfinite(value):
+        return float(value)
+    if hint is Any or (type(value) is hint and hint is not float):
+        return value
+    raise TypeError(f"{type(value).__name__} in place of {hint}")

@@ -1,0 +1,1 @@
+"""The teams' populations and their rules, with no socket and no clock."""

@@ -1,0 +1,1 @@
+"""The server that hands the populations' jobs to agents."""

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import make_classification
+from sklearn.metrics import cohen_kappa_score
+
+from ateam import (
+    C45Classifier,
+    ExtendedSpaceForestClassifier,
+    FastRotationForestClassifier,
+    RotationForestClassifier,
+)
+from ateam.dataset import Dataset
+from ateam.ensembles.diversity import diversity
+from ateam.ensembles.forward_search import forward_search
+from ateam.forests.designs import DESIGNS
+from ateam.forests.growing import grow_forest
+from ateam.spaces.basis import fit_basis
+from ateam.spaces.mixing import rotated_space
+from made_up import awkward, mixed
+
+FORESTS = [RotationForestClassifier, FastRotationForestClassifier, ExtendedSpaceForestClassifier]
+X, y = make_classification(3000, 12, n_informative=8, n_classes=3, flip_y=0.05, random_state=0)
+
+
+@pytest.mark.parametrize("forest", FORESTS)
+def test_threads_do_not_change_a_forest(forest):
+    frame, labels = mixed()
+    one, three = (forest(20, n_jobs=n, random_state=1).fit(frame, labels) for n in (1, 3))
+    assert_array_equal(one.predict_proba(frame), three.predict_proba(frame))
+
+
+@pytest.mark.parametrize("forest", FORESTS)
+def test_a_forest_beats_one_tree_and_so_does_a_pruned_one(forest):
+    tree = C45Classifier().fit(X[:1500], y[:1500]).score(X[1500:], y[1500:])
+    whole, pruned = (
+        forest(60, prune=p, random_state=0).fit(X[:1500], y[:1500]) for p in (False, True)
+    )
+    assert pruned.n_nodes_ < whole.n_nodes_
+    assert min(model.score(X[1500:], y[1500:]) for model in (whole, pruned)) > tree + 0.05
+
+
+@pytest.mark.parametrize("forest", FORESTS[1:])
+def test_out_of_bag_figures_foretell_the_test_rows(forest):
+    model = forest(random_state=0).fit(X[:1500], y[:1500])
+    assert model.oob_score_ == pytest.approx(model.score(X[1500:], y[1500:]), abs=0.035)
+    tested = model.diversity(X[1500:], y[1500:]).tree_accuracy
+    assert model.oob_tree_accuracy_ == pytest.approx(tested, abs=0.05)
+
+
+@pytest.mark.parametrize("rows", [2, 5, 200])
+def test_a_rotation_keeps_distances_however_few_the_rows(rows):
+    data, rng = (
+        Dataset(X[:rows], y[:rows].astype(np.int32), np.zeros(12, np.int32), 3),
+        np.random.default_rng(0),
+    )
+    basis = fit_basis(data, rng)
+    turned, plain = rotated_space(basis, rng).project(X), basis.axes.project(X)
+    assert_allclose(np.linalg.norm(turned, axis=1), np.linalg.norm(plain, axis=1))
+    assert rows == 2 or not np.allclose(np.abs(turned).sum(axis=1), np.abs(plain).sum(axis=1))
+
+
+def test_each_step_of_forward_search_takes_the_best_tree():
+    data = awkward(2, 400)
+    ensemble = grow_forest(
+        data.take(np.arange(200)), DESIGNS["fast-random-forest"], 9, 0, 1
+    ).ensemble
+    rest = data.take(np.arange(200, 400))
+
+    def error(trees):
+        scores, true = (
+            ensemble.subset(trees).scores(rest.values),
+            np.eye(data.n_classes, dtype=bool)[rest.labels],
+        )
+        lead = (np.where(true, -1, scores).max(axis=1) - scores[true]).round(6)
+        return np.mean((np.sign(lead) + 1) / 2)
+
+    order, errors = forward_search(ensemble, rest)
+    assert sorted(order) == list(range(9))
+    for size in range(9):
+        least = min(error([*order[:size], tree]) for tree in order[size:])
+        assert errors[size] == pytest.approx(least, abs=0.006) == error(order[: size + 1])
+
+
+def test_pruning_on_given_rows_leaves_the_original_alone():
+    model = FastRotationForestClassifier(30, random_state=0).fit(X[:1000], y[:1000])
+    small = model.pruned(X[1000:2000], y[1000:2000], n_trees=5)
+    assert (len(small.ensemble_.members), len(model.ensemble_.members)) == (5, 30)
+    assert hasattr(model, "oob_score_") and not hasattr(small, "oob_score_")
+
+
+def test_kappa_is_cohens_against_the_vote_of_the_others():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=500)
+    verdicts = np.where(rng.random((4, 500)) < 0.3, 1 - labels, labels)
+    kappas = [cohen_kappa_score(said, verdicts.sum(axis=0) - said >= 2) for said in verdicts]
+    assert diversity(verdicts, labels) == pytest.approx(
+        (np.mean(kappas), np.mean(verdicts == labels))
+    )
