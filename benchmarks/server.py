@@ -27,7 +27,7 @@ from ateam_agents.process.connection import Connection, dealer
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.distributed import DistributedSearch
-from ateam_launch.plans.plan import History
+from ateam_launch.plans.base import History
 from ateam_launch.runs.run_folder import RunFolder
 
 AGENTS, TEAMS, SLOTS, WIDTH = 256, 10, 200, 64
@@ -121,9 +121,11 @@ def measure(seconds: float, stall: bool) -> list[Sample]:
         spawn = multiprocessing.get_context("spawn").Process
         agents = spawn(target=simulate_agents, args=(folder.join, stall), daemon=True)
         agents.start()
-        deployment = Deployment(listen="127.0.0.1:0", run_folder=folder.path, seconds=seconds + 60)
+        deployment = Deployment(listen="127.0.0.1:0", seconds=seconds + 60)
         try:
-            DistributedSearch(Coordinator(EndlessPlan(), deployment, sampler, sampler.done)).run()
+            DistributedSearch(
+                Coordinator(EndlessPlan(), deployment, sampler, sampler.done, folder=folder)
+            ).run()
         finally:
             agents.kill()
             agents.join()

@@ -1,15 +1,13 @@
 """What the clusterings share: their inputs, and ways to reach an exact count of clusters."""
 
 import heapq
-import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
+from ateam.checks import number
 from ateam.dataset import Dataset, Floats, Ints, Rows
-from ateam.errors import InputError
 from ateam.neighbours.hvdm import Embedding, Hvdm, embed
 
 
@@ -23,9 +21,7 @@ class KernelOptions:
 
     def __post_init__(self) -> None:
         for name, floor in (("delta", 0), ("width", 0), ("fuzziness", 1)):
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and floor < float(value) < math.inf):
-                raise InputError(f"{name} must be a number above {floor}, not {value!r}")
+            number(name, getattr(self, name), floor + 1e-12, 1e300)
 
 
 class Task(NamedTuple):

@@ -8,8 +8,7 @@ import numpy as np
 from ateam.compiled.simd import RUN
 from ateam.dataset import Floats
 from ateam.ensembles.predicting import Packed, Scratch, normalise, plan_visits, sum_votes
-from ateam.spaces.projecting import make_program
-from ateam.spaces.space import Space, join_spaces
+from ateam.spaces.space import Space, join_spaces, make_program
 from ateam.trees.arrays import LEAF, Tree
 
 

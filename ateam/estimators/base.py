@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-import ateam
 from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
@@ -113,13 +112,12 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def to_model(self) -> Model:
         """The fitted state, as a model file holds it."""
-        names = [kind.__name__ for kind in type(self).__mro__]
         return Model(
             self._fitted(),
             self.schema_,
             self.classes_,
             self._target,
-            next((name for name in names if name in ateam.__all__), names[0]),
+            type(self).__name__,
             self.get_params(deep=False),
             {name: getattr(self, name) for name in self._saved if hasattr(self, name)},
         )

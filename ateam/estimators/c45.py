@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ateam.checks import flag, positive
+from ateam.checks import flag, number
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import InputError
@@ -58,9 +58,9 @@ class C45Classifier(EnsembleClassifier):
 
     def _grow(self, data: Dataset, sample_weight: Any = None) -> Ensemble:
         options = TreeOptions(
-            min_leaf=positive("min_leaf", self.min_leaf, _MOST_WEIGHT),
+            min_leaf=number("min_leaf", self.min_leaf, 1e-300, _MOST_WEIGHT),
             prune=not flag("unpruned", self.unpruned),
-            confidence=max(positive("confidence", self.confidence, 0.5), 1e-15),
+            confidence=max(number("confidence", self.confidence, 1e-300, 0.5), 1e-15),
             subtree_raising=flag("subtree_raising", self.subtree_raising),
         )
         weights = None

@@ -4,7 +4,7 @@ A block is an array of lines, each with one value for every row: first the table
 the axes (a column or an indicator, less its centre), then the features that are sums of axes.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +13,9 @@ from ateam.compiled.jit import kernel, step
 from ateam.compiled.simd import BLOCK, aligned, weighted_sum
 from ateam.dataset import Floats, Ints
 
-if TYPE_CHECKING:
-    from ateam.spaces.space import Space
-
 NUMBER = -1  # in a space's `categories`: the term reads the column's value
 COPY = -2  # in a space's `categories`: the feature is the column itself, gaps and all
-_LARGEST = 1e300  # Sums of terms below this cannot overflow.
-_AXIS = np.dtype(
+AXIS = np.dtype(
     [("line", np.int32), ("category", np.int32), ("centre", np.float64), ("limit", np.float64)]
 )
 
@@ -28,7 +24,7 @@ class Program(NamedTuple):
     """How to fill a block. Terms that differ only in their coefficient share an axis."""
 
     columns: Ints  # those of the table that are loaded
-    axes: np.ndarray  # (axes,) of _AXIS
+    axes: np.ndarray  # (axes,) of AXIS
     starts: np.ndarray  # (sums + 1,): where each sum's terms start
     places: np.ndarray  # (terms,): where each term's axis starts in the flat block
     coefficients: Floats  # (terms,)
@@ -36,29 +32,6 @@ class Program(NamedTuple):
     def new_block(self, n_sums: int) -> Floats:
         """A block with room for that many sums at once."""
         return aligned(len(self.columns) + len(self.axes) + n_sums, BLOCK)
-
-
-def make_program(space: "Space") -> tuple[Program, Ints]:
-    """A space's program, and the line of each feature when all the sums are made at once."""
-    columns, lines = np.unique(space.columns, return_inverse=True)
-    terms = np.flatnonzero(space.categories != COPY)
-    keys = np.array([part[terms] for part in (space.centres, space.categories, lines)])
-    order = np.lexsort(keys)
-    new = np.ones(len(terms), np.bool_)
-    new[1:] = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
-    axis_of = np.empty(len(terms), np.int64)
-    axis_of[order] = np.cumsum(new) - 1
-    axes = np.empty(np.count_nonzero(new), _AXIS)
-    axes["centre"], axes["category"], axes["line"] = keys[:, order[new]]
-    coefficients, largest = space.coefficients[terms], np.full(len(axes), 1e-8)
-    np.maximum.at(largest, axis_of, np.abs(coefficients))
-    axes["limit"] = _LARGEST / largest
-    sums = space.sums()
-    starts = np.concatenate([[0], np.cumsum(np.diff(space.starts)[sums], dtype=np.int64)])
-    places = BLOCK * (len(columns) + axis_of)
-    homes = np.where(sums, len(columns) + len(axes) + np.cumsum(sums) - 1, lines[space.starts[:-1]])
-    program = Program(columns.astype(np.int32), axes, starts, places, coefficients)
-    return program, homes.astype(np.int32)
 
 
 @kernel

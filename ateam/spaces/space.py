@@ -4,11 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ateam.compiled.simd import BLOCK
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import InputError
-from ateam.spaces.projecting import COPY, NUMBER, make_program, project
+from ateam.spaces.projecting import AXIS, COPY, NUMBER, Program, project
 
-__all__ = ["COPY", "NUMBER", "Space", "join_spaces", "plain_space"]
+__all__ = ["COPY", "NUMBER", "Space", "join_spaces", "make_program", "plain_space"]
+
+_LARGEST = 1e300  # Sums of terms below this cannot overflow.
 
 
 class Space(NamedTuple):
@@ -91,3 +94,26 @@ def join_spaces(*spaces: Space) -> Space:
     lengths = np.concatenate([[0], *(np.diff(space.starts) for space in spaces)])
     parts = zip(*(space[1:] for space in spaces), strict=True)
     return Space(np.cumsum(lengths).astype(np.int32), *map(np.concatenate, parts))
+
+
+def make_program(space: Space) -> tuple[Program, Ints]:
+    """A space's program, and the line of each feature when all the sums are made at once."""
+    columns, lines = np.unique(space.columns, return_inverse=True)
+    terms = np.flatnonzero(space.categories != COPY)
+    keys = np.array([part[terms] for part in (space.centres, space.categories, lines)])
+    order = np.lexsort(keys)
+    new = np.ones(len(terms), np.bool_)
+    new[1:] = (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)
+    axis_of = np.empty(len(terms), np.int64)
+    axis_of[order] = np.cumsum(new) - 1
+    axes = np.empty(np.count_nonzero(new), AXIS)
+    axes["centre"], axes["category"], axes["line"] = keys[:, order[new]]
+    coefficients, largest = space.coefficients[terms], np.full(len(axes), 1e-8)
+    np.maximum.at(largest, axis_of, np.abs(coefficients))
+    axes["limit"] = _LARGEST / largest
+    sums = space.sums()
+    starts = np.concatenate([[0], np.cumsum(np.diff(space.starts)[sums], dtype=np.int64)])
+    places = BLOCK * (len(columns) + axis_of)
+    homes = np.where(sums, len(columns) + len(axes) + np.cumsum(sums) - 1, lines[space.starts[:-1]])
+    program = Program(columns.astype(np.int32), axes, starts, places, coefficients)
+    return program, homes.astype(np.int32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
+from ateam.checks import choice, flag, number, whole
 from ateam.errors import InputError
 from ateam.protocol.jobs import STRATEGIES
 
@@ -45,27 +46,27 @@ PRESETS: dict[str, dict[str, Any]] = {
     "abdre-rw": _PAPER | {"folds": 1, "voters": "population"},
 }
 
-_CHOICES = {
-    "task": TASKS,
-    "preset": tuple(PRESETS),
-    "metric": METRICS,
-    "combine": COMBINERS,
-    "clustering": CLUSTERINGS,
-    "strategy": STRATEGIES,
-    "score_on": SCORED_ON,
-    "voters": VOTERS,
-}
-_RANGES = {
-    "seed": (Integral, 0, 2**63 - 1),
-    "folds": (Integral, 1, 100),
-    "width": (Integral, 1, 4096),
-    "population": (Integral, 1, 1000),
-    "iterations": (Integral, 0, 1_000_000),
-    "patience": (Integral, 1, 10**12),
-    "effort": (Real, 0, 10_000),
-    "delta": (Real, 1e-9, 1e9),
-    "kernel_width": (Real, 1e-6, 1e6),
-    "fuzziness": (Real, 1.001, 100),
+# Each setting's check, and that check's arguments.
+_CHECKS: dict[str, tuple[Any, ...]] = {
+    "task": (choice, *TASKS),
+    "preset": (choice, *PRESETS),
+    "metric": (choice, *METRICS),
+    "combine": (choice, *COMBINERS),
+    "clustering": (choice, *CLUSTERINGS),
+    "strategy": (choice, *STRATEGIES),
+    "score_on": (choice, *SCORED_ON),
+    "voters": (choice, *VOTERS),
+    "prune": (flag,),
+    "seed": (whole, 0, 2**63 - 1),
+    "folds": (whole, 1, 100),
+    "width": (whole, 1, 4096),
+    "population": (whole, 1, 1000),
+    "iterations": (whole, 0, 1_000_000),
+    "patience": (whole, 1, 10**12),
+    "effort": (number, 0, 10_000),
+    "delta": (number, 1e-9, 1e9),
+    "kernel_width": (number, 1e-6, 1e6),
+    "fuzziness": (number, 1.001, 100),
 }
 
 
@@ -79,7 +80,7 @@ class Settings:
     metric: str = "accuracy"
     effort: float = 1.0  # multiplies the search's budget and its patience
     width: int | None = None  # jobs in flight per team
-    learner: Any = "c45"  # of `reduce`: "c45", "knn", or a recipe (see `learners.recipe_of`)
+    learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None
@@ -98,14 +99,9 @@ class Settings:
     def __post_init__(self) -> None:
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
-            if value is None and field.default is None:
-                continue
-            if name in _CHOICES and not (isinstance(value, str) and value in _CHOICES[name]):
-                raise InputError(f"{name} is {value!r}; choose from {', '.join(_CHOICES[name])}")
-            if name in _RANGES:
-                object.__setattr__(self, name, _in_range(name, value, *_RANGES[name]))
-        if not isinstance(self.prune, bool):
-            raise InputError(f"prune is {self.prune!r}; give True or False")
+            if name in _CHECKS and not (value is None and field.default is None):
+                check, *arguments = _CHECKS[name]
+                object.__setattr__(self, name, check(name, value, *arguments))
         object.__setattr__(self, "keep", _checked_keep(self.keep))
 
     def resolved(self) -> "Settings":
@@ -151,13 +147,6 @@ def _checked_keep(keep: Any) -> int | float | str:
     if isinstance(keep, Real) and not isinstance(keep, Integral) and 0 < float(keep) <= 1:
         return float(keep)
     raise InputError(f"keep is {keep!r}; give a count, a share above 0 and up to 1, or 'auto'")
-
-
-def _in_range(name: str, value: Any, kind: Any, least: float, most: float) -> int | float:
-    if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
-        what = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} is {value!r}; give {what} from {least:,} to {most:,}")
-    return int(value) if kind is Integral else float(value)
 
 
 def _auto_keep(n_rows: int, n_classes: int) -> int:

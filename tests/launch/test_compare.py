@@ -14,7 +14,7 @@ from ateam_launch.comparison.trial import _auc
 from made_up import mixed, write_mixed
 
 QUICK = ("--json", "--jobs", 1, "--effort", 0.05)
-EVERY = ",".join(name for name in methods.METHODS if not name.endswith("+c45"))
+EVERY = ",".join(name for name in methods.all_methods() if not name.endswith("+c45"))
 
 
 def test_with_shuffled_labels_every_method_scores_at_chance(ateam):

@@ -145,13 +145,13 @@ class Fragile(GaussianNB):
 
     def predict(self, X):
         if len(X) > 100:
-            raise ArithmeticError("out of draw")
+            raise ArithmeticError("out of luck")
         return super().predict(X)
 
 
 @pytest.mark.parametrize("agents", [0, 2])
 def test_a_learner_that_raises_ends_the_run_with_its_message(agents):
-    with pytest.raises(RunError, match="out of draw"):
+    with pytest.raises(RunError, match="out of luck"):
         ATeamSelector(20, learner=Fragile(), n_agents=agents).fit(*TRAIN)
 
 

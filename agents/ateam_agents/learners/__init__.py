@@ -1,23 +1,53 @@
-"""One evaluator per learner, behind one interface."""
+"""The learners that rows are chosen for: one file each, and one line of `LEARNERS`."""
 
-from importlib import import_module
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from ateam.errors import ProtocolError
-from ateam_agents.search.evaluator import Evaluator
-from ateam_agents.search.problem import Problem
+from ateam.errors import InputError, ProtocolError
+
+if TYPE_CHECKING:  # The command line reads this table, and must not load the compiler for it.
+    from ateam.training import Training
+    from ateam_agents.learners.base import Learner
+    from ateam_agents.search.evaluator import Evaluator
+    from ateam_agents.search.problem import Problem
 
 # Imported on first use: scikit-learn takes a second to load, and most agents never need it.
-EVALUATORS = {
-    "c45": "c45:TreeEvaluator",
-    "knn": "knn:NearestEvaluator",
-    "estimator": "sklearn:EstimatorEvaluator",
+LEARNERS = {
+    "c45": "ateam_agents.learners.c45:C45Learner",
+    "knn": "ateam_agents.learners.knn:NearestLearner",
+    "estimator": "ateam_agents.learners.sklearn:EstimatorLearner",
 }
+_FOR_RECIPES = "estimator"  # It serves any classifier that is given by its class or as an object.
 
 
-def make_evaluator(problem: Problem, allow: tuple[str, ...] = ()) -> Evaluator:
-    """The evaluator of a problem's learner. `allow` names packages beside scikit-learn."""
-    if problem.learner not in EVALUATORS:
+def learner_names() -> list[str]:
+    """The names by which a user asks for a built-in learner."""
+    return [name for name in LEARNERS if name != _FOR_RECIPES]
+
+
+def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
+    """`Settings.learner` from a built-in name, a dotted name and its parameters, or an instance."""
+    if isinstance(learner, str) and learner in learner_names():
+        if parameters:
+            raise InputError(f"the learner {learner} takes no parameters")
+        return learner
+    from ateam_agents.learners.recipes import write_recipe
+
+    recipe = {"$class": learner} if isinstance(learner, str) else write_recipe(learner)
+    if not (isinstance(recipe, dict) and "$class" in recipe):
+        names = ", ".join(learner_names())
+        raise InputError(f"the learner {learner!r} is not {names} or a scikit-learn classifier")
+    return recipe | {name: write_recipe(value) for name, value in (parameters or {}).items()}
+
+
+def make_learner(recipe: Any, training: "Training", allow: tuple[str, ...] = ()) -> "Learner":
+    """The learner that `recipe_of` described. `allow` names packages beside scikit-learn."""
+    name = recipe if recipe in learner_names() else _FOR_RECIPES
+    return resolve_name(LEARNERS[name])(name, recipe, training, allow)
+
+
+def make_evaluator(problem: "Problem", allow: tuple[str, ...] = ()) -> "Evaluator":
+    """The evaluator of a problem's learner."""
+    if problem.learner not in LEARNERS:
         raise ProtocolError("a context names an unknown learner")
-    module, name = EVALUATORS[problem.learner].split(":")
-    evaluator: Evaluator = getattr(import_module(f"{__name__}.{module}"), name)(problem, allow)
-    return evaluator
+    return resolve_name(LEARNERS[problem.learner]).evaluator(problem, allow)

@@ -1,18 +1,22 @@
-"""The fitness of a decision tree. A swap regrows only the nodes that its two rows reach."""
+"""C4.5 as a learner. A swap regrows only the nodes that its two rows reach."""
 
 import json
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ateam.compiled.bits import signed
 from ateam.compiled.jit import kernel, step
-from ateam.dataset import Floats, Ints, Words
+from ateam.dataset import Dataset, Floats, Ints, Words
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Fitnesses, Swaps
+from ateam.spaces.space import plain_space
 from ateam.trees.arrays import Presorted, Tree, TreeOptions, Workspace
-from ateam.trees.growing import grow, make_workspace
+from ateam.trees.growing import grow, grow_tree, make_workspace
 from ateam.trees.presorting import presort, replace_row, take_sorted
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.learners.tree_scoring import (
     ScoringRows,
     Tally,
@@ -24,6 +28,7 @@ from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.selection import Selection, admits, swap
 
+_BASELINE_CELLS = 4_000_000
 _NO_ROOM = -1
 _MOST_SHIFTS = 8000  # Beyond this, sorting anew is quicker than moving each new row into place.
 
@@ -86,6 +91,22 @@ class TreeEvaluator(Evaluator):
         memo = 16 << self.problem.size.bit_length()
         work = make_workspace(prototypes, options, self._room, memo=memo)
         return work, make_tally(scoring, len(work.nodes) + 2)
+
+
+class C45Learner(Learner):
+    title, evaluator = "C4.5", TreeEvaluator
+    budget = Budget(150, 100, 24_000, 1e-5, 3e-8, 0)
+
+    def predict(self, train: Dataset, values: Floats) -> np.ndarray:
+        return self.model(train).predict(values)
+
+    def model(self, train: Dataset) -> Ensemble:
+        tree = grow_tree(train)
+        return Ensemble([Member(plain_space(np.arange(len(train.arity))), tree, tree.shares)])
+
+    def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
+        columns = len(self.training.data.arity)
+        yield max(FEWEST_BASELINE_ROWS, int(budget * _BASELINE_CELLS / columns)), tests
 
 
 def _read_options(details: str) -> TreeOptions:

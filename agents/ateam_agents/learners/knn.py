@@ -1,9 +1,12 @@
-"""The fitness of the 1-NN rule. Each scoring row remembers its two nearest prototypes.
+"""The 1-NN rule as a learner. Each scoring row remembers its two nearest prototypes.
 
 With those, one pass of distances from a new row prices the removal of every prototype.
 """
 
-from typing import NamedTuple
+import copy
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -16,12 +19,16 @@ from ateam.compiled.bits import (
     unsigned,
 )
 from ateam.compiled.jit import kernel, step
-from ateam.dataset import Ints, Singles, Words
-from ateam.neighbours.hvdm import Embedding, copy_row, distances_from, embed
+from ateam.dataset import Dataset, Floats, Ints, Singles, Words
+from ateam.neighbours.hvdm import Embedding, Hvdm, copy_row, distances_from, embed, fit_hvdm
+from ateam.neighbours.index import knn_predict
 from ateam.protocol.jobs import Fitnesses, Swaps
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.selection import Selection, admits, swap
+
+_BASELINE_TERMS = 20_000_000_000  # pairs of rows, times columns
 
 
 class _State(NamedTuple):
@@ -77,8 +84,32 @@ class NearestEvaluator(Evaluator):
         return _refit(self._state, self.individual, changed, self.fitness)
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
-        # Some prototype can nearly always be spared, so there a mere tie would not be worth making.
+        # With a free choice of slot nearly every swap ties, so such a swap must gain to be made.
         _attempt(self._state, self.selection, swaps, margin + any_slot, any_slot, scores)
+
+
+class NearestLearner(Learner):
+    title, evaluator = "1-NN", NearestEvaluator
+    budget = Budget(150, 300, 14_000, 1e-5, 0, 2e-10)
+    _neighbours = 1
+
+    @cached_property
+    def _hvdm(self) -> Hvdm:
+        return fit_hvdm(self.training.data)
+
+    def predict(self, train: Dataset, values: Floats) -> np.ndarray:
+        return knn_predict(train, values, self._neighbours, self._hvdm)
+
+    def as_published(self) -> Self:
+        published = copy.copy(self)
+        published._neighbours = 3
+        return published
+
+    def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
+        rows, columns = self.training.data.values.shape
+        pairs = int(budget * _BASELINE_TERMS / columns)
+        tests = min(tests, max(FEWEST_BASELINE_ROWS, pairs // rows))
+        yield max(FEWEST_BASELINE_ROWS, pairs // tests), tests
 
 
 @kernel
@@ -124,7 +155,10 @@ def _attempt(
 
 @step
 def _price(state: _State, candidate: int) -> int:
-    """What adding a candidate gains. What then removing each slot adds is left in `changes`."""
+    """Return the fitness gained by adding a candidate whose distances are in `to_new`.
+
+    `changes` receives, for each slot, the further gain (mostly a loss) from removing its prototype.
+    """
     for slot in range(len(state.changes)):
         state.changes[slot] = -state.losses[slot]
     gain = 0

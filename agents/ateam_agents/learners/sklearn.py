@@ -1,7 +1,9 @@
-"""The fitness of any scikit-learn classifier, fitted anew for every swap."""
+"""Any scikit-learn classifier as a learner."""
 
 import json
+import time
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,15 @@ import pandas as pd
 from ateam.dataset import Dataset, Floats
 from ateam.errors import InputError, ProtocolError, RunError
 from ateam.protocol.jobs import Fitnesses, Swaps
+from ateam.training import Training
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.learners.recipes import build_classifier
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.selection import admits, swap
+
+_BASELINE_SECONDS = 10.0
+_MOST_BASELINE_TESTS = 10_000
 
 
 class Adapter:
@@ -51,7 +58,7 @@ class Adapter:
 
 
 class EstimatorEvaluator(Evaluator):
-    """Slow, which is where many agents pay."""
+    """It refits the classifier for every swap, so it gains most from more agents."""
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
@@ -89,3 +96,46 @@ class EstimatorEvaluator(Evaluator):
         train = self.problem.candidates.take(individual[np.argsort(self.problem.rows[individual])])
         right = self._adapter.predict(train, self._table) == self._truth
         return int(self.problem.weights[right].sum(dtype=np.int64)), right
+
+
+class EstimatorLearner(Learner):
+    evaluator = EstimatorEvaluator
+    budget = Budget(8, 8, 2_000, 1e-2, 1e-6, 1e-7)
+
+    def __init__(self, name: str, recipe: Any, training: Training, allow: tuple[str, ...]) -> None:
+        super().__init__(name, recipe, training, allow)
+        schema, columns = training.schema, None
+        if schema is not None and (schema.named or schema.arity.any()):
+            columns = [(column.name, column.categories) for column in schema.features]
+        classes = (
+            np.arange(training.data.n_classes) if training.classes is None else training.classes
+        )
+        self.details = json.dumps(
+            {"recipe": recipe, "classes": classes.tolist(), "columns": columns}
+        )
+        self._adapter = Adapter(self.details, allow)
+        self.title = type(self._adapter.classifier).__name__
+
+    def predict(self, train: Dataset, values: Floats) -> np.ndarray:
+        labels = self._adapter.predict(train, self._adapter.decode(values))
+        order = np.argsort(self._adapter.classes)
+        return order[np.searchsorted(self._adapter.classes, labels, sorter=order)]
+
+    def try_out(self, train: Dataset) -> None:
+        values = self.training.data.values
+        values = values[np.unique(np.isnan(values).argmax(axis=0))]  # each column's first gap
+        try:
+            self.predict(train, values)
+        except RunError as error:
+            has = {"text columns": train.arity.any(), "gaps": np.isnan(values).any()}
+            awkward = " and ".join(what for what, present in has.items() if present)
+            mend = f"; the table has {awkward}, which the built-in learners take" if awkward else ""
+            raise InputError(f"{error}{mend}") from error
+
+    def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
+        """The cost is unknown, so the rows double while 8 times the last fit is affordable."""
+        size, seconds = FEWEST_BASELINE_ROWS, 0.0
+        while 8 * seconds <= budget * _BASELINE_SECONDS:
+            began = time.monotonic()
+            yield size, _MOST_BASELINE_TESTS
+            size, seconds = 2 * size, time.monotonic() - began

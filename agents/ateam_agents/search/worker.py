@@ -7,7 +7,7 @@ import numpy as np
 from ateam.dataset import Dataset, Ints
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.protocol.jobs import KINDS, MAX_SWAPS, RESCORE, Context, Job, Result
-from ateam_agents.learners import make_evaluator
+from ateam_agents.learners import learner_names, make_evaluator
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem
@@ -104,7 +104,7 @@ def warm_up() -> None:
     rows = np.arange(8, dtype=np.int32)
     data = Dataset(np.arange(16.0).reshape(8, 2), rows % 2, np.zeros(2, np.int32), 2)
     hvdm = fit_hvdm(data)
-    for learner in ("c45", "knn"):
+    for learner in learner_names():
         problem = Problem(rows, data, rows % 4, False, data, rows, hvdm, learner)
         context, worker = problem.to_context(1, 1, 1), Worker()
         for kind in KINDS:

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ateam.errors import InputError
@@ -20,13 +19,10 @@ class Deployment:
     agents: int = 0  # processes on this machine
     listen: str | None = None  # HOST:PORT; by default loopback, on a free port
     advertise: str | None = None  # the host name that other machines dial
-    join_file: Path | None = None  # written, or its keys and port are used again
+    join_file: str | None = None  # written, or its keys and port are used again
     dask: Any = None  # a scheduler's address, or a distributed.Client
-    run_folder: Path | None = None  # from RunFolder.create; with None no file is written
     seconds: float | None = None  # stop then, with the best so far
-    resume: bool = False  # go on from the run folder's checkpoint
     allow: tuple[str, ...] = ()  # packages, besides scikit-learn, from which to build learners
-    catch_interrupt: bool = True  # a first Ctrl-C stops with the best so far, and does not raise
 
     def __post_init__(self) -> None:
         if not 0 <= self.agents <= MAX_LOCAL_AGENTS:
@@ -35,8 +31,6 @@ class Deployment:
             raise InputError("The time limit must be a number of seconds, and not negative.")
         if self.advertise and not (self.listen or self.dask is not None):
             raise InputError("--advertise needs --listen, as in --listen 0.0.0.0:5555.")
-        if self.resume and self.run_folder is None:
-            raise InputError("Only a run with a folder can be resumed.")
         self.listen_address()
 
     @property

@@ -35,6 +35,7 @@ def public_key(private_key: str) -> str:
 class Endpoint:
     def __init__(self, deployment: Deployment, folder: RunFolder | None, default_host: str) -> None:
         self._deployment, self._folder = deployment, folder
+        self._join_file = Path(deployment.join_file) if deployment.join_file else None
         self._name, port = deployment.listen_address() or (default_host, 0)
         self.host = _resolve(self._name)
         self.keys = self._stored_keys() or Keys()
@@ -52,7 +53,7 @@ class Endpoint:
 
     def publish(self) -> str | None:
         """Write the files, once the port is known. Returns what to tell the user, if anything."""
-        folder, wanted = self._folder, self._deployment.join_file
+        folder, wanted = self._folder, self._join_file
         files = [file for file in (wanted, folder and folder.join) if file]
         keys = json.dumps({"format": FORMAT, **asdict(replace(self.keys, port=self.port))})
         for file in files:
@@ -73,12 +74,12 @@ class Endpoint:
 
     def withdraw(self) -> None:
         """Remove the run folder's join file. Its keys stay as long as the run may be resumed."""
-        wanted = self._deployment.join_file
+        wanted = self._join_file
         if self._folder and not (wanted and wanted.resolve() == self._folder.join.resolve()):
             self._folder.join.unlink(missing_ok=True)
 
     def _stored_keys(self) -> Keys | None:
-        wanted = self._deployment.join_file
+        wanted = self._join_file
         if wanted and (wanted.exists() or _key_file(wanted).exists()):
             mend = "Give --join a new name."
             try:
@@ -89,7 +90,7 @@ class Endpoint:
             if keys is None or (join and join.server_key != public_key(keys.private_key)):
                 raise InputError(f"{_key_file(wanted)} does not hold the keys of {wanted}. {mend}")
             return keys if join else None  # Deleting the join file is how to get a new secret.
-        return _read_keys(self._folder.keys) if self._folder and self._deployment.resume else None
+        return _read_keys(self._folder.keys) if self._folder else None
 
 
 def route_to(host: str) -> str:

@@ -79,7 +79,7 @@ paper_options = _all(
     _option("--kernel-width", "X", "As a multiple of the median squared distance.", type=float),
     _option("--fuzziness", "M", "The exponent of fuzzy c-means.  [default: 1.1]", type=float),
 )
-placement_options = _all(
+deployment_options = _all(
     _option(
         "--agents", "N", "Agent processes here.  [default: one per core, at least 4]", type=int
     ),
@@ -99,6 +99,6 @@ run_options = _all(
     _option("--out", "RUN", "The run's folder.  [default: under ./ateam-runs]", type=PATH),
     json_option,
     search_options,
-    placement_options,
+    deployment_options,
     reading_options,
 )

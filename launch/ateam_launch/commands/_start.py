@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
-from ateam_launch.cluster.deployment import count_cores
+from ateam_launch.cluster.deployment import Deployment, count_cores
 from ateam_launch.commands._options import given
 from ateam_launch.runs.closing import closing_lines
 from ateam_launch.runs.conduct import conduct
-from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Placement, Request
+from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Request
 from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.settings import Settings, parse_keep
 
@@ -25,8 +25,9 @@ def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     return Settings(**chosen)
 
 
-def placement_from(options: dict[str, Any], **defaults: Any) -> dict[str, Any]:
-    return defaults | given(options, tuple(field.name for field in fields(Placement)))
+def deployment_from(options: dict[str, Any], **defaults: Any) -> dict[str, Any]:
+    names = [field.name for field in fields(Deployment)]
+    return defaults | {name: options[name] for name in names if options.get(name) is not None}
 
 
 def start(data: list[str], settings: Settings, options: dict[str, Any], **more: Any) -> None:
@@ -40,7 +41,9 @@ def start(data: list[str], settings: Settings, options: dict[str, Any], **more: 
         data=data,
         reading=given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS),
         settings=settings,
-        placement=Placement(**placement_from(options, agents=max(_FEWEST_AGENTS, count_cores()))),
+        deployment=Deployment(
+            **deployment_from(options, agents=max(_FEWEST_AGENTS, count_cores()))
+        ),
         holdout=(0.0 if options["test"] else 0.2) if holdout is None else holdout,
         test=options["test"],
         **more,

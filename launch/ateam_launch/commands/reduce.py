@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
+from ateam_agents.learners import recipe_of
 from ateam_launch.commands._options import run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import SELECTOR_NAMES
@@ -46,8 +47,6 @@ def reduce(
     **options: Any,
 ) -> None:
     """Choose exactly --keep rows of DATA. Several files are reduced as parts of one table."""
-    from ateam_launch.learners import recipe_of
-
     selector = None if method == "ateam" else method
     if selector and options["keep"]:
         raise InputError(f"{selector} sets the size itself. Leave out --keep, or --method.")

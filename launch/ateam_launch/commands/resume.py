@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from ateam_launch.commands._options import json_option, placement_options
-from ateam_launch.commands._start import placement_from, print_result
+from ateam_launch.commands._options import deployment_options, json_option
+from ateam_launch.commands._start import deployment_from, print_result
 from ateam_launch.commands._watch import run_argument
 from ateam_launch.runs.conduct import conduct
 from ateam_launch.runs.request import Request
@@ -19,7 +19,7 @@ from ateam_launch.runs.run_folder import RunFolder
 @click.command()
 @run_argument
 @json_option
-@placement_options
+@deployment_options
 def resume(run: Path | None, as_json: bool, **options: Any) -> None:
     """Go on with a run that crashed or was stopped. RUN defaults to the latest.
 
@@ -30,6 +30,6 @@ def resume(run: Path | None, as_json: bool, **options: Any) -> None:
         logging.getLogger("ateam").info("This run has already finished.")
     else:
         request = Request.of(folder)
-        placement = replace(request.placement, **placement_from(options, seconds=None))
-        conduct(replace(request, placement=placement), folder, new=False)
+        deployment = replace(request.deployment, **deployment_from(options, seconds=None))
+        conduct(replace(request, deployment=deployment), folder, new=False)
     print_result(folder, as_json)

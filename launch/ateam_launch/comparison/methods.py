@@ -15,13 +15,11 @@ from ateam.errors import InputError
 from ateam.estimators.c45 import C45Classifier
 from ateam.forests.designs import DESIGNS, Design
 from ateam.forests.growing import grow_forest, grow_ranked_forest
-from ateam.neighbours.hvdm import fit_hvdm
-from ateam.neighbours.index import knn_predict
 from ateam.sampling import stratified_sample
 from ateam.selectors import SELECTORS
 from ateam.text import quoted
+from ateam_agents.learners import learner_names, make_learner
 from ateam_launch.coordinator.search import Deployment, search
-from ateam_launch.learners import single_tree
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.settings import PRESETS, Settings
 
@@ -48,7 +46,7 @@ def _of_ensemble(ensemble: Ensemble, kept: int) -> Fitted:
 
 def _preset(name: str, prune: bool, training: Training, settings: Settings) -> Fitted:
     plan = make_plan(training, replace(settings, preset=name, prune=prune))
-    fit = plan.finish(search(plan, Deployment(catch_interrupt=False)))
+    fit = plan.finish(search(plan, Deployment()))
     assert fit.ensemble
     return _of_ensemble(fit.ensemble, len(fit.rows))
 
@@ -68,11 +66,11 @@ def _forest(design: Design, prune: bool, training: Training, settings: Settings)
 
 
 def _on_rows(chooser: str, learner: str, training: Training, settings: Settings) -> Fitted:
-    """C4.5 or k-NN on some rows. k is 3, as in the literature, but 1 for rows chosen for 1-NN."""
+    """A learner on the rows of a selector, of `reduce` or of a random sample, or on all rows."""
     data = training.data
     if chooser == "reduce":
         plan = make_plan(training, replace(settings, task="reduce", learner=learner))
-        chosen = data.take(plan.finish(search(plan, Deployment(catch_interrupt=False))).rows)
+        chosen = data.take(plan.finish(search(plan, Deployment())).rows)
     elif chooser == "random":
         size = settings.rows_to_keep(len(data.labels), 1)
         chosen = data.take(
@@ -80,9 +78,10 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
         )
     else:
         chosen = data.take(SELECTORS[chooser](data, settings.seed)) if chooser else data
-    if learner == "c45":
-        return _of_ensemble(single_tree(chosen), len(chosen.labels))
-    predict = partial(knn_predict, chosen, k=1 if chooser == "reduce" else 3, hvdm=fit_hvdm(data))
+    judge = make_learner(learner, training)
+    if model := judge.model(chosen):
+        return _of_ensemble(model, len(chosen.labels))
+    predict = partial((judge if chooser == "reduce" else judge.as_published()).predict, chosen)
     return Fitted(lambda values: np.eye(data.n_classes)[predict(values)], len(chosen.labels))
 
 
@@ -132,26 +131,26 @@ def _indicators(data: Dataset, values: Floats) -> Floats:
 
 _CHOOSERS = (*SELECTORS, "reduce", "random")
 _ENDINGS = {"": False, "+prune": True}
-METHODS: dict[str, Method] = {
-    **{p + end: partial(_preset, p, prune) for p in PRESETS for end, prune in _ENDINGS.items()},
-    **{name: partial(_on_rows, name, "c45") for name in _CHOOSERS},
-    **{f"{name}+{x}": partial(_on_rows, name, x) for name in _CHOOSERS for x in ("c45", "knn")},
-    **{name: partial(_on_rows, "", name) for name in ("c45", "knn")},
-    **{n: partial(_scikit, n) for n in ("bagging", "adaboost", "subspace", "random-forest")},
-    **{
-        n + e: partial(_forest, d, prune)
-        for n, d in DESIGNS.items()
-        for e, prune in _ENDINGS.items()
-    },
-}
+
+
+def all_methods() -> dict[str, Method]:
+    learners, endings = learner_names(), _ENDINGS.items()
+    return {
+        **{name + end: partial(_preset, name, prune) for name in PRESETS for end, prune in endings},
+        **{name: partial(_on_rows, name, "c45") for name in _CHOOSERS},
+        **{f"{name}+{x}": partial(_on_rows, name, x) for name in _CHOOSERS for x in learners},
+        **{name: partial(_on_rows, "", name) for name in learners},
+        **{n: partial(_scikit, n) for n in ("bagging", "adaboost", "subspace", "random-forest")},
+        **{n + e: partial(_forest, d, prune) for n, d in DESIGNS.items() for e, prune in endings},
+    }
 
 
 def check_method(name: str) -> None:
-    if name not in METHODS:
+    if name not in all_methods():
         raise InputError(
             f"there is no method {quoted(name)}; choose from "
-            f"{', '.join(known for known in METHODS if '+' not in known)}. A selector, reduce and "
-            "random may end in +knn, and a preset and our forests in +prune"
+            f"{', '.join(known for known in all_methods() if '+' not in known)}. A selector, "
+            "reduce and random may end in +LEARNER, a preset and our forests in +prune"
         )
 
 

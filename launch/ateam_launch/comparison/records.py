@@ -9,8 +9,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ateam.errors import InputError
+from ateam.records import from_json
 from ateam_launch.runs.log_lines import entries
-from ateam_launch.runs.results import FORMAT, read_record, typed
+from ateam_launch.runs.results import FORMAT, read_record
 from ateam_launch.runs.run_folder import write_whole
 
 MARKER = "comparison.json"
@@ -67,8 +68,8 @@ class ComparisonFolder:
         found = {}
         with suppress(FileNotFoundError):
             for entry in entries([self._trials.read_bytes()]):
-                with suppress(KeyError, TypeError):
-                    trial = typed(entry, Trial)
+                with suppress(ValueError):
+                    trial = from_json(entry, Trial)
                     found[trial.key] = trial
         return found
 

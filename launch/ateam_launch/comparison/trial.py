@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from scipy.stats import rankdata
+from sklearn.metrics import roc_auc_score
 
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.ensembles.diversity import diversity
 from ateam.ensembles.ensemble import Ensemble
-from ateam_launch.comparison.methods import METHODS
+from ateam_launch.comparison.methods import all_methods
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
 from ateam_launch.plans.base import one_thread
@@ -37,7 +37,7 @@ def run_trial(trial: Trial, whole: Training, tested: np.ndarray, settings: Setti
 
 def _measure(method: str, training: Training, test: Dataset, settings: Settings) -> Measures:
     began = time.perf_counter()
-    fitted = METHODS[method](training, settings)
+    fitted = all_methods()[method](training, settings)
     seconds, shares = time.perf_counter() - began, fitted.shares(test.values)
     right, sizes = shares.argmax(axis=1) == test.labels, np.bincount(test.labels)
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
@@ -64,16 +64,15 @@ def _warm_up(method: str) -> None:
     values = np.random.default_rng(0).random((24, 2)) + rows[:, None] % 2
     data = Dataset(values, rows % 2, np.zeros(2, np.int32), 2)
     with suppress(ValueError):
-        METHODS[method](Training(data), Settings(effort=0.001, folds=2))
+        all_methods()[method](Training(data), Settings(effort=0.001, folds=2))
 
 
 def _auc(shares: Floats, labels: Ints) -> float | None:
     """The mean over the classes of the area under each one's ROC curve against the rest."""
-    present, sizes = np.unique(labels, return_counts=True)
+    present = np.unique(labels)
     if len(present) < 2:
         return None
-    ranks = (rankdata(shares[:, present], axis=0) * (labels[:, None] == present)).sum(axis=0)
-    return float(np.mean((ranks - sizes * (sizes + 1) / 2) / (sizes * (len(labels) - sizes))))
+    return float(roc_auc_score(labels[:, None] == present, shares[:, present]))
 
 
 def _errors_by_size(ensemble: Ensemble, test: Dataset) -> list[float]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from ateam.errors import InputError
 from ateam.protocol.arrays import ArrayInfo, Manifest, array_info
@@ -15,9 +16,9 @@ from ateam_launch.coordinator.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
-from ateam_launch.coordinator.epochs import Epochs, Worker
+from ateam_launch.coordinator.epochs import Epochs
 from ateam_launch.coordinator.recorder import Recorder
-from ateam_launch.plans.plan import Outcome, Plan
+from ateam_launch.plans.base import Outcome, Plan
 from ateam_launch.runs.run_folder import RunFolder
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
@@ -33,11 +34,12 @@ class Coordinator:
         deployment: Deployment,
         monitor: Monitor | None,
         interrupted: Callable[[], bool],
-        worker: Worker | None = None,
+        worker: Any = None,  # in place of the usual `Worker`
+        folder: RunFolder | None = None,
     ) -> None:
         self.deployment, self._interrupted = deployment, interrupted
         self._began = time.monotonic()
-        self.folder = RunFolder(deployment.run_folder) if deployment.run_folder else None
+        self.folder = folder
         rules = replace(plan.rules, seed=plan.rules.seed % (1 << 63))  # as the wire can carry it
         self.recorder = Recorder(self.folder, monitor, rules.teams * rules.width)
         self.epochs = Epochs(plan, worker, self.recorder.note, deployment.allow)
@@ -46,7 +48,7 @@ class Coordinator:
         self._fingerprints: list[str] = []
         self._saved: Checkpoint | None = None
         self._next_checkpoint = self._next_look = self._began
-        if self.folder and deployment.resume:
+        if self.folder:
             self._saved = load_checkpoint(self.folder.checkpoint)
         if self._saved:
             if (self._saved.memory.rules, self._saved.activity.epochs) != (rules, plan.epochs):

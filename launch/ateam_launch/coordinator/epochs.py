@@ -7,32 +7,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ateam.protocol.jobs import Context, Job, Result, Rules, Standing
-from ateam_launch.plans.plan import Outcome, Plan
+from ateam.protocol.jobs import Context, Rules, Standing
+from ateam_launch.plans.base import Outcome, Plan
 from ateam_memory.population.memory import Memory
 from ateam_memory.population.team import Team
 
-
-class Worker(Protocol):
-    """What the coordinator uses of `ateam_agents.search.worker.Worker`."""
-
-    def run(self, job: Job, fetch: Callable[[], Context]) -> Result: ...
-
-    def fitness(
-        self, team: int, epoch: int, fetch: Callable[[], Context], individual: NDArray[np.int32]
-    ) -> int: ...
+if TYPE_CHECKING:
+    from ateam_agents.search.worker import Worker
 
 
 class Epochs:
     """The finished epochs' standings, and the open epochs' contexts."""
 
     def __init__(
-        self, plan: Plan, worker: Worker | None, note: Callable[..., Any], allow: tuple[str, ...]
+        self, plan: Plan, worker: "Worker | None", note: Callable[..., Any], allow: tuple[str, ...]
     ) -> None:
         self.plan, self._worker, self._note, self._allow = plan, worker, note, allow
         self.history: list[list[Standing]] = []
@@ -41,7 +34,7 @@ class Epochs:
         self._limit = plan.epochs
 
     @cached_property
-    def worker(self) -> Worker:
+    def worker(self) -> "Worker":
         """Loaded late, so that the other processes can start meanwhile."""
         return self._worker or import_module("ateam_agents.search.worker").Worker(self._allow)
 

@@ -3,13 +3,13 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ateam.protocol.progress import Monitor
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
-from ateam_launch.plans.plan import Outcome, Plan
+from ateam_launch.plans.base import Outcome, Plan
 from ateam_launch.runs.run_folder import RunFolder
 
 __all__ = ["WORTH_AGENTS", "Deployment", "interrupt_sets", "search"]
@@ -23,20 +23,17 @@ def search(
     monitor: Monitor | None = None,
     *,
     stop: threading.Event | None = None,
+    folder: RunFolder | None = None,
 ) -> Outcome:
     """Search until the plan ends, the time is up, `stop` is set or the user stops the run.
 
     Raises InputError for an address, join file or checkpoint that cannot be used, and RunError
     if the run cannot finish. No process is left either way. Without a monitor, notices go to the
-    "ateam" logger. A command that goes on to write results holds the run folder around both.
+    "ateam" logger. With a folder, the search is logged there and goes on from any checkpoint.
     """
     deployment, stop = deployment or Deployment(), stop or threading.Event()
-    with ExitStack() as stack:
-        if deployment.run_folder:
-            stack.enter_context(RunFolder.find(deployment.run_folder).hold())
-        if deployment.catch_interrupt:
-            stack.enter_context(interrupt_sets(stop))
-        coordinator = Coordinator(plan, deployment, monitor, stop.is_set)
+    with folder.hold() if folder else nullcontext():
+        coordinator = Coordinator(plan, deployment, monitor, stop.is_set, folder=folder)
         if deployment.in_process:
             work_here(coordinator)
         else:

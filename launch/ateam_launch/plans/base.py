@@ -1,27 +1,25 @@
-"""What all methods share."""
+"""What the coordinator needs from a method, and what all methods share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ateam.clustering import cluster_classes
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Floats, Ints
 from ateam.ensembles.ensemble import Ensemble
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
-from ateam.protocol.jobs import Context, Rules
+from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.sampling import class_weights, stratified_sample
 from ateam.spaces.space import Space
+from ateam.training import Training
 from ateam_agents.search.problem import Problem
-from ateam_launch.plans.plan import History, Outcome
 from ateam_launch.settings import Settings
-
-if TYPE_CHECKING:
-    from ateam.tables.schema import Schema
 
 _JOBS_IN_FLIGHT = 8  # over all teams, at least, by default
 _ENDLESS = 10**12
@@ -34,15 +32,33 @@ def one_thread() -> AbstractContextManager[object]:
     return _thread_pools().limit(limits=1)
 
 
-class Training(NamedTuple):
-    """The training rows. Test rows never come this far."""
+# history[epoch][team]. After an early stop, a team is None in the epochs that it never began.
+History = Sequence[Sequence[Standing | None]]
 
-    data: Dataset
-    groups: Ints | None = None  # (rows,), from 0: rows of one group share a fold
-    # A scikit-learn learner is given the table with these names, categories and labels.
-    schema: "Schema | None" = None
-    classes: np.ndarray | None = None
-    weights: Floats | None = None  # (rows,): how many rows of a larger table each stands for
+
+class Plan(Protocol):
+    """A method's decisions. They depend on the data, the settings and the history alone."""
+
+    rules: Rules
+    epochs: int  # at most
+
+    def contexts(self, epoch: int, history: History) -> list[Context] | None:
+        """Each team's context for an epoch, or None when the run needs no more epochs.
+
+        It is called once for each epoch below `epochs`, in order, with the whole epochs up to
+        `epoch - 2`: so `history` is empty for epochs 0 and 1. A resumed run replays the calls.
+        """
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a search found. Each team's best fitness was checked by the coordinator."""
+
+    history: History  # every team has a standing in epoch 0, even after an early stop
+    evaluations: int
+    seconds: float
+    stopped: bool  # by the clock or the user, so the seed alone does not fix the result
+    improvements: dict[str, int]  # commits that raised a team's best, by the job's kind
 
 
 class Choice(NamedTuple):
@@ -59,6 +75,7 @@ class Fit:
 
     choices: list[Choice]
     ensemble: Ensemble | None  # None for a reduction
+    hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
 
     @cached_property
     def rows(self) -> Ints:
@@ -107,19 +124,20 @@ class Method(ABC):
         """The teams' best prototypes, or those that they started from."""
 
     @abstractmethod
-    def assemble(self, choices: list[Choice]) -> Fit:
+    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
         """Grow the trees, if the method has any, and combine them."""
 
     def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
         """The result of the search or, with `searched` false, of its starting populations."""
-        return self.assemble(self.choices(outcome.history, searched))
+        return self.assemble(self.choices(outcome.history, searched), outcome.stopped)
 
     def on_random_sample(self, fit: Fit) -> Fit:
         """The same method with no search: a random row stands in for each kept one."""
         rng = self.rng("baseline")
         stand_ins = rng.permutation(stratified_sample(self.data.labels, len(fit.rows), rng))
         return self.assemble(
-            [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices]
+            [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices],
+            fit.hurried,
         )
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:

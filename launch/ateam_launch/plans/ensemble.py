@@ -13,8 +13,7 @@ from ateam.sampling import make_folds, sample_by_importance
 from ateam.spaces.space import plain_space
 from ateam.trees.arrays import TreeOptions
 from ateam.trees.growing import grow_tree
-from ateam_launch.plans.base import Choice, Fit, Method, one_thread
-from ateam_launch.plans.plan import Outcome
+from ateam_launch.plans.base import Choice, Fit, Method, Outcome, one_thread
 
 MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
@@ -29,7 +28,6 @@ class VotingMethod(Method):
     """One team per fold. Team t leaves fold t out; a single team leaves nothing out."""
 
     options = TreeOptions()
-    _stack_share = 1.0
 
     @cached_property
     def folds(self) -> Ints:
@@ -58,7 +56,6 @@ class VotingMethod(Method):
         return Member(space, tree, tree.shares).trimmed()
 
     def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
-        self._stack_share = 0.15 if outcome.stopped else 1.0  # Someone is waiting.
         fit = super().finish(outcome, searched)
         if not (self.settings.prune and fit.ensemble and len(fit.rows) < self.rules.rows):
             return fit
@@ -66,21 +63,21 @@ class VotingMethod(Method):
         importance[fit.rows] = 0
         rows, _ = sample_by_importance(importance, _WEIGHING_ROWS, self.rng("prune"))
         trees = forward_search(fit.ensemble, self.data.take(rows)).best()
-        return self.assemble([fit.choices[tree] for tree in sorted(trees)])
+        return self.assemble([fit.choices[tree] for tree in sorted(trees)], fit.hurried)
 
-    def assemble(self, choices: list[Choice]) -> Fit:
+    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
         members = [self.member(choice) for choice in choices]
         n_votes = sum(member.votes.size for member in members)
         if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
             with one_thread():
-                stack = self.new_stack(self.importance, self._stack_share, members)
-                return Fit(choices, stack.fit(self._penalty(choices, members), 60))
+                stack = self.new_stack(self.importance, 0.15 if hurried else 1.0, members)
+                return Fit(choices, stack.fit(self._penalty(choices, members), 60), hurried)
         weights = np.ones(len(members))
         if self.settings.combine == "weighted":
             weights[:] = [
                 self._omitted_accuracy(c.team, m) for c, m in zip(choices, members, strict=True)
             ]
-        return Fit(choices, weighted_vote(members, weights))
+        return Fit(choices, weighted_vote(members, weights), hurried)
 
     def new_stack(self, importance: Floats, share: float, members: Iterable[Member] = ()) -> Stack:
         """A learned combiner over the training rows, or a sample of a large table's."""

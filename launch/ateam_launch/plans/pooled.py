@@ -18,9 +18,8 @@ from ateam.spaces.relevance import relevance
 from ateam.spaces.space import Space, plain_space
 from ateam.trees.arrays import FULL_GROWN
 from ateam_agents.search.problem import Problem
-from ateam_launch.plans.base import Choice, Training, one_thread
+from ateam_launch.plans.base import Choice, History, Training, one_thread
 from ateam_launch.plans.ensemble import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
-from ateam_launch.plans.plan import History
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 100

@@ -7,9 +7,8 @@ from ateam.protocol.jobs import Context
 from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_agents.search.worker import CACHED_CELLS
-from ateam_launch.plans.base import Choice, Training
+from ateam_launch.plans.base import Choice, History, Training
 from ateam_launch.plans.ensemble import VotingMethod
-from ateam_launch.plans.plan import History
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 4

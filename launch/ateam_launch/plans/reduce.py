@@ -1,7 +1,6 @@
 """One team, and exactly `keep` rows for one learner."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,10 +8,9 @@ from ateam.dataset import Dataset, Floats, Ints
 from ateam.neighbours.blending import Blender
 from ateam.protocol.jobs import Context
 from ateam.sampling import random_clusters, sample_by_importance, whole_weights
+from ateam_agents.learners import make_learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
-from ateam_launch.learners import Learner
-from ateam_launch.plans.base import Choice, Fit, Method, Training, one_thread
-from ateam_launch.plans.plan import History
+from ateam_launch.plans.base import Choice, Fit, History, Method, Training, one_thread
 from ateam_launch.settings import Settings
 
 _CANDIDATES = 16_000
@@ -23,24 +21,6 @@ _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search
 _REAL_WEIGHT = 2  # of a training row, beside a blended one
 
 
-class Budget(NamedTuple):
-    """How to search for one kind of learner. The forecast of its cost depends on no clock."""
-
-    evaluations_per_row: int  # that is kept
-    evaluations_per_job: int
-    scoring_rows: int
-    seconds: float  # for one evaluation: this much,
-    per_kept_cell: float  # and this for each cell of the prototypes,
-    per_scoring_cell: float  # and this for each cell of the scoring rows
-
-
-BUDGETS = {
-    "c45": Budget(150, 100, 24_000, 1e-5, 3e-8, 0),
-    "knn": Budget(150, 300, 14_000, 1e-5, 0, 2e-10),
-    "estimator": Budget(8, 8, 2_000, 1e-2, 1e-6, 1e-7),
-}
-
-
 class ReducePlan(Method):
     """Each epoch scores on fresh rows: a sample of a large table, or blends of a small one's."""
 
@@ -48,8 +28,8 @@ class ReducePlan(Method):
 
     def __init__(self, training: Training, settings: Settings, allow: tuple[str, ...]) -> None:
         super().__init__(training, settings, teams=1)
-        self.learner = Learner(settings.learner, training, allow)
-        self._budget = budget = BUDGETS[self.learner.evaluator]
+        self.learner = make_learner(settings.learner, training, allow)
+        budget = self.learner.budget
         rows, columns = self.data.values.shape
         self._most_rows = max(_FEWEST_ROWS, _CELLS // columns)
         wanted = max(budget.scoring_rows, budget.scoring_rows * self.keep // 500)
@@ -63,10 +43,7 @@ class ReducePlan(Method):
         )
         self._totals: list[int] = []  # the highest fitness that there could be, by epoch
         self.work = settings.effort * self._evaluations * seconds
-        if self.learner.evaluator == "estimator":
-            trial = self.stratified(self.keep, self.rng("trial"))
-            gaps = np.isnan(self.data.values).argmax(axis=0)
-            self.learner.try_out(self.data.take(trial), self.data.values[np.unique(gaps)])
+        self.learner.try_out(self.data.take(self.stratified(self.keep, self.rng("trial"))))
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         if _levels_off(history, self._totals) or (epoch and self.keep == self.rules.rows):
@@ -80,20 +57,22 @@ class ReducePlan(Method):
             scoring=scoring,
             weights=whole_weights(weights),
             hvdm=self.hvdm,
-            learner=self.learner.evaluator,
+            learner=self.learner.name,
             details=self.learner.details,
         )
         self._totals.append(problem.total)
         evaluations = self._evaluations / self.epochs
-        per_job = int(np.clip(evaluations / self.rules.width, 4, self._budget.evaluations_per_job))
+        per_job = int(
+            np.clip(evaluations / self.rules.width, 4, self.learner.budget.evaluations_per_job)
+        )
         return [self.context(problem, evaluations, per_job)]
 
     def choices(self, history: History, searched: bool) -> list[Choice]:
         standings = [standing for (standing,) in history if standing is not None]
         return [Choice(0, standings[-1].individuals[0] if searched else standings[0].start)]
 
-    def assemble(self, choices: list[Choice]) -> Fit:
-        return Fit(choices, None)
+    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
+        return Fit(choices, None, hurried)
 
     @cached_property
     def _candidates(self) -> tuple[Ints, Dataset, Ints]:

@@ -12,20 +12,19 @@ from ateam_launch.runs.view import View
 
 def conduct(request: Request, folder: RunFolder, *, new: bool) -> None:
     """Do the run, or go on with it. A new one that is refused leaves no folder behind."""
-    clock = Clock(request.placement.seconds)
+    clock = Clock(request.deployment.seconds)
     try:
         with folder.hold(), View() as view, ExitStack() as stack:
             # These load numba and pandas, and `status` should find the run live meanwhile.
-            from ateam_launch.runs.in_parts import run_in_parts
+            from ateam_launch.runs.in_parts import SourceInParts
             from ateam_launch.runs.inputs import write_demo
-            from ateam_launch.runs.outputs import write_summary
             from ateam_launch.runs.run import Run
-            from ateam_launch.runs.whole import run_whole
+            from ateam_launch.runs.source import Source
+            from ateam_launch.runs.stages import run_stages
 
             request = replace(request, data=request.data or [write_demo(folder)])
             run = Run(request, folder, view, clock, Stop(folder.stop_request.exists), stack)
-            kept, assessment = (run_in_parts if len(request.data) > 1 else run_whole)(run)
-            write_summary(run, kept, assessment)
+            run_stages(run, SourceInParts(run) if len(request.data) > 1 else Source(run))
     except InputError:
         if new and not folder.checkpoint.exists() and not folder.prototypes.exists():
             folder.discard()

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
@@ -13,7 +14,7 @@ from ateam_launch.runs.scoring import sample, thinned
 
 _MOST_POINTS = 2000
 _MOST_CELLS = 400_000
-_MOST_TREES = 50
+_MOST_TREES = 20
 
 
 def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
@@ -23,14 +24,10 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
     cloud = np.nan_to_num(basis.sample)
     centre = cloud.mean(axis=0)
     cloud -= centre
-    # A few rounds of subspace iteration cost far less than a full decomposition of a wide table.
-    span = rng.standard_normal((cloud.shape[1], 10))
-    for _ in range(4):
-        span = np.linalg.qr(cloud.T @ (cloud @ span))[0]
-    _, spreads, turns = np.linalg.svd(cloud @ span, full_matrices=False)
+    _, spreads, turns = randomized_svd(cloud, 2, random_state=0)
     count = min(2, len(spreads))
     axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
-    axes[:, :count] = span @ turns[:count].T
+    axes[:, :count] = turns[:count].T
     explained[:count] = spreads[:count] ** 2 / (np.sum(cloud**2) or 1)
     shown = thinned(kept, size, rng)
     # A kept row may lie far outside the sample, but its place has to stay finite.

@@ -11,8 +11,9 @@ from ateam.models.model import Model
 from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
 from ateam_launch.runs.diagrams import project, tree_pairs
-from ateam_launch.runs.results import Figures, Summary, write_results
-from ateam_launch.runs.run import Assessment, Kept, Run
+from ateam_launch.runs.results import Figures, Score, Summary, write_results
+from ateam_launch.runs.run import Kept, Run
+from ateam_launch.runs.source import Source
 
 
 def write_kept(run: Run, kept: Kept) -> None:
@@ -38,17 +39,20 @@ def write_kept(run: Run, kept: Kept) -> None:
         write_parts([rows], run.request.output)
 
 
-def write_summary(run: Run, kept: Kept, assessment: Assessment) -> None:
-    request, table, scores = run.request, kept.table, assessment.scores
+def write_summary(
+    run: Run, source: Source, kept: Kept, scores: list[Score], confusion: np.ndarray | None
+) -> None:
+    """`scores` holds the run's own, then the baselines."""
+    request, table = run.request, kept.table
     summary = Summary(
         task=request.settings.task,
         method=request.selector or request.settings.preset,
         data=[Path(name).name for name in request.data],
         target=table.target,
         ignored=[column.name for column in table.schema.columns if column.type == "ignored"],
-        train_rows=int(assessment.class_sizes.sum()),
-        test_rows=assessment.test_rows,
-        duplicate_test_rows=assessment.duplicates,
+        train_rows=int(source.class_sizes().sum()),
+        test_rows=source.count_test_rows(),
+        duplicate_test_rows=source.count_duplicates(),
         kept_rows=len(kept.rows),
         accuracy=scores[0].accuracy if scores else None,
         balanced_accuracy=scores[0].balanced_accuracy if scores else None,
@@ -63,19 +67,16 @@ def write_summary(run: Run, kept: Kept, assessment: Assessment) -> None:
         seed=request.settings.seed,
         settings=asdict(request.settings),
     )
-    write_results(run.folder, summary, _figures(run, kept, assessment))
-
-
-def _figures(run: Run, kept: Kept, assessment: Assessment) -> Figures:
     rng, size = run.rng("figures"), len(kept.table.classes)
-    chosen, confusion = kept.table.dataset.take(kept.rows), assessment.confusion
-    judged = assessment.test if len(assessment.test.labels) else assessment.training
-    return Figures(
+    chosen = kept.table.dataset.take(kept.rows)
+    judged = source.split.test if len(source.split.test.labels) else source.split.training.data
+    figures = Figures(
         classes=[str(label) for label in kept.table.classes],
-        counts_before=assessment.class_sizes.tolist(),
+        counts_before=source.class_sizes().tolist(),
         counts_after=np.bincount(chosen.labels, minlength=size).tolist(),
         confusion=None if confusion is None else confusion[:size, :size].tolist(),
-        scores=assessment.scores,
-        projection=project(assessment.training, chosen, rng),
+        scores=scores,
+        projection=project(source.split.training.data, chosen, rng),
         pairs=tree_pairs(kept.ensemble, judged, rng) if kept.ensemble else [],
     )
+    write_results(run.folder, summary, figures)

@@ -1,12 +1,12 @@
 """What a command was asked to do. The run folder keeps it, so that a resume can do the same."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from ateam.errors import InputError
+from ateam.records import from_json
 from ateam_launch.cluster.deployment import Deployment
-from ateam_launch.runs.results import typed
 from ateam_launch.runs.run_folder import RunFolder, refuse_run_file
 from ateam_launch.settings import Settings
 
@@ -18,39 +18,11 @@ COLUMN_OPTIONS = ("target", "ignore", "nominal", "numeric", "group")
 
 
 @dataclass(frozen=True)
-class Placement:
-    """Where the search runs, and for how long. A resume may change it."""
-
-    agents: int
-    seconds: float | None = None  # for the whole command
-    listen: str | None = None
-    advertise: str | None = None
-    join_file: str | None = None
-    dask: str | None = None
-    allow: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.deployment()
-
-    def deployment(self) -> Deployment:
-        return Deployment(
-            agents=self.agents,
-            listen=self.listen,
-            advertise=self.advertise,
-            join_file=Path(self.join_file) if self.join_file else None,
-            dask=self.dask,
-            seconds=self.seconds,
-            allow=tuple(self.allow),
-            catch_interrupt=False,
-        )
-
-
-@dataclass(frozen=True)
 class Request:
     data: list[str]  # empty for the demo
     reading: dict[str, Any]  # options of `read_table`
     settings: Settings
-    placement: Placement
+    deployment: Deployment  # A resume may change it. Its `seconds` are for the whole command.
     holdout: float = 0.0
     test: str | None = None
     output: str | None = None
@@ -68,7 +40,7 @@ class Request:
 
     @property
     def allow(self) -> tuple[str, ...]:
-        return tuple(self.placement.allow)
+        return self.deployment.allow
 
     def check_output(self, table: "Table | None" = None) -> None:
         """Refuse before the search an output that could not be written after it."""
@@ -85,7 +57,7 @@ class Request:
             data=[str(Path(name).absolute()) for name in self.data],
             test=_whole(self.test),
             output=_whole(self.output),
-            placement=replace(self.placement, join_file=_whole(self.placement.join_file)),
+            deployment=replace(self.deployment, join_file=_whole(self.deployment.join_file)),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -93,9 +65,11 @@ class Request:
 
     @classmethod
     def of(cls, run: RunFolder) -> Self:
+        stored = run.settings()
+        deployment = stored.get("deployment", stored.get("placement"))  # as format 1 calls it
         try:
-            request = typed(run.settings(), cls)
-        except (TypeError, KeyError) as error:
+            request = from_json(stored | {"deployment": deployment}, cls)
+        except ValueError as error:
             raise InputError(f"{run.marker} is damaged. Start a new run.") from error
         known = request.reading.keys() & {*LAYOUT_OPTIONS, *COLUMN_OPTIONS}
         return replace(request, reading={name: request.reading[name] for name in known})

@@ -4,18 +4,15 @@ Neither needs the user's table. Names and labels in them are the user's text: es
 """
 
 import json
-import math
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from types import UnionType
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any
 
 from ateam.errors import InputError
+from ateam.records import Record, from_json
 from ateam_launch.runs.run_folder import RunFolder, write_whole
 
 FORMAT = 1
-
-Record = TypeVar("Record")
 
 
 @dataclass(frozen=True)
@@ -130,7 +127,7 @@ def read_record(path: Path, kind: type[Record]) -> Record:
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] == FORMAT:
-            return typed(fields, kind)
+            return from_json(fields, kind)
     except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise _damaged(path) from error
     raise InputError(f"{path} was made by another version of ateam. Use that version.")
@@ -138,21 +135,3 @@ def read_record(path: Path, kind: type[Record]) -> Record:
 
 def _damaged(path: Path) -> InputError:
     return InputError(f"{path} is damaged or cannot be read. Copy or make the run again.")
-
-
-def typed(value: Any, hint: Any) -> Any:
-    """JSON data as the dataclass or type that `hint` names, or else a TypeError or KeyError."""
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin is UnionType:
-        return typed(value, type(value) if type(value) in arguments else arguments[0])
-    if origin is list:
-        return [typed(item, arguments[0]) for item in typed(value, list)]
-    if origin is dict:
-        return {key: typed(item, arguments[1]) for key, item in typed(value, dict).items()}
-    if isinstance(hint, type) and is_dataclass(hint):
-        return hint(**{name: typed(value[name], x) for name, x in get_type_hints(hint).items()})
-    if hint is float and type(value) in (int, float) and math.isfinite(value):
-        return float(value)
-    if hint is Any or (type(value) is hint and hint is not float):
-        return value
-    raise TypeError(f"{type(value).__name__} in place of {hint}")

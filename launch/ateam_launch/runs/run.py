@@ -6,16 +6,15 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ateam.dataset import Dataset, Rows
+from ateam.dataset import Rows
 from ateam.ensembles.ensemble import Ensemble
 from ateam.tables.table import Table
 from ateam.text import printable
 from ateam_launch.coordinator.search import interrupt_sets, search
 from ateam_launch.plans import Method
-from ateam_launch.plans.plan import Outcome
+from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.clock import Clock, Stop
 from ateam_launch.runs.request import Request
-from ateam_launch.runs.results import Score
 from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.runs.view import View
 
@@ -34,7 +33,7 @@ class Run:
 
     def begin(self, notices: Iterable[str]) -> None:
         """The input is good, so say how it was read. From now on, Ctrl-C keeps the best so far."""
-        seed, agents = self.request.settings.seed, self.request.placement.agents
+        seed, agents = self.request.settings.seed, self.request.deployment.agents
         for line in notices:
             self.view.notice(line)
         if not self.request.selector:
@@ -43,15 +42,10 @@ class Run:
 
     def search(self, plan: Method) -> Outcome:
         """The search that the folder logs. It goes on from a checkpoint, if there is one."""
-        deployment = replace(
-            self.request.placement.deployment(),
-            run_folder=self.folder.path,
-            seconds=self.clock.for_search(),
-            resume=True,
-        )
+        deployment = replace(self.request.deployment, seconds=self.clock.for_search())
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")
-        outcome = search(plan, deployment, self.view, stop=self.stop)
+        outcome = search(plan, deployment, self.view, stop=self.stop, folder=self.folder)
         self.view.stage("Assembling the result")
         return outcome
 
@@ -83,16 +77,3 @@ class Kept:
     teams: list[list[int]]  # for each of them
     ensemble: Ensemble | None  # None if the rows are for a learner other than C4.5
     effort: Effort
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """How good that result is."""
-
-    class_sizes: np.ndarray  # among the training rows
-    scores: list[Score]  # its own, then the baselines
-    confusion: np.ndarray | None
-    test_rows: int
-    duplicates: int
-    training: Dataset  # rows to draw
-    test: Dataset

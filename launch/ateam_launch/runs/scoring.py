@@ -1,7 +1,6 @@
 """Scores on held-out rows, and a baseline on all rows that stays cheap on any table."""
 
 import logging
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -10,18 +9,12 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import RunError
-from ateam_launch.learners import Learner
+from ateam_agents.learners.base import Learner
 from ateam_launch.runs.results import Score
 
 log = logging.getLogger("ateam")
 
-# Each of these budgets is a few seconds of one core.
-_TREE_CELLS = 4_000_000
-_DISTANCE_TERMS = 20_000_000_000
-_ESTIMATOR_SECONDS = 10.0
-_FEWEST_ROWS = 1000
-_MOST_ESTIMATOR_TESTS = 10_000
-HURRIED = 0.1  # the share of those budgets after an early stop
+HURRIED = 0.1  # the share of a baseline's usual time that it gets after an early stop
 
 
 class Entrant(NamedTuple):
@@ -56,7 +49,7 @@ def row_entrants(learner: Learner, chosen: Dataset, drawn: Dataset) -> list[Entr
 
 
 def _entrant(kind: str, what: str, learner: Learner, train: Dataset) -> Entrant:
-    name = f"{learner.name} on {what}"
+    name = f"{learner.title} on {what}"
     return Entrant(kind, name, len(train.labels), partial(learner.predict, train))
 
 
@@ -75,29 +68,17 @@ def on_all_rows(
     learner: Learner, train: Dataset, test: Dataset, rng: np.random.Generator, budget: float
 ) -> Score | None:
     """The learner on all training rows or, where that would take long, on as many as it can."""
-    total, columns = train.values.shape
-    size, tests = total, len(test.labels)
-    if learner.evaluator == "c45":
-        size = max(_FEWEST_ROWS, int(budget * _TREE_CELLS / columns))
-    elif learner.evaluator == "knn":
-        pairs = int(budget * _DISTANCE_TERMS / columns)
-        tests = max(_FEWEST_ROWS, pairs // total)
-        size = max(_FEWEST_ROWS, pairs // min(tests, len(test.labels)))
-    else:
-        size, tests = _FEWEST_ROWS, _MOST_ESTIMATOR_TESTS
-    test, result = thinned(test, tests, rng), None
-    while True:
-        began, size = time.monotonic(), min(size, total)
-        what = "all rows" if size == total else "a large random sample"
+    total, result, judged = len(train.labels), None, None
+    for size, tests in learner.baseline_sizes(len(test.labels), budget):
+        judged = judged or thinned(test, tests, rng)
+        what = "all rows" if size >= total else "a large random sample"
         entrant = _entrant("all", what, learner, thinned(train, size, rng))
-        if (counts := entrant.confusion(test)) is None:
-            return result
+        if (counts := entrant.confusion(judged)) is None:
+            break
         (result,) = scores_of([entrant], [counts])
-        # An unknown learner's cost is found by doubling, which may take 8 times as long.
-        slow = 8 * (time.monotonic() - began) > budget * _ESTIMATOR_SECONDS
-        if size == total or learner.evaluator != "estimator" or slow:
-            return result
-        size *= 2
+        if size >= total:
+            break
+    return result
 
 
 def thinned(data: Dataset, size: int, rng: np.random.Generator) -> Dataset:

@@ -6,7 +6,7 @@ import random
 import msgpack
 import numpy as np
 import pytest
-from test_memory_simulation import rig_after_job_zero
+from test_simulation import rig_after_job_zero
 
 from ateam.errors import ProtocolError
 from ateam.protocol import messages

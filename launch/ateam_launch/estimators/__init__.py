@@ -1,0 +1,1 @@
+"""The A-Teams as scikit-learn estimators."""

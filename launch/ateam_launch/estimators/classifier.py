@@ -1,0 +1,97 @@
+"""The small ensemble as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ateam.checks import whole
+from ateam.dataset import Dataset
+from ateam.ensembles.ensemble import Ensemble
+from ateam.estimators.base import EnsembleClassifier
+from ateam_launch.estimators.searching import Searching, run_search
+from ateam_launch.plans import Training
+
+
+class ATeamClassifier(EnsembleClassifier, Searching):
+    """A small ensemble of trees, grown on a few rows that teams of agents choose.
+
+    The trees are grown on the kept rows alone. The search and the combiner look at all rows.
+
+    Parameters
+    ----------
+    keep : int, float or "auto"
+        The most distinct rows over the whole ensemble, as a count or a share.
+    n_folds : int, optional
+        Stacking folds, each with a team of its own. The default preset has 10.
+    n_agents : int, optional
+        Agent processes. 0 searches in this process, and None decides by the size of the job.
+        It never changes the result.
+    preset : "default", "abdrkfste", "abdrste", "abis", "abdre-rr" or "abdre-rw"
+    combine : "majority", "weighted" or "learned", optional
+    prune : bool
+        Keep only the trees that forward search chooses on the rows that were not kept.
+    metric : "accuracy" or "balanced"
+    effort : float
+        Multiplies the search's budget and its patience.
+    random_state : int, optional
+        Fixes the result, unless `max_seconds` cuts the search short.
+    nominal : list of names or positions, optional
+        Columns of numbers that stand for categories.
+    max_seconds : float, optional
+        Stop the search then, with the best model so far.
+    dask : address or distributed.Client, optional
+        Run agents on that cluster's workers.
+    listen, advertise, join_file : optional
+        Admit agents from other machines, as the command line's options do.
+    width, population, strategy, iterations, patience, score_on, clustering, delta, \
+kernel_width, fuzziness
+        The papers' settings, as on the command line. None leaves one to the preset.
+
+    Attributes
+    ----------
+    sample_indices_ : the positions of the kept rows, in rising order.
+    n_nodes_ : splits and leaves, over all trees.
+    n_evaluations_ : the candidates that the search scored.
+    """
+
+    _saved = ("sample_indices_", "n_evaluations_")
+
+    def __init__(
+        self,
+        keep: int | float | str = "auto",
+        *,
+        n_folds: int | None = None,
+        n_agents: int | None = None,
+        preset: str = "default",
+        combine: str | None = None,
+        prune: bool = False,
+        metric: str = "accuracy",
+        effort: float = 1.0,
+        random_state: Any = None,
+        nominal: Sequence[str | int] | None = None,
+        max_seconds: float | None = None,
+        dask: Any = None,
+        listen: str | None = None,
+        advertise: str | None = None,
+        join_file: str | Path | None = None,
+        width: int | None = None,
+        population: int | None = None,
+        strategy: str | None = None,
+        iterations: int | None = None,
+        patience: int | None = None,
+        score_on: str = "training",
+        clustering: str | None = None,
+        delta: float = 1.0,
+        kernel_width: float = 1.0,
+        fuzziness: float = 1.1,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _grow(self, data: Dataset) -> Ensemble:
+        folds = None if self.n_folds is None else whole("n_folds", self.n_folds, 1, 100)
+        fit = run_search(self, Training(data), folds=folds)
+        self.sample_indices_ = fit.rows.astype(np.intp)
+        assert fit.ensemble is not None
+        return fit.ensemble

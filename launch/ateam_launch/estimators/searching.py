@@ -1,0 +1,60 @@
+"""From an estimator's parameters to a search."""
+
+import multiprocessing
+from dataclasses import fields
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, clone
+
+from ateam.checks import seed_from, whole
+from ateam_agents.learners.recipes import packages_in
+from ateam_launch.cluster.deployment import count_cores
+from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
+from ateam_launch.plans import Fit, Training, make_plan
+from ateam_launch.settings import Settings
+
+
+class Searching(BaseEstimator):
+    """What both estimators do with their parameters."""
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store the arguments of `__init__` under their own names, as scikit-learn asks."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied. Clones share it, and a pickle keeps its address."""
+        given = self.get_params(deep=False).items()
+        return type(self)(**{k: v if k == "dask" else clone(v, safe=False) for k, v in given})
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if not isinstance(self.dask, str | None):
+            state["dask"] = self.dask.scheduler and self.dask.scheduler.address
+        return state
+
+
+def run_search(estimator: Any, training: Training, **given: Any) -> Fit:
+    """Search with an estimator's parameters, of which most are named as `Settings` are."""
+    parameters = estimator.get_params(deep=False)
+    shared = {f.name: parameters[f.name] for f in fields(Settings) if f.name in parameters}
+    settings = Settings(**shared | given, seed=seed_from(estimator.random_state))
+    # The caller has already built this learner, so its agents on this machine may do so too.
+    allow = tuple(sorted(packages_in(settings.learner)))
+    plan = make_plan(training, settings, allow)
+    agents = estimator.n_agents
+    if agents is None:
+        in_worker = multiprocessing.parent_process() is not None  # Its siblings use the cores.
+        local = estimator.dask is None and not in_worker and plan.work > WORTH_AGENTS
+        agents = cores if local and (cores := count_cores()) > 1 else 0
+    deployment = Deployment(
+        agents=whole("n_agents", agents, 0),
+        listen=estimator.listen,
+        advertise=estimator.advertise,
+        join_file=estimator.join_file and str(estimator.join_file),
+        dask=estimator.dask,
+        seconds=estimator.max_seconds,
+        allow=allow,
+    )
+    outcome = search(plan, deployment)
+    estimator.n_evaluations_ = outcome.evaluations
+    return plan.finish(outcome)

@@ -1,0 +1,62 @@
+"""The stages of a run, from the rows that were read to its scored result."""
+
+from ateam.dataset import Dataset, Rows
+from ateam.selectors import SELECTORS
+from ateam_agents.learners import make_learner
+from ateam_launch.plans import ReducePlan, make_plan
+from ateam_launch.runs import scoring
+from ateam_launch.runs.outputs import write_kept, write_summary
+from ateam_launch.runs.run import Effort, Kept, Run
+from ateam_launch.runs.scoring import Entrant
+from ateam_launch.runs.source import Source
+
+
+def run_stages(run: Run, source: Source) -> None:
+    """Choose the rows, write them and the model, then score them and write the summary."""
+    split, request = source.split, run.request
+    training, settings = split.training, source.settings
+    plan = None if request.selector else make_plan(training, settings, request.allow)
+    if isinstance(plan, ReducePlan):
+        learner = plan.learner
+    else:
+        learner = make_learner(settings.learner, training, request.allow)
+    run.begin(source.notices)
+    ensemble = None
+    if plan is None:
+        rows, effort = _select(run, training.data)
+        teams: list[list[int]] = [[] for _ in rows]
+    else:
+        outcome = run.search(plan)
+        fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
+        rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
+    chosen = training.data.take(rows)
+    kept = Kept(split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort)
+    write_kept(run, kept)
+
+    run.view.stage("Scoring on the held-out rows")
+    if source.count_test_rows() == 0:
+        entrants = []
+    elif plan and ensemble:
+        unsearched = plan.on_random_sample(fit).ensemble
+        assert unsearched
+        entrants = [
+            Entrant("kept", "This ensemble", len(rows), ensemble.predict),
+            Entrant("random", "The same on a random sample", len(rows), unsearched.predict),
+        ]
+    else:
+        entrants = scoring.row_entrants(learner, chosen, source.random_rows(len(rows)))
+    counts = source.confusions(entrants)
+    scores = scoring.scores_of(entrants, counts)
+    if scores and source.whole:
+        budget = scoring.HURRIED if run.stop.is_set() or run.clock.limit is not None else 1.0
+        on_all = scoring.on_all_rows(learner, training.data, split.test, run.rng("all"), budget)
+        scores += [on_all] if on_all else []
+    write_summary(run, source, kept, scores, counts[0] if scores else None)
+
+
+def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
+    request, began = run.request, run.clock.elapsed
+    assert request.selector
+    run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
+    rows = SELECTORS[request.selector](data, request.settings.seed, request.neighbours)
+    return rows, Effort(seconds=run.clock.elapsed - began)
