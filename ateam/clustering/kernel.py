@@ -6,10 +6,8 @@ too few for the clusters wanted, that gives coarse parts, and each part is clust
 """
 
 from collections.abc import Iterator
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ateam.clustering.cmeans import gaussian_kernel, kernel_c_means, pre_image
 from ateam.clustering.parts import Task, members_of, split_up_to
@@ -17,6 +15,7 @@ from ateam.compiled.jit import kernel
 from ateam.dataset import Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding, distances_to_span
 from ateam.sampling import share_out
+from ateam.threads import one_thread
 
 LANDMARKS = 512
 EIGEN_LANDMARKS = 1000  # and so the most clusters that the eigenvalues can ask of one class
@@ -79,16 +78,11 @@ def _count_eigenvalues(task: Task, rows: Rows) -> int:
     """In a large class they are estimated as Nystrom does: a sample's, times rows per landmark."""
     landmarks = sample_of(rows, EIGEN_LANDMARKS, task.rng)
     matrix, _ = gaussian_kernel(task.embedding.take(landmarks), task.options.width)
-    with _thread_pools().limit(limits=1):  # The rounding depends on the count of threads.
+    with one_thread():  # The rounding depends on the count of threads.
         eigenvalues = np.linalg.eigvalsh(matrix.astype(np.float64))
     # A lone row gives an eigenvalue of exactly 1, which rounding must not lift over delta = 1.
     threshold = task.options.delta * len(landmarks) / len(rows) + 1e-5
     return max(1, int((eigenvalues > threshold).sum()))
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @kernel
