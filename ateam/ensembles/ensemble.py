@@ -67,6 +67,10 @@ class Ensemble:
         """Splits and leaves, over all trees."""
         return len(self._packed.nodes)
 
+    @property
+    def n_trees(self) -> int:
+        return len(self.members)
+
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
         if values.shape[1] < self._n_columns:

@@ -48,7 +48,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self._adopt(ensemble, schema, classes, name if isinstance(name, str) else "")
         return self
 
-    def _adopt(self, ensemble: Ensemble, schema: Schema, classes: np.ndarray, target: str) -> None:
+    def _adopt(self, ensemble: Any, schema: Schema, classes: np.ndarray, target: str) -> None:
         self.ensemble_, self.schema_, self.classes_ = ensemble, schema, classes
         self._target = target
         self.n_features_in_ = len(schema.columns)

@@ -56,13 +56,13 @@ def unpack_ensemble(
     packed: Mapping[str, bytes], arity: Ints, n_classes: int, logits: bool
 ) -> Ensemble:
     """The inverse of `pack_ensemble`, for bytes that may be damaged."""
-    arrays = {name: _array(packed[name], np.dtype(kind)) for name, kind in ARRAYS.items()}
+    arrays = {name: read_array(packed[name], np.dtype(kind)) for name, kind in ARRAYS.items()}
     space = Space(**{name: arrays[name] for name in _SPACE_FIELDS})
     space.check(len(arity))
-    _require((space.categories < arity[space.columns]).all(), "a feature names no known category")
+    require((space.categories < arity[space.columns]).all(), "a feature names no known category")
     sizes, widths = arrays["tree_nodes"].astype(np.int64), arrays["tree_features"].astype(np.int64)
     n_nodes = sizes.sum()
-    _require(
+    require(
         len(sizes) == len(widths) > 0
         and (sizes > 0).all()
         and (widths >= 0).all()
@@ -75,7 +75,7 @@ def unpack_ensemble(
     for name in _NODE_FIELDS:
         nodes[name] = arrays[name]
     counts, votes = (arrays[name].reshape(n_nodes, n_classes) for name in ("counts", "votes"))
-    _require(
+    require(
         _within(counts, 0) and _within(nodes["weight"], 0) and _within(votes, -_LARGEST * logits),
         "a weight or vote is out of range",
     )
@@ -94,7 +94,7 @@ def _check_tree(nodes: Records, arity: Ints) -> None:
     first, children = splits["first"].astype(np.int64), splits["children"].astype(np.int64)
     order = np.argsort(first)
     ends = np.cumsum([1, *children[order]])
-    _require(
+    require(
         ((splits["column"] >= 0) & (splits["column"] < len(arity))).all()
         and ((first > at) & (children > 0)).all()
         and np.array_equal(ends, [*first[order], len(nodes)]),
@@ -103,7 +103,7 @@ def _check_tree(nodes: Records, arity: Ints) -> None:
     parents, rest = np.repeat(splits[order], children[order]), nodes[1:]
     branches = arity[parents["column"]]
     numeric, eldest = branches == 0, parents["first"] == np.arange(1, len(nodes))
-    _require(
+    require(
         (np.isnan(parents["threshold"]) != numeric).all()
         and (parents["children"][numeric] == 2).all()
         and ((rest["code"] >= 0) & (rest["code"] < np.where(numeric, 2, branches))).all()
@@ -114,15 +114,15 @@ def _check_tree(nodes: Records, arity: Ints) -> None:
     )
 
 
-def _array(raw: bytes, kind: np.dtype) -> np.ndarray:
-    _require(len(raw) % kind.itemsize == 0, "an array is cut short")
-    return np.frombuffer(raw, kind).astype(kind.type)
+def read_array(raw: bytes, kind: np.dtype) -> np.ndarray:
+    require(len(raw) % kind.itemsize == 0, "an array is cut short")
+    return np.frombuffer(raw, kind).copy()
 
 
 def _within(values: Floats, least: float) -> bool:
     return bool(((values >= least) & (values <= _LARGEST)).all())
 
 
-def _require(holds: bool | np.bool_, otherwise: str) -> None:
+def require(holds: bool | np.bool_, otherwise: str) -> None:
     if not holds:
         raise InputError(otherwise)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ateam.ensembles.ensemble import Member
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.models.model import Model
 from ateam.spaces.space import COPY, NUMBER, Space
 from ateam.tables.schema import Column
@@ -16,6 +16,7 @@ _DEEPEST = 40  # Levels below this are numbered, since indenting them would fill
 
 def tree_lines(model: Model, trees: Sequence[int] | None = None) -> Iterator[str]:
     """Lines that are safe to print, for all trees or for those at the given places, from 0."""
+    assert isinstance(model.ensemble, Ensemble)
     members = model.ensemble.members
     yield (
         f"{_count(len(members), 'tree')} with {_count(model.ensemble.n_nodes, 'node')}, "

@@ -11,14 +11,16 @@ import numpy as np
 
 from ateam import __version__
 from ateam.atomic import replacing
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.arrays import ARRAYS, pack_ensemble, unpack_ensemble
 from ateam.models.model import Model
+from ateam.models.sparse_arrays import SPARSE_ARRAYS, pack_sparse, unpack_sparse
 from ateam.tables.limits import MAX_CLASSES
 from ateam.tables.schema import Schema
 from ateam.text import quoted
 
-FORMAT = 1
+FORMAT = 2  # Format 1 had no sparse ensembles.
 MODEL_NAME = "model.ateam"  # in a run folder
 _HEADER = "model.json"
 _LABEL_TYPES = {
@@ -39,7 +41,11 @@ class _NewerFormat(InputError):
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file. A reader sees the old file or the whole new one, never a part."""
     path = Path(path)
-    entries = {_HEADER: json.dumps(_header(model)).encode(), **pack_ensemble(model.ensemble)}
+    ensemble = model.ensemble
+    arrays = (
+        pack_sparse(ensemble) if isinstance(ensemble, SparseEnsemble) else pack_ensemble(ensemble)
+    )
+    entries = {_HEADER: json.dumps(_header(model)).encode(), **arrays}
     try:
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name, content in entries.items():
@@ -56,7 +62,7 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     path = Path(path, MODEL_NAME) if os.path.isdir(path) else Path(path)
     name = quoted(path, 200)
     if not os.path.isfile(path):
-        raise InputError(f"there is no model file {name}; launch and reduce with c45 make one")
+        raise InputError(f"there is no model file {name}; launch and reduce make one")
     try:
         with zipfile.ZipFile(path) as archive:
             return _read_archive(archive, path.stat().st_size)
@@ -81,6 +87,7 @@ def _header(model: Model) -> dict[str, Any]:
         "classes": {"type": kind, "labels": model.classes.tolist()},
         "schema": model.schema.to_dict(),
         "logits": bool(model.ensemble.logits),
+        "sparse": isinstance(model.ensemble, SparseEnsemble),
         "params": _plain(model.params),
         "extras": _plain(model.extras),
         "arrays": [name for name, value in model.extras.items() if isinstance(value, np.ndarray)],
@@ -100,7 +107,7 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Model:
         case {"format": int(version)} if FORMAT < version < 1000:
             raise _NewerFormat(f"model format {version}, and this ateam reads up to {FORMAT}")
         case {
-            "format": 1,
+            "format": 1 | 2,
             "estimator": str(estimator),
             "target": str(target),
             "logits": bool(logits),
@@ -109,8 +116,13 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Model:
             "arrays": list(arrays),
         }:
             schema, classes = Schema.from_dict(header.get("schema")), _classes(header)
-            packed = {name: _read_entry(archive, name, size) for name in ARRAYS}
-            ensemble = unpack_ensemble(packed, schema.arity, len(classes), logits)
+            names = SPARSE_ARRAYS if header.get("sparse") else ARRAYS
+            packed = {name: _read_entry(archive, name, size) for name in names}
+            ensemble = (
+                unpack_sparse(packed, schema.arity, len(classes))
+                if header.get("sparse")
+                else unpack_ensemble(packed, schema.arity, len(classes), logits)
+            )
             extras |= {name: _integers(extras.get(name)) for name in set(map(str, arrays))}
             return Model(ensemble, schema, classes, target, estimator, params, extras)
     raise InputError("its header is incomplete")

@@ -8,6 +8,7 @@ import numpy as np
 
 from ateam.dataset import Floats
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.tables.schema import Schema
 
 
@@ -15,7 +16,7 @@ from ateam.tables.schema import Schema
 class Model:
     """A fitted classifier. `params` and `extras` hold JSON data, or flat arrays of integers."""
 
-    ensemble: Ensemble
+    ensemble: Ensemble | SparseEnsemble
     schema: Schema
     classes: np.ndarray  # (classes,): the user's labels, in the order of the votes
     target: str = ""  # the name of the target column, if it had one

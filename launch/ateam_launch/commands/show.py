@@ -19,7 +19,7 @@ from ateam_launch.runs.run_folder import RunFolder
 def show(run: Path | None, trees: tuple[int, ...]) -> None:
     """Print the trees of a run or a model file. RUN defaults to the latest."""
     model = read_model(run or RunFolder.find().path)
-    count = len(model.ensemble.members)
+    count = model.ensemble.n_trees
     if not all(1 <= tree <= count for tree in trees):
         raise InputError(f"The model has {count:,} tree(s). Give --tree from 1 to {count}.")
     click.echo("\n".join(tree_lines(model, [tree - 1 for tree in trees] or None)))

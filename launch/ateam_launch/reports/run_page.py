@@ -161,7 +161,7 @@ def _trees(run: RunFolder) -> str:
     if not run.model.exists():
         return ""
     model = read_model(run.model)
-    count = len(model.ensemble.members)
+    count = model.ensemble.n_trees
     lines = tree_lines(model, range(min(count, _MOST_TREES)))
     head, *trees = (list(block) for filled, block in groupby(lines, bool) if filled)
     head += [f"These are the first {_MOST_TREES}; `ateam show` prints all."] * (count > _MOST_TREES)
