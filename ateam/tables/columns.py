@@ -1,38 +1,33 @@
-"""One column: its type, how that is guessed, and how its cells become numbers."""
+"""One column: its type, and how its cells become numbers."""
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Floats
+from ateam.dataset import Flags, Floats
 from ateam.errors import InputError
+from ateam.tables.inference import dates
 from ateam.tables.inference.cells import (
     BLANKS,
     GAPS,
     as_number,
     as_text,
     distinct_cells,
-    is_date,
     loose_key,
 )
 from ateam.tables.limits import MAX_CATEGORIES
 from ateam.text import quoted
 
 Type = Literal["numeric", "nominal", "ignored"]
+Temporal = Literal["", "date", "time"]
 
-# `id`, `Passenger ID`, `user_id` and `PassengerId`, but not `acid` or `paid`.
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|idx|row|rownames?|unnamed: 0)$"
-    r"|^(row|record|serial|case|sample|customer|account)[\W_]?(code[\W_]?)?(no\.?|num|number|id)$)"
-    r"|[a-z](Id|ID)$"
-)
 EMPTY = "empty"  # the reason of a numeric column that had only gaps, and so takes any cell
-_ENOUGH_ROWS = 20  # with fewer, distinct cells are no sign of an identifier
+_MOMENT_DTYPES = {"date": "M", "time": "m"}
 
 
 class BadCell(InputError):
@@ -48,12 +43,24 @@ class BadCell(InputError):
 
 @dataclass(frozen=True)
 class Column:
-    """A column's name and type, its sorted categories, and why it is ignored if it is."""
+    """A column's name and type, its sorted categories, and the reason for a type that surprises.
+
+    A numeric column may be `temporal`: a date is encoded as days since 1970 in UTC, with its time
+    as a fraction, and a time of day or a duration as seconds. `date_order` is how the training
+    rows spelled a day such as 01/02/2024, if they did.
+    """
 
     name: str
     type: Type
     categories: tuple[str, ...] = ()
     reason: str = ""
+    temporal: Temporal = ""
+    date_order: str = ""
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether the cells are numbers already, unlike categories, dates and times."""
+        return self.type == "numeric" and not self.temporal
 
     @cached_property
     def _codes(self) -> dict[float | str, float]:
@@ -61,109 +68,92 @@ class Column:
         loose = {loose_key(name): code for name, code in exact.items()}
         return {**dict.fromkeys(GAPS, math.nan), **loose, **exact}
 
-    def encode_cell(self, cell: Any, row: int) -> float:
-        """A cell's number or category code."""
+    def read_cell(self, cell: Any) -> float | None:
+        """A cell's number or category code, NaN for a gap, or None if it has none of these."""
         if self.type == "nominal":
             text = as_text(cell)
             code = self._codes.get(text)
             return self._codes.get(loose_key(text), len(self.categories)) if code is None else code
+        if self.temporal:
+            return self._read_moment(cell)
         number = as_number(cell)
-        if number is None and self.reason == EMPTY:
-            return math.nan
-        if number is None:
-            raise BadCell(
-                f"column {quoted(self.name)} holds numbers, but {quoted(cell)} is not one; "
-                "mend the cell, or train with the column named in --nominal or --ignore",
-                row,
+        return math.nan if number is None and self.reason == EMPTY else number
+
+    def _read_moment(self, cell: Any) -> float | None:
+        if not isinstance(cell, str) and (number := as_number(cell)) is not None:
+            return number  # a gap, or a count of days or seconds as `Schema.decode` gives it
+        is_day = self.temporal == "date"
+        count = dates.as_days(cell, self.date_order) if is_day else dates.as_seconds(cell)
+        return math.nan if count is None and dates.is_gap(cell) else count
+
+    def encode_cell(self, cell: Any, row: int) -> float:
+        """Like `read_cell`, but a cell with no value is refused."""
+        value = self.read_cell(cell)
+        if value is None:
+            raise BadCell(self._problem(cell), row)
+        return value
+
+    def _problem(self, cell: Any) -> str:
+        if self.temporal == "date" and any(dates.as_days(cell, o) for o in dates.DATE_ORDERS):
+            fault = f"is not in the order {self.date_order}" if self.date_order else "is ambiguous"
+            return (
+                f"the date {quoted(cell)} in column {quoted(self.name)} {fault}; "
+                "pass --date-order dmy, mdy or ymd, or write dates as 2024-12-31"
             )
-        return number
+        return (
+            f"column {quoted(self.name)} holds {self.temporal or 'number'}s, but {quoted(cell)} "
+            "is not one; mend the cell, or train with the column named in --nominal or --ignore"
+        )
 
     def with_cells(self, cells: pd.Series) -> "Column":
         """A nominal column with the categories of these cells added to its own."""
         if self.type != "nominal":
             return self
         distinct = distinct_cells(cells, f"column {quoted(self.name)}")[1]
-        return nominal_column(self.name, _categories(distinct) | set(self.categories))
+        categories = categories_among(distinct) | set(self.categories)
+        return nominal_column(self.name, categories, self.reason)
+
+    def with_order_of(self, cells: pd.Series) -> "Column":
+        """A column of dates that has no order yet, with the one that these cells prove."""
+        if self.temporal != "date" or self.date_order or cells.dtype.kind != "O":
+            return self
+        orders = dates.likely_orders(cells.tolist())
+        return replace(self, date_order=orders[0]) if len(orders) == 1 else self
+
+    def read(self, cells: pd.Series) -> tuple[Floats, Flags | None]:
+        """`read_cell` for all cells, and flags for those with no value, which are NaN, if any."""
+        if self.type == "numeric" and cells.dtype.kind in "biuf":
+            if isinstance(cells.dtype, np.dtype):  # these need no search for gaps
+                return np.asarray(cells, np.float64), None
+            return cells.to_numpy(float, na_value=np.nan), None
+        if cells.dtype.kind == _MOMENT_DTYPES.get(self.temporal):
+            return dates.encode_moments(cells), None
+        places, distinct = distinct_cells(cells, f"column {quoted(self.name)}")
+        values = [*map(self.with_order_of(cells).read_cell, distinct), math.nan]
+        unread = np.array([value is None for value in values])[places] if None in values else None
+        return np.array(values, np.float64)[places], unread
 
     def encode(self, cells: pd.Series) -> Floats:
         """The numbers or category codes of all cells, of shape (rows,)."""
-        if self.type == "numeric" and cells.dtype.kind in "biuf":
-            plain = isinstance(cells.dtype, np.dtype)  # these need no search for gaps
-            return (
-                np.asarray(cells, np.float64) if plain else cells.to_numpy(float, na_value=np.nan)
-            )
-        places, distinct = distinct_cells(cells, f"column {quoted(self.name)}")
-        try:
-            encoded = [self.encode_cell(cell, place) for place, cell in enumerate(distinct)]
-        except BadCell as error:
-            raise BadCell(error.problem, int(np.argmax(places == error.row))) from None
-        return np.array([*encoded, np.nan])[places]
+        values, unread = self.read(cells)
+        if unread is not None:
+            row = int(unread.argmax())
+            raise BadCell(self.with_order_of(cells)._problem(cells.iloc[row]), row)
+        return values
+
+    def spell(self, value: float) -> str:
+        """An encoded value as text that encodes to it again. A gap or unseen category has none."""
+        if math.isnan(value):
+            return ""
+        if self.type == "nominal":
+            return (*self.categories, "")[int(value)]
+        if self.temporal:
+            return (dates.spell_days if self.temporal == "date" else dates.spell_seconds)(value)
+        return as_text(value)
 
 
-def guess_column(
-    name: str, cells: pd.Series, nominal: bool = False, declared: bool = True
-) -> Column:
-    """Type a column. Floats are taken at their word, and so are categories if `declared`."""
-    kind = cells.dtype.kind
-    if kind == "c":
-        raise InputError(f"Complex data not supported: column {quoted(name)} must hold reals")
-    if not nominal and kind in "iuf":
-        if kind != "f" and is_identifier(name, cells):
-            return Column(name, "ignored", reason="identifier")
-        empty = pd.isna(cells.iloc[0]) and cells.count() == 0
-        return Column(name, "numeric", reason=EMPTY if empty else "")
-    places, distinct = distinct_cells(cells, f"column {quoted(name)}")
-    if declared and isinstance(cells.dtype, pd.CategoricalDtype):
-        return nominal_column(name, {as_text(cell) for cell in distinct} - {""})
-    if nominal or all(isinstance(cell, bool | np.bool_) for cell in distinct):
-        return nominal_column(name, _categories(distinct))
-    counts = np.bincount(places + 1, minlength=len(distinct) + 1)[1:]
-    return _guess_from_cells(name, distinct, counts)
-
-
-def is_identifier(name: str, cells: pd.Series) -> bool:
-    """Whether a column is named like an identifier and has too many values to be a code."""
-    return _ID_NAME.search(name) is not None and _many(cells.nunique(), cells.count())
-
-
-def _many(distinct: int, filled: int) -> bool:
-    return distinct > min(max(2, filled / 2), 50)
-
-
-def _guess_from_cells(name: str, distinct: list[Any], counts: np.ndarray) -> Column:
-    parsed = [as_number(cell) for cell in distinct]
-    words = np.array([number is None for number in parsed], dtype=bool)
-    numbers = np.array([number is not None and number == number for number in parsed], dtype=bool)
-    if not words.any() and numbers.any():
-        return Column(name, "numeric")
-    filled = int(counts[words | numbers].sum())
-    dates = [is_date(distinct[place]) for place in np.flatnonzero(words)[:200]]
-    if words.sum() > numbers.sum() and np.mean(dates) >= 0.9:
-        return Column(name, "ignored", reason="dates")
-    categories = _categories(distinct)
-    named = _ID_NAME.search(name) is not None
-    if named and _many(len(categories), filled):
-        return Column(name, "ignored", reason="identifier")
-    one_slip = counts[words].sum() == 1 and numbers.sum() > 2 and filled >= _ENOUGH_ROWS
-    if words.any() and (one_slip or numbers.sum() > max(10, 10 * words.sum() - 1)) and not named:
-        # Stray text among measurements. Encoding names the cell; as categories they would be lost.
-        return Column(name, "numeric")
-    if reason := _too_distinct(categories, filled):
-        return Column(name, "ignored", reason=reason)
-    return nominal_column(name, categories)
-
-
-def _too_distinct(categories: set[str], filled: int) -> str:
-    """Why text that seldom repeats is no feature, or nothing if it is one."""
-    spaces = sum(text.count(" ") for text in categories) / max(len(categories), 1)
-    if spaces >= 4 and len(categories) > max(filled / 3, _ENOUGH_ROWS / 2):
-        return "free text"
-    if filled >= _ENOUGH_ROWS and len(categories) > filled * 2 / 3:
-        return "free text" if spaces >= 1 else "identifier"
-    return ""
-
-
-def _categories(distinct: list[Any]) -> set[str]:
+def categories_among(distinct: list[Any]) -> set[str]:
+    """The texts of the cells that are no gaps."""
     texts = {as_text(cell) for cell in distinct}
     categories = texts - GAPS
     # Beside EU and AS, or DE and FR, NA is a place.
@@ -172,7 +162,7 @@ def _categories(distinct: list[Any]) -> set[str]:
     return categories - BLANKS
 
 
-def nominal_column(name: str, categories: set[str]) -> Column:
+def nominal_column(name: str, categories: set[str], reason: str = "") -> Column:
     """A column with these categories, if they are within the limit."""
     if len(categories) > MAX_CATEGORIES:
         raise InputError(
@@ -181,4 +171,4 @@ def nominal_column(name: str, categories: set[str]) -> Column:
         )
     if not categories:  # arity 0 means numeric
         return Column(name, "numeric", reason=EMPTY)
-    return Column(name, "nominal", tuple(sorted(categories)))
+    return Column(name, "nominal", tuple(sorted(categories)), reason)

@@ -15,7 +15,7 @@ from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import Options, Source
 from ateam.tables.inference.cells import loose_key
-from ateam.tables.inference.numerals import with_numbers
+from ateam.tables.inference.types import ColumnReader
 from ateam.tables.read import load_rows
 from ateam.tables.schema import Schema
 from ateam.tables.target import find_name, read_labels
@@ -55,7 +55,7 @@ def read_new_rows(
 ) -> NewRows:
     """Read a file for a trained model. With `labelled`, it must have the target column.
 
-    `options` are `read_table`'s header, encoding, sep, decimal, sheet and skip.
+    `options` are `read_table`'s header, encoding, sep, decimal, sheet, skip and date_order.
     """
     expected = (*(column.name for column in schema.columns), schema.target or "")
     with reading(Path(path)):
@@ -68,14 +68,11 @@ def read_new_rows(
         with naming_lines(source, range(len(frame))):
             used = {}
             for column, at in pairs:
-                cells = frame.get(at, absent)
-                if column.type == "numeric":
-                    cells = with_numbers(column.name, cells, source.decimal, sure=True)
-                used[column.name] = cells
+                used[column.name] = ColumnReader(column, source).encode(frame.get(at, absent))
             values = schema.encode(pd.DataFrame(used, copy=False))
         y = None
-        if target in frame:
-            classes, labels = read_labels(schema.target or "", frame[target])
+        if target is not None and target in frame:
+            classes, labels = read_labels(schema.target or "", frame[target], source.blanks(target))
             y = np.append(classes, np.array([None]))[labels]
         if labelled and (y is None or pd.isna(y).all()):
             raise InputError(f"it has no labels in a column {listed([schema.target])} to test on")

@@ -9,12 +9,11 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
-from ateam.tables.columns import Column, nominal_column
+from ateam.tables.columns import EMPTY, Column, nominal_column
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import reading
 from ateam.tables.formats.source import Record, Source, stamp
-from ateam.tables.inference.numerals import with_numbers
-from ateam.tables.inference.types import ignored_gaps
+from ateam.tables.inference.guessing import AMBIGUOUS_DATES
 from ateam.tables.read import notices, require_two_classes
 from ateam.tables.schema import Schema, usable_schema
 from ateam.tables.table import Table
@@ -62,8 +61,8 @@ class Part:
     def _with_numbers(self, frame: pd.DataFrame, source: Source) -> pd.DataFrame:
         columns: dict[str, Any] = dict(frame.items())
         for column in self.schema.features:
-            if column.type == "numeric":
-                cells = with_numbers(column.name, frame[column.name], source.decimal or ".", True)
+            if column.holds_numbers:
+                cells = source.numerals(column.name).convert(frame[column.name])
                 columns[column.name] = column.encode(cells)
         return pd.DataFrame(columns)
 
@@ -129,14 +128,30 @@ def _check_same_columns(part: Part, widest: Part) -> None:
 
 def _agree(guesses: list[tuple[Column, int]]) -> Column:
     """Ignored if the parts with most rows ignore it, else nominal if any part has categories."""
+    columns = [column for column, _ in guesses]
+    if any(column.temporal for column in columns):
+        return _agree_on_moments(columns)
     ignoring = [(column, rows) for column, rows in guesses if column.type == "ignored"]
     if 2 * sum(rows for _, rows in ignoring) >= sum(rows for _, rows in guesses):
         return ignoring[0][0]
-    categories = {category for column, _ in guesses for category in column.categories}
+    name = columns[0].name
+    reason = max({c.reason for c in columns if c.type != "ignored"} - {EMPTY}, default="")
     worded = [column for column, _ in ignoring if column.reason != "row numbers"]
-    if categories:
-        return nominal_column(guesses[0][0].name, categories)
-    return worded[0] if worded else Column(guesses[0][0].name, "numeric")
+    if categories := {category for column in columns for category in column.categories}:
+        return nominal_column(name, categories, reason)
+    return worded[0] if worded else Column(name, "numeric", reason=reason)
+
+
+def _agree_on_moments(columns: list[Column]) -> Column:
+    """Dates or times if all parts can be read alike. One part may settle the order for the rest."""
+    name, orders = columns[0].name, {column.date_order for column in columns} - {""}
+    open_reasons = (EMPTY, AMBIGUOUS_DATES) if orders else (EMPTY,)
+    settled = [column for column in columns if column.reason not in open_reasons]
+    if ignoring := [column for column in settled if column.type == "ignored"]:
+        return ignoring[0]
+    if len(orders) > 1 or len({column.temporal for column in settled}) > 1:
+        return Column(name, "ignored", reason="dates or times that the parts spell differently")
+    return replace(settled[0], date_order="".join(orders))
 
 
 def combine(parts: Sequence[Part]) -> Table:
@@ -158,7 +173,9 @@ def combine(parts: Sequence[Part]) -> Table:
         dataset=Dataset(values, labels, schema.arity, len(classes)),
         source_rows=np.arange(1, len(frame) + 1),
         groups=None,
-        ignored_gaps=ignored_gaps(schema, frame),
+        weights=None,
+        held_out=np.zeros(len(frame), bool),
+        ignored_cells=schema.ignored_cells(frame),
         unlabelled=0,
         notices=tuple(notices(schema, classes, 0)),
     )

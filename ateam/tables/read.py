@@ -2,29 +2,32 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Ints
+from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.errors import InputError
-from ateam.tables.columns import Column
+from ateam.tables.columns import EMPTY, Column
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import ROW_NAMES, Options, Source, made_up_name
 from ateam.tables.inference.cells import GAPS, as_text
+from ateam.tables.inference.guessing import AMBIGUOUS_DATES, REPEATED_IDS
 from ateam.tables.inference.headers import TARGET_NAMES
 from ateam.tables.inference.numerals import looks_numeric
-from ateam.tables.inference.types import count_gaps, ignored_gaps, type_column
+from ateam.tables.inference.types import count_gaps, type_column
 from ateam.tables.schema import Schema, usable_schema, with_reasons
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, find_column, read_labels
+from ateam.tables.weights import read_weights
 from ateam.text import listed, quoted
 
 Choice = str | int
 Choices = Iterable[Choice] | Choice
+HoldOut = Callable[[Ints, Ints | None], Flags]  # from the rows' labels and groups
 
 
 def read_table(
@@ -35,29 +38,40 @@ def read_table(
     nominal: Choices = (),
     numeric: Choices = (),
     group: Choice | None = None,
+    weight: Choice | None = None,
     header: bool | None = None,
     encoding: str = "utf-8",
     sep: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     skip: int | None = None,
+    date_order: str | None = None,
     part: bool = False,
+    hold_out: HoldOut | None = None,
 ) -> Table:
     """Read a labelled table from CSV or other text, ARFF, KEEL, LIBSVM, xlsx or Parquet.
 
     Columns are given by name or by position from 1. The target defaults to a column named class,
     label or target, else the last. `ignore`, `nominal`, `numeric`, `header`, `sep`, `decimal`,
-    `sheet` and `skip` (lines above the table) override the guesses. `group` names a column that
-    ties rows together and is no feature. A `part` of a larger table may have just one class.
+    `sheet`, `skip` (lines above the table) and `date_order` (dmy, mdy or ymd) override the guesses.
+    `group` names a column that ties rows together, and `weight` one that weighs them; neither is a
+    feature. A `part` of a larger table may have just one class. The rows that `hold_out` flags
+    have no say in the columns' types and categories.
     """
     expected = (target,) if isinstance(target, str) else ()
-    options = Options(header, encoding, sep, decimal, sheet, skip, expected)
+    options = Options(header, encoding, sep, decimal, sheet, skip, date_order, expected)
     with reading(Path(path)):
         source = open_source(Path(path).expanduser(), options)
         forced = _forced_types(source, numeric=numeric, nominal=nominal, ignore=ignore)
-        group_at = None if group is None else find_column(group, source.names, "--group")
-        frame, target_at = _load(source, target, forced, group_at)
-        table = _build(source, frame, target_at, forced, group_at)
+        roles = {
+            role: find_column(choice, source.names, f"--{role}")
+            for role, choice in (("group", group), ("weight", weight))
+            if choice is not None
+        }
+        if len(set(roles.values())) < len(roles):
+            raise InputError("--group and --weight name the same column; give each its own")
+        frame, target_at = _load(source, target, forced, roles)
+        table = _build(source, frame, target_at, forced, roles, hold_out)
         if not part:
             require_two_classes(table)
         return table
@@ -99,16 +113,19 @@ def load_rows(source: Source, text: set[int]) -> pd.DataFrame:
 
 
 def _load(
-    source: Source, target: Choice | None, forced: dict[int, str], group: int | None
+    source: Source, target: Choice | None, forced: dict[int, str], roles: dict[str, int]
 ) -> tuple[pd.DataFrame, int]:
     """The rows, with the target read as text, and the target's place."""
     text = {at for at, kind in forced.items() if kind == "nominal"}
-    text |= set() if group is None else {group}
-    free = [at for at in range(len(source.names)) if forced.get(at) != "ignored" and at != group]
+    text |= {roles["group"]} if "group" in roles else set()
+    taken = {at for at, kind in forced.items() if kind == "ignored"} | {*roles.values()}
+    free = [at for at in range(len(source.names)) if at not in taken]
     if target is not None:
         at = find_column(target, source.names, "--target")
         if at not in free:
-            raise InputError(f"the target {quoted(target)} cannot also be in --ignore or --group")
+            raise InputError(
+                f"the target {quoted(target)} cannot also be in --ignore, --group or --weight"
+            )
         frame = load_rows(source, text | {at})
         if at not in frame:
             raise InputError(f"the target {quoted(target)} has no labels; name another column")
@@ -132,26 +149,44 @@ def _default_target(source: Source, free: list[int]) -> int:
 
 
 def _build(
-    source: Source, frame: pd.DataFrame, target_at: int, forced: dict[int, str], group: int | None
+    source: Source,
+    frame: pd.DataFrame,
+    target_at: int,
+    forced: dict[int, str],
+    roles: dict[str, int],
+    hold_out: HoldOut | None,
 ) -> Table:
     target = source.names[target_at]
     if frame.shape[1] == 1:
         raise InputError("it has only one column; if it has more, name the separator with --sep")
     total_rows = len(frame)
-    classes, labels = read_labels(target, frame[target_at])
+    classes, labels = read_labels(target, frame[target_at], source.blanks(target_at))
     rows = np.flatnonzero(labels >= 0)
     if len(rows) < len(frame):
         frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
     declared = source.declared.get(target_at, Column(target, "numeric"))
     check_classes(target, classes, labels, "nominal" in (forced.get(target_at), declared.type))
 
+    role_of = {at: role for role, at in roles.items()}
+    if empty := [at for at in role_of if at not in frame]:
+        raise InputError(
+            f"the --{role_of[empty[0]]} column {quoted(source.names[empty[0]])} is empty"
+        )
+    groups = (
+        _groups(source.names[roles["group"]], frame[roles["group"]]) if "group" in roles else None
+    )
+    held_out = hold_out(labels, groups) if hold_out else np.zeros(len(rows), bool)
+
     with naming_lines(source, rows):
-        others = [at for at in frame if at != target_at]
+        weights = _weights(source, frame, rows, roles.get("weight"))
         typed = [
-            (Column(source.names[at], "ignored", reason="group"), frame[at])
-            if at == group
-            else type_column(source, at, frame[at], forced.get(at))
-            for at in others
+            (Column(source.names[at], "ignored", reason=role_of[at]), frame[at])
+            if at in role_of
+            else type_column(
+                source, at, frame[at], forced.get(at), held_out if held_out.any() else None
+            )
+            for at in frame
+            if at != target_at
         ]
         schema = usable_schema(_spare_sole_feature([column for column, _ in typed]))
         schema = replace(schema, target=target, target_place=list(frame).index(target_at))
@@ -165,8 +200,10 @@ def _build(
         classes=classes,
         dataset=Dataset(values, labels, schema.arity, len(classes)),
         source_rows=rows + 1,
-        groups=None if group is None else _groups(source.names[group], frame.get(group)),
-        ignored_gaps=ignored_gaps(schema, ready),
+        groups=groups,
+        weights=weights,
+        held_out=held_out,
+        ignored_cells=schema.ignored_cells(ready),
         unlabelled=unlabelled,
         notices=(*dict.fromkeys(source.notices), *notices(schema, classes, unlabelled)),
     )
@@ -192,13 +229,25 @@ def _ends_in_totals(frame: pd.DataFrame) -> bool:
     return numbers and (rare or "" in others) and not (above == word).any()
 
 
-def _groups(name: str, cells: pd.Series | None) -> Ints:
-    if cells is None:
-        raise InputError(f"the --group column {quoted(name)} is empty")
+def _groups(name: str, cells: pd.Series) -> Ints:
     known, groups = read_labels(name, cells)
     alone = groups < 0  # a row with no group is related to no other
     groups[alone] = len(known) + np.arange(alone.sum())
     return groups
+
+
+def _weights(source: Source, frame: pd.DataFrame, rows: Rows, at: int | None) -> Floats | None:
+    """The weights in a column, or else those that the format gives the labelled `rows`."""
+    if at is not None:
+        weights = read_weights(source, source.names[at], frame[at])
+    elif (given := source.weights()) is not None:
+        weights = given[rows]
+        source.notices.append("Its rows have weights.")
+    else:
+        return None
+    if not weights.any():
+        raise InputError("every row has the weight 0; give some rows a weight above 0")
+    return weights
 
 
 def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
@@ -206,6 +255,11 @@ def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
     lines = [f"The target is {quoted(schema.target)}, with {len(classes):,} classes."]
     if ignored := [column for column in schema.columns if column.type == "ignored"]:
         lines.append(f"Not used as features: {with_reasons(ignored)}.")
+    if any(column.reason == AMBIGUOUS_DATES for column in ignored):
+        lines.append("To use such dates, pass --date-order dmy, mdy or ymd.")
+    if used := [c for c in schema.features if c.temporal or c.reason not in ("", EMPTY)]:
+        tie = ", and --group keeps its rows together" * any(c.reason == REPEATED_IDS for c in used)
+        lines.append(f"Used as features: {with_reasons(used)}. --ignore leaves one out{tie}.")
     if unlabelled:
         lines.append(f"Left out {unlabelled:,} row(s) with no label.")
     if doubtful := sorted(GAPS.intersection(classes)):

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,9 @@ import pandas as pd
 
 from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
-from ateam.tables.columns import BadCell, Column, guess_column
+from ateam.tables.columns import BadCell, Column
+from ateam.tables.inference.dates import DATE_ORDERS
+from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
 from ateam.tables.labels import encode_labels
 from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_shape
 from ateam.text import listed, quoted
@@ -50,7 +52,12 @@ class Schema:
 
     @cached_property
     def _all_numeric(self) -> bool:
-        return all(column.type == "numeric" for column in self.features)
+        return all(column.holds_numbers for column in self.features)
+
+    @cached_property
+    def _has_open_dates(self) -> bool:
+        """Whether some column's day and month must be told apart by all new cells together."""
+        return any(c.temporal == "date" and not c.date_order for c in self.features)
 
     def encode(self, X: Any) -> Floats:
         """X as writable C-contiguous float64 of shape (rows, features).
@@ -60,7 +67,7 @@ class Schema:
         """
         table = _as_table(X, dtypes=False)
         places = self._places(table)
-        few = len(table) <= _FEW_ROWS
+        few = len(table) <= (1 if self._has_open_dates else _FEW_ROWS)
         if len(table) == 1 and isinstance(table, pd.DataFrame) and not self._all_numeric:
             table = np.asarray(table.iloc[0], dtype=object)[None]  # quicker than to_numpy
         elif few and isinstance(table, pd.DataFrame):
@@ -82,7 +89,10 @@ class Schema:
         return values
 
     def decode(self, values: Floats) -> pd.DataFrame:
-        """Encoded rows as a frame of floats and categories, which encodes to the same values."""
+        """Encoded rows as a frame of floats and categories, which encodes to the same values.
+
+        Dates and times stay counts of days and seconds, which any learner can take.
+        """
         columns: dict[str, Any] = {}
         for column, cells in zip(self.features, values.T, strict=True):
             if column.type == "nominal":
@@ -92,6 +102,10 @@ class Schema:
                 cells = pd.Categorical.from_codes(codes, names)
             columns[column.name] = cells
         return pd.DataFrame(columns)
+
+    def ignored_cells(self, frame: pd.DataFrame) -> dict[str, pd.Series]:
+        """The columns that encoding leaves out. They are copies, so that the frame can be freed."""
+        return {c.name: frame[c.name].copy() for c in self.columns if c.type == "ignored"}
 
     def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
         pairs = zip(self.features, places, strict=True)
@@ -134,7 +148,7 @@ class Schema:
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain JSON data."""
         columns = [
-            {"name": c.name, "type": c.type, "categories": list(c.categories), "reason": c.reason}
+            {f.name: getattr(c, f.name) for f in fields(c)} | {"categories": list(c.categories)}
             for c in self.columns
         ]
         target = {"target": self.target, "target_place": self.target_place}
@@ -157,18 +171,23 @@ class Schema:
 
 
 def _column_from_dict(entry: Any) -> Column:
-    match entry:
+    # Format 1 had no dates or times.
+    match {"temporal": "", "date_order": ""} | entry if isinstance(entry, dict) else None:
         case {
             "name": str(name),
             "type": "numeric" | "nominal" | "ignored" as kind,
             "categories": [*categories],
             "reason": str(reason),
+            "temporal": "" | "date" | "time" as temporal,
+            "date_order": str(order),
         } if (
             all(isinstance(category, str) for category in categories)
             and len(set(categories)) == len(categories) <= MAX_CATEGORIES
             and bool(categories) == (kind == "nominal")
+            and (kind == "numeric" or not temporal)
+            and order in ("", *DATE_ORDERS)
         ):
-            return Column(name, kind, tuple(categories), reason)
+            return Column(name, kind, tuple(categories), reason, temporal, order)
     raise InputError("the description of a column is damaged")
 
 
@@ -195,11 +214,10 @@ def learn_schema(
             columns.append(guess_column(name, _cells(table, at), at in as_nominal))
     schema = usable_schema(columns, named=bool(given))
     if guessed := [c for at, c in enumerate(columns) if c.type == "ignored" and at not in ignored]:
-        warnings.warn(
-            f"not used as features: {with_reasons(guessed)}; "
-            "give a column the dtype float or category to use it",
-            stacklevel=3,
-        )
+        mend = "give a column the dtype float, datetime or category to use it"
+        if any(column.reason == AMBIGUOUS_DATES for column in guessed):
+            mend += ", as with pandas.to_datetime(column, dayfirst=True)"
+        warnings.warn(f"not used as features: {with_reasons(guessed)}; {mend}", stacklevel=3)
     return schema, schema.encode(table)
 
 
@@ -216,13 +234,15 @@ def usable_schema(columns: Sequence[Column], named: bool = True) -> Schema:
     schema = Schema(tuple(columns), named)
     if not schema.features:
         why = f"ignored are {with_reasons(columns)}" if columns else "it has only the target"
-        raise InputError(f"the table has no usable column: {why}; add numbers or categories")
+        dates = any(column.reason == AMBIGUOUS_DATES for column in columns)
+        mend = "pass --date-order dmy or mdy" if dates else "add numbers or categories"
+        raise InputError(f"the table has no usable column: {why}; {mend}")
     return schema
 
 
 def with_reasons(columns: Sequence[Column]) -> str:
-    """Ignored columns for a message, each with its reason."""
-    shown = ", ".join(f"{quoted(column.name)} ({column.reason})" for column in columns[:30])
+    """Columns for a message, each with its reason, or else with whether it has dates or times."""
+    shown = ", ".join(f"{quoted(c.name)} ({c.reason or c.temporal + 's'})" for c in columns[:30])
     return shown if len(columns) <= 30 else f"{shown} and {len(columns) - 30:,} more"
 
 
@@ -234,7 +254,10 @@ def _positions(chosen: Iterable[str | int] | None, names: list[str]) -> set[int]
         elif isinstance(item, int | np.integer) and 0 <= item < len(names):
             positions.add(int(item))
         else:
-            raise InputError(f"there is no column {quoted(item)}; the columns are {listed(names)}")
+            raise InputError(
+                f"there is no column {quoted(item)}; give a position from 0 to "
+                f"{len(names) - 1:,} or one of {listed(names)}"
+            )
     return positions
 
 

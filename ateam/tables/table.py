@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Ints, Rows
+from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.tables.formats.source import Source
+from ateam.tables.inference.types import count_gaps
 from ateam.tables.schema import Schema
 
 
@@ -23,7 +24,9 @@ class Table:
     dataset: Dataset
     source_rows: Rows  # from 1, among the file's rows: unlabelled ones count, the header does not
     groups: Ints | None  # equal for the rows of one group
-    ignored_gaps: dict[str, int]  # by the name of each ignored column
+    weights: Floats | None  # (rows,), from 0 up
+    held_out: Flags  # the rows that had no say in the schema
+    ignored_cells: dict[str, pd.Series]  # by the name of each ignored column
     unlabelled: int  # rows that were left out
     notices: tuple[str, ...]  # printable lines on how the file was read
 
@@ -51,10 +54,10 @@ class Table:
         """The gaps of each of the schema's columns."""
         counts = np.isnan(self.dataset.values).sum(axis=0).tolist()
         gaps = dict(zip((column.name for column in self.schema.features), counts, strict=True))
-        gaps |= self.ignored_gaps
+        gaps |= {name: count_gaps(cells) for name, cells in self.ignored_cells.items()}
         return tuple(gaps[column.name] for column in self.schema.columns)
 
-    def describe(self) -> dict[str, Any]:
+    def overview(self) -> dict[str, Any]:
         """How the file was read, as JSON data. `columns` leaves out the target."""
         counts = np.bincount(self.dataset.labels, minlength=len(self.classes))
         columns = []
@@ -64,6 +67,8 @@ class Table:
                 entry["categories"] = len(column.categories)
             elif column.type == "ignored":
                 entry["reason"] = column.reason
+            elif column.temporal:
+                entry["temporal"] = column.temporal
             columns.append(entry)
         return {
             "rows": len(self),

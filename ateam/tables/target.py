@@ -1,12 +1,15 @@
 """Find the columns that options name, and read the target's labels."""
 
+from collections.abc import Set
+
 import numpy as np
 import pandas as pd
 
 from ateam.dataset import Ints
 from ateam.errors import InputError
 from ateam.tables.formats.source import ROW_NAMES
-from ateam.tables.inference.cells import BLANKS, as_text, distinct_cells, is_date
+from ateam.tables.inference.cells import BLANKS, as_text, distinct_cells
+from ateam.tables.inference.dates import is_date
 from ateam.tables.inference.numerals import looks_numeric
 from ateam.tables.limits import MAX_CLASSES
 from ateam.text import listed, quoted
@@ -39,11 +42,11 @@ def find_column(choice: str | int, names: list[str], option: str) -> int:
     return at
 
 
-def read_labels(name: str, cells: pd.Series) -> tuple[np.ndarray, Ints]:
+def read_labels(name: str, cells: pd.Series, blanks: Set[str] = BLANKS) -> tuple[np.ndarray, Ints]:
     """The sorted labels as typed, and each row's place among them, or -1 if it has none."""
     places, distinct = distinct_cells(cells, f"column {quoted(name)}")
     texts = [as_text(cell) for cell in distinct]
-    classes = sorted(set(texts) - BLANKS)
+    classes = sorted(set(texts) - blanks)
     code = {label: at for at, label in enumerate(classes)}
     codes = np.array([*(code.get(text, -1) for text in texts), -1], dtype=np.int32)
     return np.array(classes, dtype=object), codes[places]

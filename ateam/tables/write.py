@@ -69,7 +69,7 @@ def check_output_path(
         import_pyarrow()
     if table is not None and kind == "libsvm":
         pairs = zip(table.schema.columns, table.missing, strict=True)
-        fits = ((column.name, column.type == "numeric" and not gaps) for column, gaps in pairs)
+        fits = ((column.name, column.holds_numbers and not gaps) for column, gaps in pairs)
         writers.check_libsvm(fits, table.classes)
     if table is not None and kind == "xlsx" and len(table.schema.columns) >= writers.XLSX_COLUMNS:
         raise InputError(f"xlsx holds {writers.XLSX_COLUMNS:,} columns; choose another format")
@@ -105,7 +105,7 @@ def write_parts(parts: Sequence[Part], path: AnyPath) -> None:
     sheet = Sheet(
         names=part.names,
         frames=part.frames,
-        numeric=frozenset(c.name for c in part.schema.features if c.type == "numeric"),
+        numeric=frozenset(c.name for c in part.schema.features if c.holds_numbers),
         categories={name: tuple(sorted(values)) for name, values in categories.items()},
         target=target,
         fields=fields[0].remove_metadata()

@@ -65,7 +65,7 @@ def arff_lines(sheet: Sheet, keel: bool = False) -> Iterator[str]:
     declared = [set(sheet.categories.get(name, ())) for name in sheet.names]
     for cells in sheet.rows(numbers=True):
         texts = zip(map(as_text, cells), declared, strict=True)
-        gaps = ((text, text in BLANKS or (known and text not in known)) for text, known in texts)
+        gaps = ((text, text not in known if known else text in BLANKS) for text, known in texts)
         yield ",".join("?" if gap else quote(text) for text, gap in gaps) + "\n"
 
 

@@ -3,28 +3,35 @@
 liac-arff and scipy each reject files that Weka writes, so lines are recast as CSV for pandas.
 """
 
+import math
 import re
 from collections.abc import Iterator, Set
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from ateam.dataset import Floats
 from ateam.errors import InputError
 from ateam.tables.columns import Column
 from ateam.tables.formats.parser import in_blocks, is_word, parse
 from ateam.tables.formats.source import Options, TextSource, check_size, distinct_names
+from ateam.tables.inference.cells import BLANKS, as_number
+from ateam.tables.inference.dates import DATE_ORDERS
 from ateam.text import quoted
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.I)
-_TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%][^\s,{{}}]*")
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%]+")
+# For Weka, % always starts a comment. KEEL and other programs write values such as 10% unquoted.
+_TOKEN_WITH_PERCENT = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%][^\s,{{}}]*")
 _NOT_PLAIN = re.compile(r"""['"{%]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def _unquote(token: str) -> str:
     if len(token) < 2 or token[0] not in "'\"" or token[-1] != token[0]:
-        return token
+        return "" if token in BLANKS else token  # Only in quotes is ? a value.
     return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), token[1:-1])
 
 
@@ -36,10 +43,10 @@ def quote(text: str) -> str:
     return "'" + escaped.replace("\n", "\\n").replace("\r", "\\r").replace("\t", "\\t") + "'"
 
 
-def _groups(text: str) -> list[list[str]]:
+def _groups(text: str, tokens: re.Pattern[str] = _TOKEN_WITH_PERCENT) -> list[list[str]]:
     """The words between commas, up to a closing brace, a comment or a row's `{weight}`."""
     groups: list[list[str]] = [[]]
-    for token in _TOKEN.findall(text):
+    for token in tokens.findall(text):
         if token == "{" and not groups[-1]:
             groups.pop()
         if token in "{}" or token.startswith("%"):
@@ -62,6 +69,12 @@ class Arff(TextSource):
         self._text: set[int] = set()
         for at, (name, (_, kind)) in enumerate(zip(self.names, declarations, strict=True)):
             self._declare(at, name, kind)
+        bare = (re.sub(_QUOTED, "", kind).partition("}")[0] for _, kind in declarations)
+        percent = any(kind.startswith("{") and "%" in kind for kind in bare)
+        self._tokens = _TOKEN_WITH_PERCENT if percent else _TOKEN
+        self._has_quoted_gap = any(self.blanks(at) != BLANKS for at in self.declared)
+        self._weights: dict[int, float] = {}  # of the loaded rows that have one
+        self._rows = 0
         if len(outputs := lists.get("@output", [])) == 1 and outputs[0] in self.names:
             self.target = self.names.index(outputs[0])
 
@@ -78,7 +91,7 @@ class Arff(TextSource):
                 self.head, self._data_line = "".join(head), number
                 return declarations, lists
             if match := _ATTRIBUTE.match(line.strip()):
-                declarations.append((_unquote(match[1]), match[2]))
+                declarations.append((_unquote(match[1]) or match[1], match[2]))
             elif keyword.startswith(("@input", "@output")):
                 lists[keyword.rstrip("s")] = [" ".join(words) for words in _groups(rest)]
             elif keyword[:1] not in ("", "%") and keyword not in ("@relation", "@end"):
@@ -91,12 +104,16 @@ class Arff(TextSource):
         self._text.add(at)
         if kind.startswith("{"):
             values = [" ".join(words) for words in _groups(kind[1:])]
-            self._zeros[at] = values[0] if values else "?"
+            self._zeros[at] = values[0] if values else ""
             self.declared[at] = Column(name, "nominal", tuple(values))
         elif kind.lower().startswith("date"):
-            self.declared[at] = Column(name, "ignored", reason="dates")
+            order = "".join(dict.fromkeys(re.findall("[dMy]", kind[4:].partition("%")[0]))).lower()
+            # A year of four digits at the start needs no order, and new rows may have another.
+            order = order if order in DATE_ORDERS and "yyyy" not in kind[4:11] else ""
+            self.declared[at] = Column(name, "numeric", temporal="date", date_order=order)
+            self._zeros[at] = "1970-01-01"
         elif kind.lower().startswith("string"):
-            self._zeros[at] = "?"
+            self._zeros[at] = ""
         elif kind.lower().startswith("relational"):
             raise InputError(
                 f"attribute {quoted(name)} is relational, a table inside each cell; "
@@ -115,7 +132,7 @@ class Arff(TextSource):
         text = raw.strip()
         if text.startswith("{"):
             return self._sparse_cells(text)
-        groups = _groups(text)
+        groups = _groups(text, self._tokens)
         if len(groups) == len(self.names) + 1 and not groups[-1]:
             groups.pop()
         if len(groups) == len(self.names):
@@ -125,7 +142,7 @@ class Arff(TextSource):
 
     def _sparse_cells(self, text: str) -> list[str]:
         cells = self._zeros.copy()
-        for index, *words in filter(None, _groups(text[1:])):
+        for index, *words in filter(None, _groups(text[1:], self._tokens)):
             if not (words and index.isdecimal() and len(index) < 10 and int(index) < len(cells)):
                 return []
             cells[int(index)] = " ".join(words)
@@ -133,7 +150,7 @@ class Arff(TextSource):
 
     def _as_csv(self, number: int, raw: str) -> str:
         width = len(self.names)
-        if raw.count(",") == width - 1 and not _NOT_PLAIN.search(raw):
+        if raw.count(",") == width - 1 and not (self._has_quoted_gap or _NOT_PLAIN.search(raw)):
             return raw
         cells = self.split(raw)
         if len(cells) != width:
@@ -143,12 +160,42 @@ class Arff(TextSource):
             )
         return '"' + '","'.join(cell.replace('"', '""') for cell in cells) + '"'
 
+    def _csv_lines(self) -> Iterator[str]:
+        """The rows as CSV. Their weights are noted on the way."""
+        for row, (number, raw) in enumerate(self.records()):
+            if raw.rfind("{") > 0 and (weight := self._weight(number, raw)) is not None:
+                self._weights[row] = weight
+            self._rows = row + 1
+            yield self._as_csv(number, raw)
+
+    def _weight(self, number: int, raw: str) -> float | None:
+        """The number in braces that may follow a row's values."""
+        tokens = [token for token in self._tokens.findall(raw) if not token.startswith("%")]
+        if "{" not in tokens[1:]:
+            return None
+        braces = tokens[tokens.index("{", 1) :]
+        weight = as_number(braces[1]) if braces[2:] == ["}"] else None
+        if weight is None or not 0 <= weight < math.inf:
+            raise InputError(
+                f"line {number:,} has the weight {quoted(''.join(braces))}; "
+                "give a number from 0 up, as in {2.5}"
+            )
+        return weight
+
+    def weights(self) -> Floats | None:
+        if not self._weights:
+            return None
+        weights = np.ones(self._rows)
+        weights[list(self._weights)] = list(self._weights.values())
+        self._weights = {}  # A source travels with its kept rows, so it stays small.
+        return weights
+
     def load(self, text: Set[int]) -> pd.DataFrame:
         check_size(self.estimate_rows(), len(self.names))
         if next(self.records(), None) is None:
             return pd.DataFrame(columns=range(len(self.names)))
         return parse(
-            lambda: in_blocks(self._as_csv(*record) for record in self.records()),
+            lambda: in_blocks(self._csv_lines()),
             len(self.names),
             text | self._text,
             worded={at for at, c in self.declared.items() if any(map(is_word, c.categories))},

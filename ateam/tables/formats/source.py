@@ -9,8 +9,12 @@ from typing import Any, NamedTuple, TextIO
 
 import pandas as pd
 
+from ateam.dataset import Floats
 from ateam.errors import InputError
 from ateam.tables.columns import Column
+from ateam.tables.inference.cells import BLANKS
+from ateam.tables.inference.dates import DATE_ORDERS
+from ateam.tables.inference.numerals import Numerals
 from ateam.tables.limits import check_memory, check_shape
 from ateam.text import quoted
 
@@ -28,11 +32,14 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     skip: int | None = None  # lines above the table
+    date_order: str | None = None
     expected: tuple[str, ...] = ()  # names that would mark a line as the header
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"--decimal takes '.' or ',', not {quoted(self.decimal)}")
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise InputError(f"--date-order takes dmy, mdy or ymd, not {quoted(self.date_order)}")
         if self.skip is not None and self.skip < 0:
             raise InputError("--skip takes a count of lines, from 0")
         try:
@@ -57,6 +64,7 @@ class Source:
         self.declared: dict[int, Column] = {}  # types that the file states
         self.notices: list[str] = []
         self.stamp = stamp(path)
+        self._numerals: dict[str, Numerals] = {}
 
     def load(self, text: Set[int]) -> pd.DataFrame:
         """All rows, with columns numbered from 0. Those in `text` are not parsed as numbers.
@@ -64,6 +72,21 @@ class Source:
         A categorical column is only a compact form of its cells: `declared` states types.
         """
         raise NotImplementedError
+
+    def weights(self) -> Floats | None:
+        """The weight that the format itself gives each loaded row, if it gives any."""
+        return None
+
+    def blanks(self, at: int) -> Set[str]:
+        """The texts that are gaps in a column of labels or of declared categories."""
+        declared = self.declared.get(at)
+        return BLANKS - ({*declared.categories} - {""}) if declared else BLANKS
+
+    def numerals(self, name: str) -> Numerals:
+        """What turns a column's numerals into floats. A few rows go by what all of them showed."""
+        if name not in self._numerals:
+            self._numerals[name] = Numerals(name, self.decimal, self.options.decimal)
+        return self._numerals[name]
 
     def fetch(self, rows: Sequence[int]) -> list["Record"]:
         """The given rows, counted from 0, read again from the file."""

@@ -1,4 +1,4 @@
-"""What one cell means: a gap, a number, a date or a piece of text."""
+"""What one cell means: a gap, a number or a piece of text."""
 
 import datetime
 import math
@@ -22,15 +22,10 @@ NUMBER_GAPS = frozenset(gap.lower() for gap in GAPS) | {
 }
 
 _NUMBER = re.compile(r"[+-]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
-    rf"|(19|20)\d\d-(0\d|1[0-2])|\d\d?(st|nd|rd|th|\.)?[- ]{_MONTH}[-, ]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}}"
+MOMENTS = (
+    *(datetime.date, datetime.time, datetime.timedelta),
+    *(np.datetime64, np.timedelta64, pd.Period),
 )
-_TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?(\d\d)?)?"
-_DATE = re.compile(rf"([a-z]{{3,9}},? )?({_DAY})(,?[ t]{_TIME})?|\d\d?:\d\d:\d\d(\.\d+)?", re.I)
-_MOMENTS = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 
 
 class CellTypeError(InputError, TypeError):
@@ -48,13 +43,6 @@ def is_null(cell: Any) -> bool:
     return cell is None or cell is pd.NA or (cell != cell) is True or (cell != cell) is np.True_
 
 
-def is_date(cell: Any) -> bool:
-    """Whether the cell is a date or time, or text that spells one."""
-    if isinstance(cell, str):
-        return _DATE.fullmatch(cell.strip()) is not None
-    return isinstance(cell, _MOMENTS)
-
-
 def as_number(cell: Any) -> float | None:
     """The cell's number, NaN for a gap, or None if it is neither."""
     if isinstance(cell, str):
@@ -64,7 +52,7 @@ def as_number(cell: Any) -> float | None:
         return math.nan if text.lower() in NUMBER_GAPS else None
     if is_null(cell):
         return math.nan
-    if isinstance(cell, (complex, *_MOMENTS)) or not isinstance(cell, numbers.Number | np.bool_):
+    if isinstance(cell, (complex, *MOMENTS)) or not isinstance(cell, numbers.Number | np.bool_):
         return None
     try:
         return float(cell)  # type: ignore[arg-type]

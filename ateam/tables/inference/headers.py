@@ -9,7 +9,8 @@ import numpy as np
 
 from ateam.errors import InputError
 from ateam.tables.formats.source import ROW_NAMES, Options, distinct_names
-from ateam.tables.inference.cells import GAPS, as_number, is_date
+from ateam.tables.inference.cells import GAPS, as_number
+from ateam.tables.inference.dates import is_date
 from ateam.tables.inference.numerals import looks_numeric
 
 TARGET_NAMES = ("class", "label", "target")

@@ -47,6 +47,7 @@ layout_options = _all(
     _option("--decimal", "MARK", "'.' or ','."),
     _option("--sheet", "NAME", "The sheet of a workbook."),
     _option("--skip", "LINES", "Lines above the table.", type=int),
+    _choice("--date-order", ("dmy", "mdy", "ymd"), "How to read a date such as 01/02/2024."),
 )
 reading_options = _all(
     _option(
@@ -61,6 +62,7 @@ reading_options = _all(
     _option("--group", "COLUMN", "Rows that agree in it stay on one side of every split."),
     layout_options,
 )
+weight_option = _option("--weight", "COLUMN", "How much each row counts. It is no feature.")
 search_options = _all(
     _choice("--metric", METRICS, "balanced protects rare classes.  [default: accuracy]"),
     _option("--seed", "S", "Fixes the result.  [default: drawn and printed]", type=int),
@@ -101,4 +103,5 @@ run_options = _all(
     search_options,
     deployment_options,
     reading_options,
+    weight_option,
 )

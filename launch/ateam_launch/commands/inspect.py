@@ -8,7 +8,7 @@ import click
 
 from ateam.tables.read import read_table
 from ateam.text import aligned
-from ateam_launch.commands._options import given, json_option, reading_options
+from ateam_launch.commands._options import given, json_option, reading_options, weight_option
 from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 
 
@@ -16,9 +16,10 @@ from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 @click.argument("data")
 @json_option
 @reading_options
+@weight_option
 def inspect(data: str, as_json: bool, **options: Any) -> None:
     """Show how DATA is read: its rows, its classes and the type of each column."""
-    found = read_table(data, **given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)).describe()
+    found = read_table(data, **given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)).overview()
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
 
 
@@ -30,7 +31,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield ""
     rows = [["column", "type", "missing"]]
     for column in found["columns"]:
-        detail = column.get("reason") or column.get("categories")
+        detail = column.get("reason") or column.get("temporal") or column.get("categories")
         kind = f"{column['type']} ({detail})" if detail else column["type"]
         rows.append([column["name"], kind, f"{column['missing']:,}"])
     yield from aligned(rows, texts=2)

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.errors import InputError
 from ateam.sampling import spread_rows
 from ateam.tables.new_rows import read_new_rows
+from ateam.tables.read import read_table
 from ateam.tables.table import Table
 from ateam_launch.plans import Training
 from ateam_launch.runs.request import Request
@@ -25,14 +27,24 @@ class Split(NamedTuple):
     test: Dataset  # The label `n_classes` stands for a class that the table lacks.
 
 
-def split_table(table: Table, share: float, rng: np.random.Generator) -> Split:
-    held = hold_out(table.dataset.labels, share, rng, table.groups)
+def read_split(request: Request, name: str, rng: np.random.Generator, part: bool = False) -> Split:
+    """One of the request's files, whose columns are typed by its training rows alone."""
+    table = read_table(
+        name,
+        **request.reading,
+        part=part,
+        hold_out=lambda labels, groups: hold_out(labels, request.holdout, rng, groups),
+    )
+    held = table.held_out
     rows = np.flatnonzero(~held)
     data = table.dataset.take(rows) if held.any() else table.dataset
     groups = None
     if table.groups is not None:
         groups = np.unique(table.groups[rows], return_inverse=True)[1].astype(np.int32)
-    training = Training(data, groups, table.schema, table.classes)
+    weights = None if table.weights is None else table.weights[rows]
+    if weights is not None and not weights.any():
+        raise InputError(f"{name}: every row with a weight above 0 is held out; pass --holdout 0")
+    training = Training(data, groups, table.schema, table.classes, weights)
     return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
 
 

@@ -37,8 +37,9 @@ class SourceInParts(Source):
         table = combine([part.prototypes for part in parts])
         request.check_output(table)
         data = table.dataset
-        self._weights = weights = np.concatenate([part.weights for part in parts])
-        keep = self.settings.rows_to_keep(round(weights.sum()), data.n_classes)
+        self._counts = np.concatenate([part.counts for part in parts])
+        weights = np.concatenate([part.weights for part in parts])
+        keep = self.settings.rows_to_keep(round(self._counts.sum()), data.n_classes)
         self.settings = replace(self.settings, keep=keep)
         self.notices = list(table.notices)
         for name, part in zip(request.data, parts, strict=True):
@@ -48,7 +49,7 @@ class SourceInParts(Source):
         return Split(table, np.arange(len(weights)), training, data.take(np.empty(0, int)))
 
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.split.training.data.labels, self._weights).round().astype(int)
+        return np.bincount(self.split.training.data.labels, self._counts).round().astype(int)
 
     def count_test_rows(self) -> int:
         return super().count_test_rows() + sum(part.test_rows for part in self._parts)
@@ -57,7 +58,7 @@ class SourceInParts(Source):
         return super().count_duplicates() + sum(part.duplicates for part in self._parts)
 
     def random_rows(self, count: int) -> Dataset:
-        rows = draw_by_odds(self._weights, count, self.run.rng("baseline"))
+        rows = draw_by_odds(self._counts, count, self.run.rng("baseline"))
         return self.split.training.data.take(np.sort(rows))
 
     def confusions(self, entrants: list[Entrant]) -> list[np.ndarray | None]:

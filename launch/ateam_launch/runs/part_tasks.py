@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Rows
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.sampling import stratified_sample
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.parts import Part, take_rows
-from ateam.tables.read import notices, read_table
+from ateam.tables.read import notices
 from ateam.tables.schema import Schema
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Training, make_plan
-from ateam_launch.runs.holdout import repeats, split_table
+from ateam_launch.runs.holdout import read_split, repeats
 from ateam_launch.runs.inputs import digest
 from ateam_launch.runs.request import Request
 from ateam_launch.runs.run import Effort
@@ -27,7 +27,8 @@ class Reduced(NamedTuple):
     """A part's prototypes: the rows that its search chose, and a sample of typical ones."""
 
     prototypes: Part
-    weights: Floats  # how many of the part's training rows each prototype stands for
+    counts: Floats  # how many of the part's training rows each prototype stands for
+    weights: Floats  # the weight of those rows
     held_out: np.ndarray  # bits, packed, for the file's rows
     test_rows: int
     duplicates: int
@@ -39,9 +40,8 @@ class Reduced(NamedTuple):
 def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduced:
     name, settings = request.data[number], request.settings
     rng = np.random.default_rng([settings.seed, number])
-    table = read_table(name, **request.reading, part=True)
-    split = split_table(table, request.holdout, rng)
-    labels = split.training.data.labels
+    split = read_split(request, name, rng, part=True)
+    table, labels, given = split.table, split.training.data.labels, split.training.weights
     size, sizes = len(labels), np.bincount(labels)
     # One more than a share, so that rounding cannot leave the union short of it.
     keep = settings.keep if isinstance(settings.keep, int) else settings.rows_to_keep(size, 0) + 1
@@ -49,16 +49,15 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
     chosen, effort = _choose(request, split.training, keep, deployment, rng)
     typical = stratified_sample(labels, min(size // 4, _TYPICAL_ROWS // len(request.data)), rng)
     rows = np.union1d(chosen, typical)
-    # A chosen row stands for itself, and the typical ones share the rest of their class.
-    is_typical, own = np.isin(rows, typical), labels[rows]
-    weights = 1 + is_typical * (sizes - np.bincount(own))[own] / np.bincount(labels[typical])[own]
+    counts = _stand_for(rows, typical, labels, np.ones(size))
     held_out = np.zeros(table.source_rows.max(), bool)
     held_out[table.source_rows - 1] = True
     held_out[table.source_rows[split.rows] - 1] = False
     common = notices(table.schema, table.classes, 0)  # The union says these for all.
     return Reduced(
         prototypes=take_rows(table, split.rows[rows]),
-        weights=weights,
+        counts=counts,
+        weights=counts if given is None else _stand_for(rows, typical, labels, given),
         held_out=np.packbits(held_out),
         test_rows=len(split.test.labels),
         duplicates=int(repeats(split.test.values, split.training.data.values).sum()),
@@ -66,6 +65,16 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
         notices=tuple(line for line in table.notices if line not in common),
         effort=effort,
     )
+
+
+def _stand_for(rows: Rows, typical: Rows, labels: Ints, weights: Floats) -> Floats:
+    """Each of `rows` has its own weight, and the typical ones share the rest of their class's."""
+    whole, taken, sharing = (
+        np.bincount(labels[some], weights[some], minlength=labels.max() + 1)
+        for some in (slice(None), rows, typical)
+    )
+    rest = np.divide(whole - taken, sharing, out=np.zeros(len(whole)), where=sharing > 0)
+    return weights[rows] * (1 + np.isin(rows, typical) * rest[labels[rows]])
 
 
 def _choose(

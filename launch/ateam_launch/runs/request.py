@@ -13,8 +13,8 @@ from ateam_launch.settings import Settings
 if TYPE_CHECKING:
     from ateam.tables.table import Table
 
-LAYOUT_OPTIONS = ("header", "encoding", "sep", "decimal", "sheet", "skip")
-COLUMN_OPTIONS = ("target", "ignore", "nominal", "numeric", "group")
+LAYOUT_OPTIONS = ("header", "encoding", "sep", "decimal", "sheet", "skip", "date_order")
+COLUMN_OPTIONS = ("target", "ignore", "nominal", "numeric", "group", "weight")
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from ateam.dataset import Dataset
-from ateam.tables.read import read_table
-from ateam_launch.runs.holdout import Split, read_test_rows, repeats, split_table
+from ateam_launch.runs.holdout import Split, read_split, read_test_rows, repeats
 from ateam_launch.runs.inputs import digest, require_unchanged
 from ateam_launch.runs.run import Effort, Run
 from ateam_launch.runs.scoring import Entrant, thinned
@@ -27,12 +26,12 @@ class Source:
         run, request = self.run, self.run.request
         run.view.stage(f"Reading {request.data[0]}")
         began = run.clock.elapsed
-        table = read_table(request.data[0], **request.reading)
-        request.check_output(table)
+        split = read_split(request, request.data[0], run.rng("holdout"))
+        request.check_output(split.table)
         require_unchanged(run.folder, request.inputs, [digest(name) for name in request.inputs])
         run.clock.reading_seconds = run.clock.elapsed - began
-        self.notices = list(table.notices)
-        return split_table(table, request.holdout, run.rng("holdout"))
+        self.notices = list(split.table.notices)
+        return split
 
     def class_sizes(self) -> np.ndarray:
         """The count of training rows in each class."""

@@ -71,7 +71,7 @@ def test_labels_stay_as_typed_and_unlabelled_rows_are_counted(save):
     table = read_table(save("x,Kind\n" + rows), target="kind")
     assert table.y.tolist() == ["NA", "None", "01", "1", "hid", "hId"]
     assert table.source_rows.tolist() == [1, 2, 4, 5, 6, 8]
-    assert table.describe()["unlabelled_rows"] == 2
+    assert table.overview()["unlabelled_rows"] == 2
     assert "Left out 2 row(s) with no label." in table.notices
 
 
@@ -160,7 +160,9 @@ def test_arff_with_sparse_rows_escapes_weights_and_comments(save):
         )
     )
     assert table.schema.features[1].categories == ("2", "x, 'y")
-    assert_array_equal(table.dataset.values, [[2.7, 1], [4, 0], [np.nan, np.nan], [0, 1]])
+    expected = [[2.7, 1, 18262], [4, 0, 0], [np.nan] * 3, [0, 1, 0]]
+    assert_array_equal(table.dataset.values, expected)
+    assert table.weights.tolist() == [3, 1, 1, 1]
     assert table.y.tolist() == ["p", "n", "p", "p"]
 
 
@@ -179,6 +181,91 @@ def test_new_rows_take_the_training_types(save, content, labels):
     rows = read_new_rows(save(content, "new.csv"), table.schema)
     assert_array_equal(rows.values, [[1.5, 0, 2]])
     assert labels == (None if rows.y is None else rows.labels(table.classes).tolist())
+
+
+def test_arff_reads_as_weka_reads_it(save):
+    head = "@relation r\n@attribute x numeric\n@attribute k {p,'?'}\n@attribute c {a,b}\n@data\n"
+    table = read_table(save(head + "1,p,a,{100}\n1,?,b\n2,'?',b%checked {3}\n{0 5}, {0.5}\n"))
+    assert table.y.tolist() == ["a", "b", "b", "a"]
+    assert table.weights.tolist() == [100, 1, 1, 0.5]
+    assert table.schema.features[1].categories == ("?", "p")
+    assert_array_equal(table.dataset.values[:, 1], [1, np.nan, 0, 1])
+    with pytest.raises(InputError, match=r"line 6 has the weight '\{-1\}'"):
+        read_table(save(head + "1,p,a,{-1}\n"))
+    keel = read_table(save(head.replace("a,b", "5%,9%") + "1,p,5%\n2,p,9% % a note\n"))
+    assert keel.y.tolist() == ["5%", "9%"] and keel.weights is None
+
+
+def test_a_column_of_weights_is_no_feature(save):
+    table = read_table(save("x;kind;w\n1;a;0,5\n2;;oops\n4;b;0\n"), weight="w")
+    assert (table.target, list(table.X), table.weights.tolist()) == ("kind", ["x"], [0.5, 0])
+    for new in "x\n7\n", "7;a;2\n":
+        assert read_new_rows(save(new), table.schema).values.tolist() == [[7]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "message"),
+    [
+        ("-1", "line 3: .*'w' is '-1'"),
+        ("", "line 3: .*'w' is missing"),
+        ("heavy", "line 3: .*'w' is 'heavy'"),
+        ("inf", "line 3: .*'w' is 'inf'"),
+        ("0", "every row has the weight 0"),
+    ],
+)
+def test_bad_weights_are_named(save, cell, message):
+    with pytest.raises(InputError, match=message):
+        read_table(save(f"x,w,class\n1,0,a\n2,{cell},b\n"), weight="w")
+
+
+@pytest.mark.parametrize("spell", ["m{}".format, str])
+def test_an_identifier_that_repeats_holds_categories(save, spell):
+    rows = "".join(f"{spell(n)},{spell(n * 7 % 80)},{n % 2}\n" for n in range(400))
+    table = read_table(save("order_id,merchant_id,class\n" + rows))
+    assert (list(table.X), table.schema.arity.tolist()) == (["merchant_id"], [80])
+    assert "Used as features: 'merchant_id' (identifiers that repeat)" in table.notices[-1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        ([" $-   ", " $75,50 "], [0, 75.5]),
+        ([" $1.250,00 ", " $(2.310,25)"], [1250, -2310.25]),
+        (["($1,250.00)", "$ -", "-$3.5", "$-4"], [-1250, 0, -3.5, -4]),
+        ([" -   € ", "(2.310,25) €", "7,5- €"], [0, -2310.25, -7.5]),
+        (["CHF 1'250.50", "CHF -3"], [1250.5, -3]),
+        (["R$ 1.250,5", "R$ 3"], [1250.5, 3]),
+        (["₹1,25,000.50", "₹12"], [125000.5, 12]),
+        (["980,5", "1.250"], [980.5, 1250]),
+        (["0,5", "75.787", "2.310,25"], [0.5, 75787, 2310.25]),
+    ],
+)
+def test_amounts_are_numbers(save, cells, numbers):
+    rows = "".join(f"{cell};{at % 2}\n" for at, cell in enumerate(cells))
+    table = read_table(save("amount;class\n" + rows))
+    assert table.X["amount"].tolist() == numbers
+
+
+def test_a_point_among_decimal_commas_is_not_taken_for_thousands_on_a_guess(save):
+    path = save("x;class\n12,5;a\n3,25;b\n75.787;a\n")
+    with pytest.raises(InputError, match=r"line 4: '75.787'.*--decimal"):
+        read_table(path)
+    assert read_table(path, decimal=",").X["x"].tolist() == [12.5, 3.25, 75787]
+
+
+def test_held_out_rows_have_no_say_in_the_schema(save):
+    def read(last):
+        rows = "".join(f"{n % 3},{'ab'[n % 2]},,{n},01/02/2024,{n % 2}\n" for n in range(30))
+        path = save("grade,kind,late,line,when,class\n" + rows + last * 2)
+        return read_table(path, hold_out=lambda labels, _: np.arange(len(labels)) >= 30)
+
+    plain, odd = read("1,a,,30,01/02/2024,0\n"), read("many,A,text,0,31/01/2024,0\n")
+    assert plain.schema == odd.schema
+    assert_array_equal(plain.dataset.values[:30], odd.dataset.values[:30])
+    assert_array_equal(odd.dataset.values[30], [np.nan, 2, np.nan])
+    assert "2 held-out cell(s) of 'grade' count as gaps" in odd.notices[0]
+    with pytest.raises(InputError, match=r"line 42: .*'oops'"):
+        read_table(save("x,y\n" + MEASURED + "oops,1\n"), hold_out=lambda y, _: np.arange(41) > 30)
 
 
 def test_new_rows_must_have_the_used_columns_but_libsvm_may_stop_early(save):
@@ -212,7 +299,7 @@ def test_files_from_the_wild_match_their_index(data_folder):
                 read_table(path, target=target)
             continue
         table = read_table(path, target=target)
-        counts = {f"{label}={count}" for label, count in table.describe()["classes"].items()}
+        counts = {f"{label}={count}" for label, count in table.overview()["classes"].items()}
         assert counts == set(entry["class_counts"].split("; ")), path.name
         assert (len(table), sum(table.missing)) == (int(entry["rows"]), int(entry["missing_cells"]))
         rows = read_new_rows(path, table.schema)

@@ -62,7 +62,7 @@ def test_a_float_array_is_not_copied_and_keeps_every_column():
     assert schema.encode(X).flags.writeable
 
 
-def test_identifiers_dates_and_free_text_are_left_out_with_a_warning():
+def test_identifiers_unclear_dates_and_free_text_are_left_out_with_a_warning():
     frame = pd.DataFrame(
         {
             "user_id": range(30),
@@ -75,7 +75,7 @@ def test_identifiers_dates_and_free_text_are_left_out_with_a_warning():
     )
     with pytest.warns(UserWarning, match="'user_id' .identifier"):
         schema, _ = learn_schema(frame)
-    assert [column.name for column in schema.features] == ["acid", "declared"]
+    assert [column.name for column in schema.features] == ["acid", "day", "declared"]
 
 
 def test_a_column_that_was_empty_in_training_takes_anything():
@@ -100,7 +100,7 @@ def test_na_is_a_category_only_among_codes_like_it():
         ([[1, 2], [3]], "differ in length"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "share a name"),
         (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
-        (pd.DataFrame({"a": ["2024-01-01"]}), "no usable column"),
+        (pd.DataFrame({"a": ["01/02/2024"]}), "no usable column"),
         (np.ones((1, limits.MAX_COLUMNS + 1)), "limit"),
         (pd.DataFrame({"a": pd.Categorical(range(limits.MAX_CATEGORIES + 1))}), "limit"),
     ],
@@ -117,6 +117,7 @@ def test_a_schema_survives_json_and_damage_is_refused():
     assert Schema.from_dict(data) == schema
     first = data["columns"][0]
     changes = [{"type": "numeric"}, {"categories": [1]}, {"categories": []}, {"name": None}]
+    changes += [{"temporal": "date"}, {"temporal": []}, {"date_order": "ddd"}]
     columns = [[], [first, first], *([first | change] for change in changes)]
     for damaged in [
         None,
