@@ -1,4 +1,5 @@
 import csv
+import os
 import pickle
 
 import numpy as np
@@ -125,3 +126,19 @@ def test_libsvm_parts_may_differ_in_width(save):
     tables = [read_table(save(row, f"{row[0]}.svm"), part=True) for row in ("0 1:2\n", "1 2:5\n")]
     table = combine([take_rows(table, [0]) for table in tables])
     assert_array_equal(table.dataset.values, [[2, 0], [0, 5]])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes, links and named pipes")
+def test_an_output_keeps_its_mode_and_stays_a_link_or_a_pipe(save, tmp_path):
+    frame, link, pipe = pd.DataFrame({"a": [1]}), tmp_path / "link.csv", tmp_path / "pipe.csv"
+    link.symlink_to("real.csv")
+    for mode in 0o600, 0o664:
+        real = save("old", "real.csv")
+        real.chmod(mode)
+        write_frame(frame, link)
+        assert link.is_symlink() and real.read_text() == "a\n1\n"
+        assert real.stat().st_mode & 0o777 == mode
+    os.mkfifo(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        write_frame(frame, pipe)
+        assert reader.read() == b"a\n1\n" and pipe.is_fifo()
