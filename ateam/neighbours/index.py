@@ -1,73 +1,113 @@
 """Exact nearest neighbours under the project's distance, with no N x N matrix.
 
-The reference rows are sorted into the leaves of a k-d tree, and a search skips each leaf whose
-bounding box is too far away. With many columns it skips few, and is then a plain vectorised scan.
+The reference rows are sorted into the leaves of a k-d tree: BLOCK rows to a leaf, and BLOCK leaves
+to a branch. `searching` walks it.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from ateam.compiled.jit import kernel, step
-from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
-from ateam.neighbours.hvdm import Embedding, Hvdm, distances_to_span, embed, fit_hvdm
+from ateam.compiled.simd import BLOCK, aligned
+from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
+from ateam.neighbours.hvdm import Embedding, Hvdm, embed, fit_hvdm
+from ateam.neighbours.searching import PART, Boxes, Index, Neighbours, search_each, sketch
 
-_LEAF = 256
-_SLACK = 0.999  # A bound is summed in another order than a distance, so it may round higher.
-
-
-class Neighbours(NamedTuple):
-    """Each query's neighbours, nearest first. Among equals the lower row comes first."""
-
-    rows: Ints  # (queries, k), padded with -1 where there are fewer than k
-    distances: Singles  # (queries, k), squared; infinite at the padding
-
-
-class Index(NamedTuple):
-    """Reference rows in leaves, with the buffers of one search at a time."""
-
-    embedding: Embedding  # leaf after leaf
-    rows: Ints  # the row at each place of `embedding`
-    lows: Singles  # (features, leaves); NaN where the leaf has a gap
-    highs: Singles
-    bounds: Singles  # (leaves,)
-    buffer: Singles  # (_LEAF,)
+_SAMPLED = 32  # rows that tell along which feature a box is widest
 
 
 def nearest(
     queries: Embedding, references: Embedding, k: int, skip_self: bool = False
 ) -> Neighbours:
-    """The k nearest references of each query. With `skip_self`, query i ignores reference i."""
-    groups = np.arange(references.features.shape[1], dtype=np.int32)
-    if skip_self:
-        return nearest_outside(queries, build_index(references), k, groups)
-    own = np.full(queries.features.shape[1], -1, np.int32)
-    return _nearest(queries, build_index(references), k, own, groups)
+    """The k nearest references of each query. With `skip_self`, the two are the same rows."""
+    index, n_queries = build_index(references, k), queries.features.shape[1]
+    found = Neighbours.sized(n_queries, k)
+    # In the order of the leaves, a search finds in the cache what the last one read.
+    order = index.rows[:n_queries] if skip_self else np.arange(n_queries, dtype=np.int32)
+    search_each(queries, order, index, skip_self, found)
+    return found
 
 
-def nearest_outside(embedding: Embedding, index: Index, k: int, groups: Ints) -> Neighbours:
-    """For each row of `embedding`, the k nearest of its indexed rows that are in another group."""
-    return _nearest(embedding, index, k, groups, groups)
+def enemy_distances(embedding: Embedding, labels: Ints, among: Flags, asked: Flags) -> Singles:
+    """From each `asked` row `among` some, the squared distance to the nearest of another class."""
+    # Each class gets leaves of its own, so that a search passes over its friends at no cost.
+    classes = [np.flatnonzero(among & (labels == label)) for label in np.unique(labels[among])]
+    for rows in classes:
+        _sort_into_leaves(embedding.features, rows)
+    found = Neighbours.sized(len(labels), 1)
+    if len(classes) > 1:
+        index = _index_leaves(embedding, 1, np.hstack([own[_padded(len(own))] for own in classes]))
+        leaf_labels = labels[index.rows[::BLOCK]]
+        for rows in classes:
+            enemies = index._replace(live=index.live * (leaf_labels != labels[rows[0]]))
+            search_each(embedding, rows[asked[rows]].astype(np.int32), enemies, False, found)
+    return found.distances[:, 0]
 
 
-def build_index(embedding: Embedding, rows: Rows | None = None) -> Index:
-    """An index of the given rows of an embedding, by default all."""
+def build_index(embedding: Embedding, k: int, rows: Rows | None = None) -> Index:
+    """An index of the given rows, by default all, for searches of up to k neighbours."""
     order = np.arange(embedding.features.shape[1]) if rows is None else rows.copy()
-    waiting = [order] if len(embedding.features) else []
+    _sort_into_leaves(embedding.features, order)
+    return _index_leaves(embedding, k, order)
+
+
+def _index_leaves(embedding: Embedding, k: int, order: Rows) -> Index:
+    places = _padded(len(order))
+    points = embedding.features.T[order[places]]
+    features = _in_blocks(points, BLOCK)
+    leaves = _enclose(features, features)
+    return Index(
+        features=_in_blocks(points, PART),
+        sketches=_in_blocks(sketch(points), BLOCK),
+        rows=order[places].astype(np.int32),
+        live=np.packbits(np.arange(len(places)) < len(order), bitorder="little").view("<i8"),
+        leaves=leaves,
+        branches=_enclose(leaves.lows, leaves.highs),
+        gap_costs=embedding.gap_costs,
+        has_gaps=bool(np.isnan(leaves.lows).any()),
+        point=np.empty(len(embedding.features), np.float32),
+        point_sketch=np.empty(len(embedding.features), np.int16),
+        buffer=np.empty(PART, np.float32),
+        keys=np.empty(k, np.int64),
+    )
+
+
+def _sort_into_leaves(features: Singles, rows: Rows) -> None:
+    """Halve the rows along their widest feature, again and again, at the edges of blocks."""
+    waiting = [rows] if len(features) else []
     while waiting:
         part = waiting.pop()
-        if len(part) > _LEAF:
-            sample = embedding.features[:, part[:: len(part) // 64]]
-            widest = np.where(np.isnan(sample), 0, sample).var(axis=1).argmax()
-            middle = (len(part) // _LEAF + 1) // 2 * _LEAF
-            part[:] = part[np.argpartition(embedding.features[widest, part], middle)]
+        if len(part) > BLOCK:
+            sample = features[:, part[:: len(part) // _SAMPLED]]
+            sample[np.isnan(sample)] = 0
+            sample -= sample.sum(axis=1, keepdims=True) / sample.shape[1]
+            widest = (sample * sample).sum(axis=1).argmax()
+            unit = BLOCK * BLOCK if len(part) > BLOCK * BLOCK else BLOCK
+            middle = (len(part) // unit + 1) // 2 * unit
+            part[:] = part[features[widest, part].argpartition(middle)]
             waiting += [part[:middle], part[middle:]]
-    leaves, starts = embedding.take(order), np.arange(0, len(order), _LEAF)
-    lows, highs = (
-        end.reduceat(leaves.features, starts, axis=1) for end in (np.minimum, np.maximum)
+
+
+def _padded(count: int) -> Rows:
+    """The numbers below `count`, with the last repeated to fill a block."""
+    return np.arange(count + -count % BLOCK).clip(max=count - 1)
+
+
+def _in_blocks(points: np.ndarray, width: int) -> np.ndarray:
+    """(points, features) as (blocks, features, width)."""
+    n_blocks, n_features = len(points) // width, points.shape[1]
+    blocks = aligned(points.nbytes // 8).view(points.dtype).reshape(n_blocks, n_features, width)
+    blocks[:] = points.reshape(n_blocks, width, n_features).transpose(0, 2, 1)
+    return blocks
+
+
+def _enclose(lows: Singles, highs: Singles) -> Boxes:
+    """A box around each block."""
+    places = _padded(len(lows))
+    return Boxes(
+        _in_blocks(lows.min(axis=2)[places], BLOCK),
+        _in_blocks(highs.max(axis=2)[places], BLOCK),
+        np.empty(len(places), np.float32),
     )
-    buffers = np.empty(len(starts), np.float32), np.empty(_LEAF, np.float32)
-    return Index(leaves, order.astype(np.int32), lows, highs, *buffers)
 
 
 def knn_predict(train: Dataset, values: Floats, k: int = 1, hvdm: Hvdm | None = None) -> Ints:
@@ -117,73 +157,6 @@ def offer(rows: Ints, distances: Singles, row: int, distance: float) -> None:
             rows[i + 1], distances[i + 1] = rows[i], distances[i]
     if i < len(rows):
         rows[i], distances[i] = row, distance
-
-
-@step
-def search(
-    queries: Embedding, query: int, index: Index, groups: Ints, barred: int, found: Neighbours
-) -> None:
-    """Fill one query's line of `found` with the nearest rows whose group is not `barred`."""
-    rows, distances = found.rows[query], found.distances[query]
-    for i in range(len(rows)):
-        rows[i], distances[i] = -1, np.inf
-    bounds, buffer = index.bounds, index.buffer
-    closest = _bound_leaves(queries, query, index)
-    for turn in range(len(bounds)):
-        # Leaves with nearby numbers lie nearby, so go outwards from the closest, side by side.
-        leaf = closest + (turn + 1) // 2 if turn % 2 else closest - turn // 2
-        leaf += len(bounds) * ((leaf < 0) - (leaf >= len(bounds)))
-        reach = distances[-1]
-        if bounds[leaf] * _SLACK > reach:
-            continue
-        members = index.rows[leaf * _LEAF : (leaf + 1) * _LEAF]
-        distances_to_span(queries, query, index.embedding, leaf * _LEAF, len(members), buffer)
-        if _any_within(buffer[: len(members)], reach):
-            for i, row in enumerate(members):
-                if buffer[i] <= distances[-1] and groups[row] != barred:
-                    offer(rows, distances, row, buffer[i])
-
-
-@step
-def _any_within(distances: Singles, reach: float) -> bool:
-    hit = False
-    for i in range(len(distances)):  # With no early exit this is vectorised.
-        hit |= distances[i] <= reach
-    return hit
-
-
-@step
-def _bound_leaves(queries: Embedding, query: int, index: Index) -> int:
-    """Find the least distance that each leaf's rows can have, and return the closest leaf."""
-    bounds, zero = index.bounds, np.float32(0)
-    for leaf in range(len(bounds)):
-        bounds[leaf] = 0
-    for f, gap_cost in enumerate(queries.gap_costs):
-        x, lows, highs = queries.features[f, query], index.lows[f], index.highs[f]
-        floor = gap_cost if np.isnan(x) else zero
-        for leaf in range(len(bounds)):
-            below, above = lows[leaf] - x, x - highs[leaf]
-            outside = below if below > above else above
-            bounds[leaf] += outside * outside if outside > zero else floor
-    closest = 0
-    for leaf in range(len(bounds)):
-        if bounds[leaf] < bounds[closest]:
-            closest = leaf
-    return closest
-
-
-def _nearest(queries: Embedding, index: Index, k: int, barred: Ints, groups: Ints) -> Neighbours:
-    found = Neighbours(np.empty((len(barred), k), np.int32), np.empty((len(barred), k), np.float32))
-    _search_all(queries, index, groups, barred, found)
-    return found
-
-
-@kernel
-def _search_all(
-    queries: Embedding, index: Index, groups: Ints, barred: Ints, found: Neighbours
-) -> None:
-    for query in range(len(barred)):
-        search(queries, query, index, groups, barred[query], found)
 
 
 @kernel

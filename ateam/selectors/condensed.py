@@ -5,7 +5,8 @@ import numpy as np
 from ateam.compiled.jit import kernel
 from ateam.dataset import Flags, Ints, Singles
 from ateam.neighbours.hvdm import Embedding, distances_from
-from ateam.neighbours.index import Neighbours, commonest_class, offer
+from ateam.neighbours.index import commonest_class, offer
+from ateam.neighbours.searching import Neighbours
 
 
 def cnn(embedding: Embedding, labels: Ints, k: int) -> Flags:

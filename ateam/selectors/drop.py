@@ -10,20 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.compiled.jit import kernel, step
-from ateam.dataset import Flags, Ints, Rows
+from ateam.dataset import Flags, Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding
 from ateam.neighbours.index import (
-    Index,
-    Neighbours,
     build_index,
     commonest_class,
-    nearest_outside,
-    search,
+    commonest_classes,
+    enemy_distances,
+    nearest,
 )
-from ateam.selectors.edited import enn
+from ateam.neighbours.searching import Index, Neighbours, search
 
-_SPARES = 12  # further neighbours on each list, so that few drops need a new search
-_KEPT, _DROPPED = 0, 1
+_SPARES = 14  # further neighbours on each list, so that few drops need a new search
+_ROUNDS = 8  # of DROP2, each with a new index, since dropped rows slow an old one down
 
 
 class _Graph(NamedTuple):
@@ -32,49 +31,70 @@ class _Graph(NamedTuple):
     embedding: Embedding
     labels: Ints
     k: int
-    leaves: Index
-    states: Ints
+    kept: Flags
     lists: Neighbours  # The first k + 1 are kept rows; the spares may have been dropped since.
     first_links: Ints  # (rows,): the start of each row's chain of associates, or -1
     next_links: Ints  # (rows * (k + 1),)
+    kept_index: Index
+    places: Ints  # (rows,): where each kept row stands in the index
 
 
 def drop3(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The noise pass is ENN."""
-    return _drop2(_link(embedding, labels, k, enn(embedding, labels, k)))
+    lists = nearest(embedding, embedding, k + 1 + _SPARES, skip_self=True)
+    kept = commonest_classes(lists.rows[:, :k].copy(), labels) == labels
+    return _drop2(_link(embedding, labels, k, kept, lists))
 
 
 def drop4(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The noise pass drops a misclassified row only if its associates do as well without it."""
-    graph = _link(embedding, labels, k, np.ones(len(labels), bool))
+    lists = nearest(embedding, embedding, k + 1 + _SPARES, skip_self=True)
+    graph = _link(embedding, labels, k, np.ones(len(labels), bool), lists)
     _drop_each(graph, np.arange(len(labels)), True)
     return _drop2(graph)
 
 
-def _link(embedding: Embedding, labels: Ints, k: int, kept: Flags) -> _Graph:
-    index = build_index(embedding, np.flatnonzero(kept))
-    lists = nearest_outside(
-        embedding, index, k + 1 + _SPARES, np.arange(len(labels), dtype=np.int32)
-    )
-    states = np.where(kept, _KEPT, _DROPPED).astype(np.int32)
-    chains = (np.full(len(labels) * size, -1, np.int32) for size in (1, k + 1))
-    graph = _Graph(embedding, labels, k, index, states, lists, *chains)
+def _link(embedding: Embedding, labels: Ints, k: int, kept: Flags, lists: Neighbours) -> _Graph:
+    first_links, next_links = (np.full(len(labels) * size, -1, np.int32) for size in (1, k + 1))
+    index, places = _index_kept(embedding, kept, lists)
+    graph = _Graph(embedding, labels, k, kept, lists, first_links, next_links, index, places)
     _chain_associates(graph)
     return graph
 
 
+def _index_kept(embedding: Embedding, kept: Flags, lists: Neighbours) -> tuple[Index, Ints]:
+    rows, places = np.flatnonzero(kept), np.empty(len(kept), np.int32)
+    index = build_index(embedding, lists.rows.shape[1], rows)
+    places[index.rows[: len(rows)]] = np.arange(len(rows))
+    return index, places
+
+
 def _drop2(graph: _Graph) -> Flags:
-    rows = np.flatnonzero(graph.states == _KEPT)
-    enemies = nearest_outside(graph.embedding, build_index(graph.embedding, rows), 1, graph.labels)
-    _drop_each(graph, rows[np.argsort(-enemies.distances[rows, 0], kind="stable")], False)
-    return graph.states == _KEPT
+    rows = np.flatnonzero(graph.kept)
+    rows = rows[np.argsort(-_enemy_distances(graph)[rows], kind="stable")]
+    for visited in np.array_split(rows, _ROUNDS):
+        if np.count_nonzero(graph.kept) < 0.7 * len(graph.kept_index.rows):
+            index, places = _index_kept(graph.embedding, graph.kept, graph.lists)
+            graph = graph._replace(kept_index=index, places=places)
+        _drop_each(graph, visited, False)
+    return graph.kept
+
+
+def _enemy_distances(graph: _Graph) -> Singles:
+    """From each kept row to its nearest kept enemy. A row that lists one needs no search."""
+    (listed, distances), labels = graph.lists, graph.labels
+    enemies = (listed >= 0) & graph.kept[listed] & (labels[listed] != labels[:, None])
+    known = distances.min(axis=1, where=enemies, initial=np.inf)
+    found = enemy_distances(graph.embedding, labels, graph.kept, np.isinf(known))
+    return np.minimum(known, found)
 
 
 @kernel
 def _chain_associates(graph: _Graph) -> None:
-    for link in range(len(graph.next_links)):
-        row, place = divmod(link, graph.k + 1)
-        _attach(graph, link, graph.lists.rows[row, place])
+    for row in range(len(graph.kept)):
+        _renew_list(graph, row)
+        for place in range(graph.k + 1):
+            _attach(graph, row * (graph.k + 1) + place, graph.lists.rows[row, place])
 
 
 @kernel
@@ -83,11 +103,13 @@ def _drop_each(graph: _Graph, rows: Rows, noise_only: bool) -> None:
         if noise_only and _is_right(graph, row, -1):
             continue
         if _gain_without(graph, row) >= 0:
-            graph.states[row] = _DROPPED
+            graph.kept[row] = False
+            graph.kept_index.live[graph.places[row] >> 6] &= ~(1 << (graph.places[row] & 63))
             link = graph.first_links[row]
             while link >= 0:
-                following = graph.next_links[link]
-                _attach(graph, link, _next_neighbour(graph, link // (graph.k + 1)))
+                associate, following = link // (graph.k + 1), graph.next_links[link]
+                _renew_list(graph, associate)
+                _attach(graph, link, graph.lists.rows[associate, graph.k])
                 link = following
 
 
@@ -116,16 +138,13 @@ def _attach(graph: _Graph, link: int, row: int) -> None:
 
 
 @step
-def _next_neighbour(graph: _Graph, row: int) -> int:
-    """Clear a row's list of dropped rows, and return its new neighbour k + 1, or -1."""
-    listed, count = graph.lists.rows[row], 0
+def _renew_list(graph: _Graph, row: int) -> None:
+    """Clear a row's list of dropped rows, and search anew if that leaves fewer than k + 1."""
+    listed, distances, count = graph.lists.rows[row], graph.lists.distances[row], 0
     for i in range(len(listed)):
         other, listed[i] = listed[i], -1
-        if other >= 0 and graph.states[other] == _KEPT:
-            listed[count] = other
+        if other >= 0 and graph.kept[other]:
+            listed[count], distances[count] = other, distances[i]
             count += 1
     if count <= graph.k:
-        state, graph.states[row] = graph.states[row], _DROPPED  # so that it cannot find itself
-        search(graph.embedding, row, graph.leaves, graph.states, _DROPPED, graph.lists)
-        graph.states[row] = state
-    return listed[graph.k]
+        search(graph.embedding, row, graph.kept_index, row, graph.lists)

@@ -13,7 +13,7 @@ import numpy as np
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Flags, Ints, Singles
 from ateam.neighbours.hvdm import Embedding, distances_from, squared_distances
-from ateam.neighbours.index import build_index, nearest_outside
+from ateam.neighbours.index import enemy_distances
 
 EXACT_ROWS = 200
 _MAX_BRANCHES = 100
@@ -31,7 +31,8 @@ class _Cover(NamedTuple):
 
 def snn(embedding: Embedding, labels: Ints, k: int) -> Flags:
     """The rule is about the one nearest neighbour, so `k` plays no part."""
-    radii = nearest_outside(embedding, build_index(embedding), 1, labels).distances[:, 0]
+    everyone = np.ones(len(labels), bool)
+    radii = enemy_distances(embedding, labels, everyone, everyone)
     kept = np.zeros(len(labels), bool)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)

@@ -5,7 +5,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import check_hvdm, embed, fit_hvdm, squared_distances
-from ateam.neighbours.index import knn_predict, nearest
+from ateam.neighbours.index import enemy_distances, knn_predict, nearest
 from hvdm_oracle import mixed_table, squared_hvdm
 
 
@@ -79,6 +79,22 @@ def test_ties_go_to_the_lower_row(arity, gaps):
     embedding = embed(fit_hvdm(train), train.values)
     found = nearest(embedding, embedding, 4, skip_self=True)
     assert np.array_equal(found.rows, full.argsort(axis=1, kind="stable")[:, :4])
+
+
+@pytest.mark.parametrize("gaps", [0, 0.02])
+@pytest.mark.parametrize("power", [1, 9])
+def test_a_long_table_gives_the_bits_of_a_plain_scan(power, gaps):
+    train = mixed_table(9, 9000, (0, 0, 0, 0, 0, 3), gaps=gaps)
+    train.values[:, :5] **= power  # Heavy tails pass the range of a sketch, and crowd its middle.
+    embedding, some = embed(fit_hvdm(train), train.values), np.arange(0, 9000, 30)
+    full = squared_distances(embedding.take(some), embedding)
+    found = nearest(embedding.take(some), embedding, 9)
+    assert np.array_equal(found.rows, full.argsort(axis=1, kind="stable")[:, :9])
+    assert np.array_equal(found.distances, np.sort(full)[:, :9])
+    among = np.arange(9000) % 7 != 1
+    enemies = np.where(among & (train.labels != train.labels[some, None]), full, np.inf)
+    measured = enemy_distances(embedding, train.labels, among, among)[some]
+    assert np.array_equal(measured, np.where(among[some], enemies.min(axis=1), np.inf))
 
 
 def test_a_tied_vote_goes_to_the_nearest_and_short_lists_are_padded():

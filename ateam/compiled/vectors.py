@@ -1,0 +1,164 @@
+"""Short vectors as values of compiled code, which stay in the processor's registers.
+
+Arithmetic and comparisons work lane by lane, and round exactly as scalar code would. A scalar on
+the right of an operator stands in every lane, in the vector's type. Widths are constants, and
+places are offsets into a C-contiguous array's flat data.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+Vector = Any  # in the annotations of compiled code
+
+_INDEX = ir.IntType(32)
+_extending: Any = extending  # numba's extension interface has no annotations.
+_intrinsic: Callable[[Any], Callable[..., Any]] = _extending.intrinsic(prefer_literal=True)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
+
+
+@_extending.register_model(_VectorType)
+class _VectorModel(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        lanes = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.width)
+        super().__init__(manager, kind, lanes)
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, kind: _VectorType) -> Any:
+    if isinstance(given, _VectorType):
+        return value
+    scalar = context.cast(builder, value, given, kind.dtype)
+    first = builder.insert_element(context.get_value_type(kind)(None), scalar, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.width)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
+    """Where the first two arguments, an array and a place, point."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), context.get_value_type(kind).as_pointer())
+
+
+@_intrinsic
+def load(context: Any, array: Any, at: Any, width: Any) -> Any:
+    """The `width` cells from a place on."""
+    kind = _VectorType(array.dtype, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, kind), align=1)
+
+    return kind(array, types.int64, width), emit
+
+
+@_intrinsic
+def store(context: Any, array: Any, at: Any, vector: Any) -> Any:
+    """Write a vector to the cells from a place on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args, vector), align=1)
+
+    return types.none(array, types.int64, vector), emit
+
+
+@_intrinsic
+def spread(context: Any, value: Any, width: Any) -> Any:
+    """One value in every lane."""
+    kind = _VectorType(value, width.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_vector(context, builder, args[0], value, kind)
+
+    return kind(value, width), emit
+
+
+@_intrinsic
+def where(context: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """The lanes of the vector `chosen` where the condition holds, and `other` elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rest = _as_vector(context, builder, args[2], other, chosen)
+        return builder.select(args[0], args[1], rest)
+
+    return chosen(condition, chosen, other), emit
+
+
+@_intrinsic
+def as_bits(context: Any, condition: Any) -> Any:
+    """A word whose bit i is lane i of a comparison."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], ir.IntType(condition.width))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(condition), emit
+
+
+@_intrinsic
+def least(context: Any, vector: Any) -> Any:
+    """The smallest of a vector of floats with no NaN, whose width is a power of 2."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes, half = args[0], vector.width
+        while half := half // 2:
+            low, high = (
+                builder.shuffle_vector(lanes, lanes, ir.VectorType(_INDEX, half)(list(part)))
+                for part in (range(half), range(half, 2 * half))
+            )
+            lanes = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+        return builder.extract_element(lanes, _INDEX(0))
+
+    return vector.dtype(vector), emit
+
+
+@_intrinsic
+def add_high_squares(context: Any, total: Any, values: Any) -> Any:
+    """`total + (values ** 2 >> 16)` on lanes of int16, stopping at the largest int16."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = args[0].type
+        wide = builder.sext(args[1], ir.VectorType(_INDEX, kind.count))
+        high = builder.lshr(builder.mul(wide, wide), wide.type([16] * kind.count))
+        add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(kind, [kind, kind]), f"llvm.sadd.sat.v{kind.count}i16"
+        )
+        return builder.call(add, [args[0], builder.trunc(high, kind)])
+
+    return total(total, values), emit
+
+
+def _define(operation: Any, name: str) -> None:
+    """Give vectors an operator: `name` is a comparison's sign, or LLVM's name on integers."""
+    compares = not name.isalpha()
+
+    def result(left: Any, right: Any) -> Any:
+        if not isinstance(left, _VectorType):
+            return None
+        return _VectorType(types.boolean, left.width) if compares else left
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right = signature.args
+        pair = args[0], _as_vector(context, builder, args[1], right, left)
+        floats = isinstance(left.dtype, types.Float)
+        if compares:
+            return (builder.fcmp_ordered if floats else builder.icmp_signed)(name, *pair)
+        return getattr(builder, "f" * floats + name)(*pair)
+
+    _extending.type_callable(operation)(lambda context: result)
+    _extending.lower_builtin(operation, _VectorType, types.Any)(lower)
+
+
+_define(operator.add, "add")
+_define(operator.iadd, "add")
+_define(operator.sub, "sub")
+_define(operator.mul, "mul")
+_define(operator.gt, ">")
+_define(operator.le, "<=")
+_define(operator.eq, "==")
