@@ -27,7 +27,7 @@ from ateam_agents.process.connection import Connection, dealer
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.distributed import DistributedSearch
-from ateam_launch.plans.base import History
+from ateam_launch.plans.base import History, Plan
 from ateam_launch.runs.run_folder import RunFolder
 
 AGENTS, TEAMS, SLOTS, WIDTH = 256, 10, 200, 64
@@ -35,7 +35,7 @@ TARGET = 5000
 WARM_UP_SECONDS = 2.0
 
 
-class EndlessPlan:
+class EndlessPlan(Plan):
     rules = Rules(TEAMS, rows=100_000, population=8, width=WIDTH, strategy="elitist", seed=0)
     epochs = 1
 

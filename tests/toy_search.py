@@ -6,11 +6,12 @@ from ateam.protocol.jobs import RESCORE, Brief, Context, Result, Rules
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
+from ateam_launch.plans.base import Plan
 
 ROWS, SIZE = 200, 6
 
 
-class ToyPlan:
+class ToyPlan(Plan):
     """An individual's fitness is the sum of its rows' values, which depend on the history."""
 
     def __init__(self, teams=3, epochs=4, jobs=12, width=3, strategy="elitist", patience=40):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ateam.protocol.arrays import Manifest
 from ateam.protocol.codec import Codec
+from ateam.protocol.conditions import Conditions
 from ateam.protocol.jobs import Job, Result
 from ateam.protocol.progress import Progress
 
@@ -30,6 +31,7 @@ class Hello:
 class Welcome:
     run: str  # differs between runs that share keys and a port
     name: str
+    conditions: Conditions  # An agent that cannot meet them leaves.
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Gone:
 
 @dataclass(frozen=True)
 class Leave:
-    """An agent's last word. Answered by Idle."""
+    """An agent says why it goes. Answered by Idle."""
 
     how: str  # "left", "crashed", or "failed" when the learner raised, which ends the run
     text: str

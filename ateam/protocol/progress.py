@@ -5,8 +5,16 @@ from typing import Protocol
 
 
 @dataclass(frozen=True)
+class Score:
+    """How good the result is so far, in terms that a user knows."""
+
+    name: str  # such as "accuracy on validation rows"
+    value: float  # from 0 to 1, and higher is better
+
+
+@dataclass(frozen=True)
 class TeamProgress:
-    epoch: int
+    epoch: int  # from 0
     best: float | None  # the best fitness as a share of the total; None before the first job
 
 
@@ -33,6 +41,7 @@ class Progress:
     server_pid: int | None  # None for a search in one process
     teams: list[TeamProgress]  # empty until the first epoch opens
     agents: list[AgentProgress]
+    score: Score | None = None  # None until there is one
 
 
 class Monitor(Protocol):

@@ -7,6 +7,7 @@ import pytest
 
 from ateam.protocol import messages
 from ateam.protocol.arrays import Manifest
+from ateam.protocol.conditions import Conditions
 from ateam.protocol.jobs import KINDS, RESCORE, STRATEGIES, Job
 from ateam_launch.coordinator.epochs import Epochs
 from ateam_memory.population.memory import Memory, key_of
@@ -14,6 +15,8 @@ from ateam_memory.server import control
 from ateam_memory.server.activity import Activity
 from ateam_memory.server.dispatcher import MAX_COMPLAINTS, MAX_LOSSES, Dispatcher
 from toy_search import ToyPlan, ToyWorker, essence, search_in_process
+
+CONDITIONS = Conditions.here()
 
 
 class Rig:
@@ -30,7 +33,7 @@ class Rig:
 
     def restart(self):
         state = control.CONTROL.decode(self.saved)[0]
-        start = control.Start("run", "", 0, "", "", None, state.memory, state.activity)
+        start = control.Start("run", "", 0, "", "", None, CONDITIONS, state.memory, state.activity)
         self.dispatcher = Dispatcher(start, self.send, self.tell)
         for epoch, contexts in self.epochs.contexts.items():
             self.open(epoch, contexts)

@@ -23,7 +23,7 @@ from ateam_agents.process.connection import (
 )
 from ateam_agents.search.worker import Worker
 
-PARTING_SECONDS = 2.0
+LEAVE_SECONDS = 2.0  # for the server to confirm that the agent has left
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _AnotherRun(Exception):
 
 def run_agent(
     orders: Orders,
-    on_job: Callable[[], None] = lambda: None,
+    on_job: Callable[[Result], None] = lambda _: None,
     called_off: Callable[[], bool] = lambda: False,
 ) -> None:
     """Work until the run is over. An AteamError means that starting again would not help."""
@@ -59,28 +59,31 @@ def run_agent(
     hello = messages.Hello(orders.slot, orders.kind, platform.node(), os.getpid(), orders.crash)
     with link, suppress(RunOver):
         while True:
-            run = link.ask(hello, messages.Welcome).run
+            welcome = link.ask(hello, messages.Welcome)
             hello = replace(hello, crash=None)
-            with closing(ArrayCache(orders.join.secret, run)) as cache, suppress(_AnotherRun):
-                _Agent(link, hello, run, cache, Worker(orders.allow)).work(on_job)
+            with closing(ArrayCache(orders.join.secret, welcome.run)) as cache:
+                agent = _Agent(link, hello, welcome, cache, orders.allow)
+                with suppress(_AnotherRun):
+                    agent.work(on_job)
 
 
 @dataclass
 class _Agent:
     link: Connection
     hello: messages.Hello
-    run: str
+    welcome: messages.Welcome
     cache: ArrayCache
-    worker: Worker
+    allow: tuple[str, ...]
 
-    def work(self, on_job: Callable[[], None]) -> None:
-        result = None
+    def work(self, on_job: Callable[[Result], None]) -> None:
+        worker, result = Worker(self.allow), None
         try:
+            self.welcome.conditions.require_here(self.allow)
             while True:
                 reply = self._ask(messages.Pull(result), Job, messages.Idle)
-                result = self._do(reply) if isinstance(reply, Job) else None
+                result = self._do(worker, reply) if isinstance(reply, Job) else None
                 if result is not None:
-                    on_job()
+                    on_job(result)
         except (RunOver, _AnotherRun, Unreachable):
             raise
         except AteamError as error:
@@ -90,9 +93,9 @@ class _Agent:
             self._leave("crashed", traceback.format_exc())
             raise
 
-    def _do(self, job: Job) -> Result | None:
+    def _do(self, worker: Worker, job: Job) -> Result | None:
         try:
-            return self.worker.run(job, partial(self._fetch, job))
+            return worker.run(job, partial(self._fetch, job))
         except _Interruption as interruption:
             if not isinstance(interruption.args[0], _JobGone):
                 raise interruption.args[0] from None
@@ -114,7 +117,7 @@ class _Agent:
             raise _Interruption(error) from error
 
     def _context(self, job: Job) -> Context:
-        held = self.cache.digests()  # Listed first, so that nothing newer than the offer goes.
+        held = self.cache.digests()  # Listed before the offer, so no newer array is deleted.
         offer = self._ask(messages.GetContext(job.team, job.epoch), messages.Offer)
         self.cache.discard(held.difference(offer.live))
         arrays = {
@@ -133,11 +136,11 @@ class _Agent:
                 raise _JobGone
             if not isinstance(reply, messages.Stranger):
                 return reply
-            if self.link.ask(self.hello, messages.Welcome).run != self.run:
+            if self.link.ask(self.hello, messages.Welcome).run != self.welcome.run:
                 raise _AnotherRun
         raise ProtocolError("The server keeps forgetting this agent.")
 
     def _leave(self, how: str, text: str) -> None:
         leave = messages.Leave(how, text[-messages.MAX_TEXT_LENGTH :])
         with suppress(AteamError, RunOver):
-            self.link.ask(leave, messages.Idle, seconds=PARTING_SECONDS)
+            self.link.ask(leave, messages.Idle, seconds=LEAVE_SECONDS)

@@ -1,7 +1,7 @@
 """A machine's one copy of a run's arrays, in a private temporary folder that its agents share.
 
-Each agent leaves a badge in the folder. Whoever finds no badge of a living process deletes the
-folder, so even one that a power cut left behind goes with the next run.
+Each agent marks the folder with a file that names its process. Whoever finds no living process
+named there deletes the folder, so even one that a power cut left behind goes with the next run.
 """
 
 import getpass
@@ -26,7 +26,7 @@ from ateam.protocol.arrays import ArrayInfo
 
 PREFIX = "ateam-arrays-"
 SHARED_BYTES = 1 << 17  # A smaller array takes less time to fetch again than to share.
-_SLOW_BYTES_A_SECOND = 2e6
+_SLOW_BYTES_A_SECOND = 2e6  # An agent waits for another's download as if it were this slow.
 
 
 class ArrayCache:
@@ -35,12 +35,12 @@ class ArrayCache:
         user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
         name = hashlib.sha256(f"{secret} {run} {user}".encode()).hexdigest()[:24]
         self._folder = Path(tempfile.gettempdir()) / f"{PREFIX}{name}"
-        self._badge = self._folder / f"{_life(os.getpid())}-{secrets.token_hex(4)}.agent"
+        self._marker = self._folder / f"{_identity(os.getpid())}-{secrets.token_hex(4)}.agent"
         _caches.add(self)
         self._loaded: WeakValueDictionary[str, NDArray[Any]] = WeakValueDictionary()
 
     def close(self) -> None:
-        self._badge.unlink(missing_ok=True)
+        self._marker.unlink(missing_ok=True)
         sweep()
 
     def digests(self) -> set[str]:
@@ -79,14 +79,14 @@ class ArrayCache:
         self._folder.mkdir(mode=0o700, exist_ok=True)
         if not _is_private(self._folder):
             raise PermissionError(f"{self._folder} is open to other users")
-        self._badge.touch()
+        self._marker.touch()
 
 
 _caches: WeakSet[ArrayCache] = WeakSet()
 
 
 def leave_all() -> None:
-    """For a process that is about to end abruptly."""
+    """Close the caches of a process that is about to end without unwinding."""
     for cache in list(_caches):
         cache.close()
 
@@ -97,14 +97,14 @@ def sweep() -> None:
         with suppress(OSError, ValueError):  # An agent that arrives meanwhile makes rmdir fail.
             if _is_private(folder):
                 paths = list(folder.iterdir())
-                lives = [path.stem.split("-") for path in paths if path.suffix == ".agent"]
-                if not any(_life(int(pid)) == f"{pid}-{born}" for pid, born, _ in lives):
+                users = [path.stem.split("-") for path in paths if path.suffix == ".agent"]
+                if not any(_identity(int(pid)) == f"{pid}-{born}" for pid, born, _ in users):
                     for path in paths:
                         path.unlink(missing_ok=True)
                     folder.rmdir()
 
 
-def _life(pid: int) -> str | None:
+def _identity(pid: int) -> str | None:
     """A living process's id and time of birth, since ids are used again."""
     with suppress(psutil.Error):
         process = psutil.Process(pid)
@@ -137,7 +137,8 @@ def _download(info: ArrayInfo, chunk_at: Callable[[int], bytes], path: Path) -> 
     try:
         with part.open("wb") as file:
             file.writelines(_checked_chunks(info, chunk_at))
-        part.replace(path)
+        with suppress(PermissionError):  # On Windows, another agent has fetched and mapped it.
+            part.replace(path)
     finally:
         part.unlink(missing_ok=True)
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from socket import AF_INET, SOCK_STREAM, getaddrinfo
 from typing import Any, Self
 
 import zmq
@@ -33,15 +34,25 @@ class RunOver(Exception):
     """The server said goodbye, or the client was called off."""
 
 
+def resolve(name: str) -> str | None:
+    """A host's IPv4 address or, if it has none, its IPv6 address. None if the name is unknown."""
+    try:
+        found = getaddrinfo(name, None, type=SOCK_STREAM)
+    except (OSError, UnicodeError):
+        return None
+    return str(min(found, key=lambda item: item[0] != AF_INET)[4][0])
+
+
 def dealer(context: zmq.Context, join: Join) -> zmq.Socket:
     """A socket with the run's keys, not yet connected."""
     socket = context.socket(zmq.DEALER)
     secret = z85.encode(bytes.fromhex(join.secret))
     socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
     socket.curve_serverkey = bytes.fromhex(join.server_key)
-    socket.ipv6 = ":" in join.host
+    # With this option ZeroMQ prefers a name's IPv6 address, where a server may not listen.
+    socket.ipv6 = ":" in (resolve(join.host) or "")
     socket.maxmsgsize = messages.MAX_MESSAGE_BYTES
-    socket.hwm = 0  # The server's roll calls pile up during a long job.
+    socket.hwm = 0  # No limit, since the server's empty probes pile up during a long job.
     socket.heartbeat_ivl, socket.heartbeat_timeout = 2000, 10_000
     socket.connect_timeout = 2000
     return socket
@@ -116,7 +127,7 @@ class Connection:
     def _read(self) -> Any:
         """The reply to the latest request, or None for anything else."""
         data = self.socket.recv()
-        if not data:  # a roll call
+        if not data:  # The server probes whether the connection is open.
             return None
         try:
             reply, serial = messages.REPLIES.decode(data)

@@ -1,7 +1,8 @@
 """The process that keeps a machine's agents alive: `python -m ateam_agents.process.host`.
 
-It loads the compiled code once and forks the agents, which then share it. Its orders are one line
-of JSON on standard input, and it ends with all its agents as soon as that pipe closes.
+Its orders are one line of JSON on standard input, and it ends with all its agents as soon as that
+pipe closes. On standard output, a line that starts with "notice: " is for the user, "worked: "
+gives counts of jobs and evaluations since the last such line, and "error: " says why it gives up.
 """
 
 import gc
@@ -9,6 +10,7 @@ import json
 import logging
 import multiprocessing
 import os
+import queue
 import secrets
 import sys
 import threading
@@ -18,29 +20,39 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from ateam.errors import AteamError
+from ateam.protocol.jobs import Result
 from ateam.protocol.join import parse_join
+from ateam.protocol.pipes import take_standard_input
 from ateam_agents.process.agent import Orders, run_agent
 from ateam_agents.process.array_cache import leave_all, sweep
 from ateam_agents.process.connection import EXIT_CODES
 from ateam_agents.search.worker import warm_up
 
-MAX_BARREN_DEATHS = 8  # of one slot's agents in a row, none of which finished a job
+MAX_FRUITLESS_DEATHS = 8  # of one slot's agents in a row, none of which finished a job
+POLL_SECONDS = 0.05
+MOST_HANDLES = 60  # Windows waits on no more at once.
 
-_PROCESSES: Any = multiprocessing.get_context("fork" if hasattr(os, "fork") else "spawn")
+# Forked agents share the compiled code that the host has loaded. Windows cannot fork, and on macOS
+# the system's libraries may crash in a child that was forked from a process with threads.
+_PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
 @dataclass(eq=False)
 class _Slot:
+    """The place of one agent. When the agent dies, a new one takes it."""
+
     orders: Orders
     process: Any = None
-    news: Any = None  # its agent sends one empty message when it has done a job, and any error
-    barren_deaths: int = 0
+    pipe: Any = None  # from the agent: the evaluations of each job, and then its ending
+    ending: tuple[int, str] | None = None  # the exit code that it asks of the host, and why
+    fruitless_deaths: int = 0
+    has_worked: bool = False
 
 
 class _Host:
     def __init__(self) -> None:
         self._slots: list[_Slot] = []
-        self._lifeline = _PROCESSES.Pipe(duplex=False)
+        self._lifeline = _PROCESSES.Pipe(duplex=False)  # Agents exit when the host's end closes.
         self._changing = threading.Lock()
 
     def supervise(self, orders: list[Orders]) -> None:
@@ -50,10 +62,14 @@ class _Host:
             self._start(slot)
         failure = None
         while self._slots:
-            ended = wait([slot.process.sentinel for slot in self._slots])
-            for slot in [slot for slot in self._slots if slot.process.sentinel in ended]:
+            wait([slot.process.sentinel for slot in self._slots[:MOST_HANDLES]], POLL_SECONDS)
+            with self._changing:  # `exit` never releases it, so what that kills is not restarted.
+                ended = [slot for slot in self._slots if not slot.process.is_alive()]
+            if work := [count for slot in self._slots for count in _read_reports(slot)]:
+                print(f"worked: {len(work)} {sum(work)}", flush=True)
+            for slot in ended:
                 try:
-                    if self._ended_with_run(slot):
+                    if _ended_with_run(slot):
                         return
                     self._start(slot)
                 except AteamError as error:
@@ -74,53 +90,62 @@ class _Host:
 
     def _start(self, slot: _Slot) -> None:
         with self._changing:
-            slot.news, news = _PROCESSES.Pipe(duplex=False)
-            process = _PROCESSES.Process(target=_live, args=(slot.orders, news, *self._lifeline))
+            slot.pipe, agents_end = _PROCESSES.Pipe(duplex=False)
+            arguments = slot.orders, agents_end, *self._lifeline
+            process = _PROCESSES.Process(target=_be_agent, args=arguments)
             process.start()
-            slot.process = process
-            news.close()
-
-    def _ended_with_run(self, slot: _Slot) -> bool:
-        """Whether the agent ended because the run did. If not, prepare its successor."""
-        with self._changing:  # If `exit` killed it, this waits for the end of the process.
-            slot.process.join()
-        code, last_words = slot.process.exitcode, []
-        with slot.news, suppress(EOFError, BrokenPipeError):
-            while slot.news.poll():
-                last_words.append(slot.news.recv_bytes().decode())
-        last = last_words[-1] if last_words else ""
-        if last == "0":
-            return True
-        if last:
-            raise EXIT_CODES[int(last[0])](last[1:])
-        how = f"killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
-        slot.orders = replace(slot.orders, crash=how)
-        slot.barren_deaths = 0 if last_words else slot.barren_deaths + 1
-        if slot.barren_deaths >= MAX_BARREN_DEATHS:
-            raise AteamError(
-                f"Agents keep dying before they finish a job (the last one: {how}). "
-                "Check the learner, and that the machine has enough memory."
-            )
-        return False
+            slot.process, slot.has_worked = process, False
+            agents_end.close()
 
 
-def _live(orders: Orders, news: Any, lifeline: Any, hosts_end: Any) -> None:
-    """An agent process. Its last word is the exit code that it asks of the host, and a text."""
+def _read_reports(slot: _Slot) -> list[int]:
+    """The evaluations of each job that the agent has finished since the last call."""
+    evaluations = []
+    with suppress(EOFError, OSError):  # The agent has died, perhaps within a message.
+        while slot.pipe.poll():
+            match json.loads(slot.pipe.recv_bytes()):
+                case [code, text]:
+                    slot.ending = code, text
+                case count:
+                    slot.has_worked = True
+                    evaluations.append(count)
+    return evaluations
+
+
+def _ended_with_run(slot: _Slot) -> bool:
+    """Whether the agent ended because the run did. If not, prepare its successor."""
+    slot.pipe.close()
+    if slot.ending:
+        if slot.ending[0]:
+            raise EXIT_CODES[slot.ending[0]](slot.ending[1])
+        return True
+    code = slot.process.exitcode
+    how = f"killed by signal {-code}" if code < 0 else f"ended with exit code {code}"
+    slot.orders = replace(slot.orders, crash=how)
+    slot.fruitless_deaths = 0 if slot.has_worked else slot.fruitless_deaths + 1
+    if slot.fruitless_deaths >= MAX_FRUITLESS_DEATHS:
+        raise AteamError(
+            f"Agents keep dying before they finish a job (the last one: {how}). "
+            "Check the learner, and that the machine has enough memory."
+        )
+    return False
+
+
+def _be_agent(orders: Orders, pipe: Any, lifeline: Any, hosts_end: Any) -> None:
     hosts_end.close()
     threading.Thread(target=_die_with_host, args=(lifeline,), daemon=True).start()
-    worked = False
 
-    def on_job() -> None:
-        nonlocal worked
-        if not worked:
-            worked = True
-            news.send_bytes(b"")
+    def report(value: object) -> None:
+        pipe.send_bytes(json.dumps(value).encode())
+
+    def on_job(result: Result) -> None:
+        report(int(result.evaluations))
 
     try:
         run_agent(orders, on_job)
-        news.send_bytes(b"0")
+        report([0, ""])
     except AteamError as error:
-        news.send_bytes(f"{_exit_code(error)}{str(error)[:1000]}".encode(errors="replace"))
+        report([_exit_code(error), str(error)[:1000]])
 
 
 def _exit_code(error: AteamError) -> int:
@@ -128,7 +153,8 @@ def _exit_code(error: AteamError) -> int:
 
 
 def _die_with_host(lifeline: Any) -> None:
-    wait([lifeline])
+    with suppress(EOFError, OSError):
+        lifeline.recv_bytes()
     leave_all()
     os._exit(1)
 
@@ -136,21 +162,17 @@ def _die_with_host(lifeline: Any) -> None:
 def main() -> None:
     logging.basicConfig(format="notice: %(message)s", stream=sys.stdout)
     logging.getLogger("ateam").setLevel(logging.INFO)
-    host, first_line, heard = _Host(), bytearray(), threading.Event()
+    host, parent, lines = _Host(), take_standard_input(), queue.SimpleQueue[bytes]()
 
     def listen() -> None:
-        # Not through sys.stdin, whose lock a forked agent would inherit in the locked state.
-        while data := os.read(0, 1 << 16):
-            first_line.extend(data)
-            if data.endswith(b"\n"):
-                heard.set()
+        for line in parent:
+            lines.put(line)
         host.exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
     warm_up()
-    gc.freeze()  # or the collector would write to, and so copy, every shared page
-    heard.wait()
-    given, token = json.loads(first_line), secrets.token_hex(8)
+    gc.freeze()  # Otherwise the collector would write to, and so copy, every shared page.
+    given, token = json.loads(lines.get()), secrets.token_hex(8)
     common = Orders(
         parse_join(given["join"], "The host's input"),
         token,
@@ -168,4 +190,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        os._exit(1)  # A usual exit would wait for the agents, and for the thread on the pipe.

@@ -7,6 +7,7 @@ worker. Each one exits when its standard input closes, so none outlives a parent
 import json
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -14,8 +15,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from ateam.errors import AteamError, RunError
 from ateam.protocol.join import VARIABLE, Join
 from ateam_agents.process.array_cache import sweep
+from ateam_agents.process.connection import EXIT_CODES
 
 EXIT_SECONDS = 10.0
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
@@ -26,6 +29,7 @@ def spawn(module: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
     environment = {name: value for name, value in os.environ.items() if name != VARIABLE}
     environment |= {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS}
     environment["VECLIB_MAXIMUM_THREADS"] = "1"
+    environment["PYTHONIOENCODING"] = "utf-8:backslashreplace"
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-m", module],
@@ -57,7 +61,8 @@ class AgentHost:
         self, on_output: Callable[[str], None], on_exit: Callable[[], None] = lambda: None
     ) -> None:
         self.process = spawn("ateam_agents.process.host", stderr=subprocess.STDOUT)
-        self.last_words = ""  # why it gave up, or else its last line
+        self._last_line = ""  # why it gave up, or else its last line
+        self.jobs = self.evaluations = 0  # that its agents have done
         self._reader = threading.Thread(target=self._read, args=(on_output,), daemon=True)
         self._reaper = threading.Thread(target=self._reap, args=(on_exit,), daemon=True)
         self._reader.start()
@@ -66,20 +71,28 @@ class AgentHost:
     def begin(
         self, join: Join, count: int, kind: str | None, allow: tuple[str, ...], patience: float
     ) -> None:
-        """`patience` is the seconds for which the agents bear a silent server."""
+        """Start the agents. They give up once the server is silent for `patience` seconds."""
         assert self.process.stdin
         orders = {"join": join.text(), "count": count, "kind": kind, "allow": allow}
         with suppress(OSError):  # If the host has died, `on_exit` tells.
             self.process.stdin.write(json.dumps(orders | {"patience": patience}).encode() + b"\n")
             self.process.stdin.flush()
 
-    def wait(self) -> int:
-        self._reaper.join()
-        return self.process.returncode
+    def has_ended(self, within: float | None = None) -> bool:
+        """Wait up to some seconds for the host and all its agents to be gone."""
+        self._reaper.join(within)
+        return not self._reaper.is_alive()
+
+    def failure(self) -> AteamError | None:
+        """Why a host that has ended gave up. None if its run was over, or if it was killed."""
+        code = self.process.returncode  # On Windows it is positive for a killed process too.
+        if code > 0 and self._last_line:
+            return EXIT_CODES.get(code, RunError)(self._last_line)
+        return None
 
     def close(self) -> None:
         end(self.process)
-        self.wait()
+        self.has_ended()
 
     def _read(self, on_output: Callable[[str], None]) -> None:
         assert self.process.stdout
@@ -88,9 +101,12 @@ class AgentHost:
                 line = data.decode(errors="replace").rstrip()
                 if line.startswith("notice: "):
                     logging.getLogger("ateam").info(line.removeprefix("notice: "))
+                elif counts := re.fullmatch(r"worked: (\d+) (\d+)", line):
+                    self.jobs += int(counts[1])
+                    self.evaluations += int(counts[2])
                 elif line:
-                    self.last_words = line.removeprefix("error: ")
-                    if line == self.last_words:
+                    self._last_line = line.removeprefix("error: ")
+                    if line == self._last_line:
                         on_output(line)
 
     def _reap(self, on_exit: Callable[[], None]) -> None:

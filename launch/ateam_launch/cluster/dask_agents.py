@@ -4,8 +4,8 @@ import secrets
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
@@ -32,8 +32,26 @@ def connect(dask: Any) -> Any:
         )
     except ImportError as error:
         raise InputError("--dask needs Dask: pip install 'ateam-learn[dask]'.") from error
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        if str(dask).startswith(("tls://", "wss://")):
+            raise InputError(
+                f"Cannot connect securely to the Dask scheduler at {dask}. Check the address, and "
+                "the certificates under distributed.comm.tls in Dask's configuration."
+            ) from error
         raise InputError(f"No Dask scheduler answers at {dask}. Check the address.") from error
+
+
+@contextmanager
+def outside_the_worker_pool() -> Iterator[None]:
+    """If the caller is itself a Dask task, free its worker's thread, which an agent may need."""
+    distributed = import_module("distributed")
+    try:
+        distributed.get_worker()
+    except ValueError:
+        yield
+        return
+    with distributed.worker_client():
+        yield
 
 
 class DaskAgents:
@@ -45,6 +63,7 @@ class DaskAgents:
         self._client = connect(deployment.dask) if self._ours else deployment.dask
         self._prefix = f"ateam-agent-{secrets.token_hex(4)}"
         self._futures: dict[WorkerThread, Any] = {}
+        self._requests: list[Any] = []  # idle tasks, which show the demand for more workers
         self._failures: Counter[WorkerThread] = Counter()
         self._submitted = 0
         self._closing = threading.Event()
@@ -68,8 +87,8 @@ class DaskAgents:
             self._thread.join(DRAIN_SECONDS)
         with suppress(Exception):  # A cluster that is gone holds no task.
             if self._client.status == "running":
-                self._client.cancel(list(self._futures.values()))
-                self._futures.clear()
+                self._client.cancel([*self._futures.values(), *self._requests])
+                self._futures, self._requests = {}, []
                 deadline = time.monotonic() + DRAIN_SECONDS
                 while time.monotonic() < deadline and self._any_running():
                     time.sleep(0.05)
@@ -108,14 +127,22 @@ class DaskAgents:
         task = import_module("ateam_agents.process.dask_task").agent_task
         for thread in sorted(present - set(self._futures)):
             if self._failures[thread] < MAX_FAILURES:
-                self._submitted += 1
-                key = f"{self._prefix}-{self._submitted}"
                 # Dask logs a failed task's arguments by their repr, and a Join's hides the secret.
                 arguments = join, self._deployment.allow
-                self._futures[thread] = self._client.submit(
-                    task, *arguments, key=key, workers=[thread[0]], pure=False
-                )
+                self._futures[thread] = self._submit(task, *arguments, workers=[thread[0]])
+        self._ask_for_threads(self._recorder.in_flight - self._deployment.agents - len(present))
         return len(present)
+
+    def _ask_for_threads(self, count: int) -> None:
+        """An adaptive cluster starts workers only for pending tasks, so keep some pending."""
+        self._requests = [future for future in self._requests if not future.done()]
+        wanted = max(count, 0 if self._futures else 1)
+        self._requests += [self._submit(int) for _ in range(wanted - len(self._requests))]
+
+    def _submit(self, task: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        self._submitted += 1
+        key = f"{self._prefix}-{self._submitted}"
+        return self._client.submit(task, *arguments, key=key, pure=False, **options)
 
     def _failed(
         self, thread: WorkerThread, error: BaseException, present: set[WorkerThread]

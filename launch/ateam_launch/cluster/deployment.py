@@ -1,17 +1,11 @@
 """Where a search runs. None of it changes the result, except `seconds`."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
 from ateam.errors import InputError
 
 MAX_LOCAL_AGENTS = 1024
-
-
-def count_cores() -> int:
-    """A batch system may grant fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

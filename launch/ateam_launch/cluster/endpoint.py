@@ -5,9 +5,11 @@ no holder of the join secret can pose as the server.
 """
 
 import json
+import os
 import secrets
 import shlex
 import socket
+import subprocess
 from dataclasses import asdict, dataclass, field, replace
 from ipaddress import ip_address
 from pathlib import Path
@@ -17,6 +19,7 @@ from zmq.utils import z85
 
 from ateam.errors import InputError
 from ateam.protocol.join import FORMAT, Join, read_join
+from ateam_agents.process.connection import resolve
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.runs.run_folder import RunFolder, write_whole
 
@@ -66,10 +69,10 @@ class Endpoint:
             return None
         where = f"Listening on {self.remote_join().address}. To add agents"
         if ip_address(self.host).is_loopback and not self._deployment.advertise:
-            return f"{where} on this machine, run: ateam agent --join {shlex.quote(str(files[0]))}"
+            return f"{where} on this machine, run: ateam agent --join {_as_argument(str(files[0]))}"
         return (
             f"{where}, copy {files[0]} to another machine, and run there: "
-            f"ateam agent --join {shlex.quote(files[0].name)}"
+            f"ateam agent --join {_as_argument(files[0].name)}"
         )
 
     def withdraw(self) -> None:
@@ -104,11 +107,14 @@ def route_to(host: str) -> str:
 
 
 def _resolve(name: str) -> str:
-    try:
-        found = socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"The host {name!r} is unknown. Give an IP address.") from error
-    return str(min(found, key=lambda item: item[0] != socket.AF_INET)[4][0])
+    if (address := resolve(name)) is None:
+        raise InputError(f"The host {name!r} is unknown. Give an IP address.")
+    return address
+
+
+def _as_argument(text: str) -> str:
+    """Quoted for this system's shell."""
+    return subprocess.list2cmdline([text]) if os.name == "nt" else shlex.quote(text)
 
 
 def _key_file(join_file: Path) -> Path:

@@ -1,4 +1,4 @@
-"""The coordinator's handle on one life of the memory server."""
+"""The coordinator's handle on one process of the memory server. A restart makes a new one."""
 
 import threading
 from collections.abc import Callable

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
-from ateam_launch.cluster.deployment import Deployment, count_cores
+from ateam.machine import count_cores
+from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.commands._options import given
 from ateam_launch.runs.closing import closing_lines
 from ateam_launch.runs.conduct import conduct

@@ -1,6 +1,7 @@
 """The `ateam` command. A subcommand's module is imported only when it runs, so help is quick."""
 
 import logging
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -21,7 +22,7 @@ COMMANDS = {
     "compare": "Cross-validate methods on the same splits.",
     "agent": "Add this machine's agents to a run.",
     "logs": "Show which agent improved which team, and who joined or crashed.",
-    "status": "Show how far a run is, and its agents.",
+    "status": "Show a run's score, progress and agents.",
     "stop": "End a run now, with the best result so far.",
     "resume": "Go on with a run that crashed or was stopped.",
 }
@@ -68,7 +69,7 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Both this process and the agents' host may say that they are compiling.
         if (text := printable(record.getMessage())) != self._last:
-            click.echo(text, err=True)
+            print(text, file=sys.stderr)  # click.echo would write past the live view.
         self._last = text
 
 

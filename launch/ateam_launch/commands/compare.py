@@ -12,10 +12,10 @@ import pandas as pd
 
 from ateam import __version__
 from ateam.errors import InputError, RunError
+from ateam.machine import count_cores
 from ateam.tables.read import read_table
 from ateam.tables.write import check_output_path, write_frame
 from ateam.text import printable, quoted
-from ateam_launch.cluster.deployment import count_cores
 from ateam_launch.commands import _options
 from ateam_launch.commands._start import settings_from
 from ateam_launch.comparison.methods import check_method

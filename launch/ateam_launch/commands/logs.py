@@ -12,7 +12,7 @@ from ateam.errors import InputError
 from ateam.protocol.join import Join
 from ateam.text import listed, quoted
 from ateam_launch.commands._watch import find_run, join_option, run_argument
-from ateam_launch.runs.log_lines import entries, entry_in_words
+from ateam_launch.runs.log_lines import entries, timed_line
 from ateam_launch.runs.run_folder import RunFolder
 
 POLL_SECONDS = 0.1
@@ -29,24 +29,15 @@ def logs(
 ) -> None:
     """Show a run's log, from all its machines. RUN defaults to the latest under ./ateam-runs."""
     source, names = find_run(run, join_file), set()
-    chunks = _fetch(source, follow) if isinstance(source, Join) else _read(source, follow)
+    chunks = fetch_log(source, follow) if isinstance(source, Join) else _read(source, follow)
     with suppress(KeyboardInterrupt):
         for entry in entries(chunks):
             names.add(str(entry.get("agent", "")))
             if agent in (None, entry.get("agent")):
-                click.echo(
-                    json.dumps(entry) if as_json else f"{_clock(entry)} {entry_in_words(entry)}"
-                )
+                click.echo(json.dumps(entry) if as_json else timed_line(entry))
         if agent is not None and agent not in names:
             known = listed(sorted(names - {""})) or "none"
             raise InputError(f"The log has no agent {quoted(agent)}. Its agents: {known}.")
-
-
-def _clock(entry: dict[str, float]) -> str:
-    try:
-        return time.strftime("%H:%M:%S", time.localtime(entry["time"]))
-    except (KeyError, TypeError, ValueError, OverflowError, OSError):
-        return "--:--:--"
 
 
 def _read(run: RunFolder, follow: bool) -> Iterator[bytes]:
@@ -62,8 +53,9 @@ def _read(run: RunFolder, follow: bool) -> Iterator[bytes]:
         time.sleep(POLL_SECONDS)
 
 
-def _fetch(join: Join, follow: bool) -> Iterator[bytes]:
-    from ateam.protocol import messages  # Only here is there a need for numpy and ZeroMQ.
+def fetch_log(join: Join, follow: bool) -> Iterator[bytes]:
+    """The bytes of a live run's log, from its server."""
+    from ateam.protocol import messages  # Only --join needs numpy and ZeroMQ.
     from ateam_agents.process.connection import Connection, RunOver
 
     offset = 0

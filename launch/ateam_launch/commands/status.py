@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from ateam.errors import RunError
+from ateam.errors import InputError, RunError
 from ateam.protocol.join import Join
-from ateam.text import aligned, printable
+from ateam.protocol.progress import Progress
+from ateam.records import from_json
+from ateam.text import printable
 from ateam_launch.commands._watch import find_run, join_option, run_argument
-
-_COLUMNS = ("name", "kind", "host", "pid", "jobs", "improvements", "rate")
+from ateam_launch.runs.progress_lines import agent_table, duration, headline, work_done
 
 
 @click.command()
@@ -20,10 +21,10 @@ _COLUMNS = ("name", "kind", "host", "pid", "jobs", "improvements", "rate")
 @join_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(run: Path | None, join_file: Path | None, as_json: bool) -> None:
-    """Show how far a run is, and its agents. RUN defaults to the latest under ./ateam-runs."""
+    """Show a run's score, progress and agents. RUN defaults to the latest under ./ateam-runs."""
     source = find_run(run, join_file)
     fields = _ask(source) if isinstance(source, Join) else source.status()
-    if fields["state"] == "running":  # Scripts act on these process ids.
+    if fields["state"] == "running":  # Scripts signal the pids in `agents`, so list only live ones.
         fields["former_agents"] = [agent for agent in fields["agents"] if not agent["present"]]
         fields["agents"] = [agent for agent in fields["agents"] if agent["present"]]
     if as_json:
@@ -35,8 +36,7 @@ def status(run: Path | None, join_file: Path | None, as_json: bool) -> None:
 
 
 def _ask(join: Join) -> dict[str, Any]:
-    from ateam.protocol import messages  # Only here is there a need for numpy and ZeroMQ.
-    from ateam.protocol.progress import Progress
+    from ateam.protocol import messages  # Only --join needs msgpack and ZeroMQ.
     from ateam_agents.process.connection import Connection, RunOver
 
     try:
@@ -47,19 +47,19 @@ def _ask(join: Join) -> dict[str, Any]:
 
 
 def _lines(fields: dict[str, Any]) -> list[str]:
-    lines = [
-        f"{fields['done']:.0%} done: {fields['jobs_done']:,} jobs and "
-        f"{fields['evaluations']:,} evaluations in {fields['seconds']:.1f} s"
-    ]
+    if "epochs" not in fields:  # The search has not reported yet.
+        lines, table = [], []
+    else:
+        everyone = fields["agents"] + fields.get("former_agents", [])
+        try:
+            progress = from_json(fields | {"agents": everyone}, Progress)
+        except ValueError as error:
+            raise InputError(f"The run's status is damaged: {error}.") from error
+        lines = [", ".join(headline(progress))]
+        lines.append(f"{work_done(progress)} in {duration(progress.seconds)}")
+        table = agent_table(progress.agents, len(everyone))
     if fields.get("error"):
         lines.append(fields["error"])
     if fields["state"] == "crashed":
         lines.append("Its coordinator died. `ateam resume` goes on from the checkpoint.")
-    for number, team in enumerate(fields["teams"]):
-        best = "none yet" if team["best"] is None else f"{team['best']:.2%}"
-        lines.append(f"team {number}: epoch {team['epoch']}, best fitness {best}")
-    rows = [["agent", *_COLUMNS[1:-1], "evaluations/s"]]
-    for agent in fields["agents"] + fields.get("former_agents", []):
-        rate = f"{agent['rate']:,.0f}" if agent["present"] else "gone"
-        rows.append([*(agent[column] for column in _COLUMNS[:-1]), rate])
-    return [*lines, "", *aligned(rows, texts=3)] if len(rows) > 1 else lines
+    return [*lines, "", *table] if table else lines

@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.ensembles.diversity import diversity
 from ateam.ensembles.ensemble import Ensemble
+from ateam.threads import one_thread
 from ateam_launch.comparison.methods import all_methods
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
-from ateam_launch.plans.base import one_thread
 from ateam_launch.settings import Settings
 
 

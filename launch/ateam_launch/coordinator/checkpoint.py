@@ -1,6 +1,7 @@
 """The file from which a run goes on after its coordinator has died."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ateam.protocol.jobs import Standing
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
 
-MAGIC = b"ateam checkpoint 1\n"  # then the SHA-256 of the rest, which is a wire message
+MAGIC = b"ateam checkpoint 1\n"  # then the SHA-256 of the rest, a message that names its version
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,13 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     body = _CODEC.encode(checkpoint)
     with replacing(path) as file:
         file.write(MAGIC + hashlib.sha256(body).digest() + body)
-        file.flush()  # A full disk shows itself before the last good one moves.
+        file.flush()  # On a full disk this raises before the last good checkpoint is moved.
         if path.exists():
             path.replace(_previous(path))
 
 
-def load_checkpoint(path: Path) -> Checkpoint | None:
-    """The latest checkpoint, or None if the run died before its first."""
+def load_checkpoint(path: Path, notice: Callable[[str], None]) -> Checkpoint | None:
+    """The latest checkpoint. None if the run died before its first, or another version wrote it."""
     file = next((file for file in (path, _previous(path)) if file.exists()), None)
     if file is None:
         return None
@@ -57,7 +58,8 @@ def load_checkpoint(path: Path) -> Checkpoint | None:
     except OSError as error:
         raise InputError(f"Cannot read the checkpoint {file}: {error.strerror}.") from error
     except VersionError as error:
-        raise InputError(f"Cannot resume from {file}: {error}. Install that version.") from error
+        notice(f"The search begins again, since its checkpoint is from ateam {error.version}.")
+        return None
     except ProtocolError:
         pass
     before = (

@@ -8,7 +8,7 @@ from typing import Any
 from ateam.errors import InputError
 from ateam.protocol.arrays import ArrayInfo, Manifest, array_info
 from ateam.protocol.jobs import Context, Standing
-from ateam.protocol.progress import Monitor
+from ateam.protocol.progress import Monitor, Score
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.checkpoint import (
     Checkpoint,
@@ -43,13 +43,17 @@ class Coordinator:
         rules = replace(plan.rules, seed=plan.rules.seed % (1 << 63))  # as the wire can carry it
         self.recorder = Recorder(self.folder, monitor, rules.teams * rules.width)
         self.epochs = Epochs(plan, worker, self.recorder.note, deployment.allow)
-        self.memory, self.activity = Memory(rules), Activity(plan.epochs, best=[None] * rules.teams)
+        self.memory = Memory(rules)
+        self.activity = Activity(
+            plan.epochs, best=[None] * rules.teams, fitness_name=plan.fitness_name
+        )
+        self.score: Score | None = None  # the plan's latest
         self.manifests: dict[int, list[Manifest]] = {}  # of the open epochs
         self._fingerprints: list[str] = []
         self._saved: Checkpoint | None = None
         self._next_checkpoint = self._next_look = self._began
         if self.folder:
-            self._saved = load_checkpoint(self.folder.checkpoint)
+            self._saved = load_checkpoint(self.folder.checkpoint, self.recorder.notice)
         if self._saved:
             if (self._saved.memory.rules, self._saved.activity.epochs) != (rules, plan.epochs):
                 raise _changed()
@@ -69,7 +73,7 @@ class Coordinator:
             if self.open_next() is None or self._fingerprints[epoch] != expected:
                 raise _changed()
             if epoch < len(saved.history):
-                self.close_epochs([saved.history[epoch]], checked=True)
+                self.close_epochs([saved.history[epoch]], replayed=True)
         self.recorder.note("resumed", jobs=self.memory.jobs_done)
 
     def must_stop(self) -> bool:
@@ -90,10 +94,15 @@ class Coordinator:
             self._fingerprints.append(fingerprint(self.manifests[epoch]))
         return contexts
 
-    def close_epochs(self, epochs: list[list[Standing]], *, checked: bool = False) -> None:
+    def close_epochs(self, epochs: list[list[Standing]], *, replayed: bool = False) -> None:
         for standings in epochs:
-            self.manifests.pop(len(self.epochs.history), None)
-            self.epochs.close_next(standings, checked=checked)
+            epoch = len(self.epochs.history)
+            self.manifests.pop(epoch, None)
+            self.epochs.close_next(standings, checked=replayed)
+            if score := self.epochs.plan.score(self.epochs.history):
+                self.score = self.activity.score = score = Score(score.name, float(score.value))
+                if not replayed:
+                    self.recorder.note("scored", epoch=epoch, name=score.name, score=score.value)
 
     def checkpoint(self, *, now: bool = False) -> None:
         """Save the state, if it is time to."""
@@ -117,7 +126,10 @@ class Coordinator:
         return outcome
 
     def _describe(self, contexts: list[Context]) -> list[Manifest]:
-        """An array that contexts share is hashed once. They keep it alive, so its id is its own."""
+        """The contexts' manifests. An array that several share is hashed only once.
+
+        Arrays are told apart by `id`, which is safe since the open contexts keep them alive.
+        """
         known: dict[int, ArrayInfo] = {
             id(array): manifest.arrays[name]
             for epoch, manifests in self.manifests.items()

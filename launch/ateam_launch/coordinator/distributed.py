@@ -8,14 +8,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from ateam.errors import InputError, RunError
+from ateam.protocol.conditions import Conditions
 from ateam_launch.cluster.children import AgentHost
-from ateam_launch.cluster.dask_agents import DaskAgents
+from ateam_launch.cluster.dask_agents import DaskAgents, outside_the_worker_pool
 from ateam_launch.cluster.endpoint import Endpoint, public_key
 from ateam_launch.cluster.server_process import ServerGone, ServerProcess
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_memory.server import control
 
-MAX_BARREN_RESTARTS = 5  # of the server or the host in a row, with no job done in between
+MAX_FRUITLESS_RESTARTS = 5  # of the server or the host in a row, with no job done in between
 MAX_OUTPUT_LINES = 1000  # logged of what local agents print
 FINISH_SECONDS = 10.0
 
@@ -39,7 +40,7 @@ class DistributedSearch:
         with ExitStack() as stack:
             self._start(stack)
             coordinator.begin()
-            self._send_open_epochs()
+            self._bring_server_up_to_date()
             while not coordinator.epochs.finished and not coordinator.must_stop():
                 if self._events.empty() and coordinator.open_next():
                     self._send_epoch(coordinator.epochs.opened - 1)
@@ -52,6 +53,7 @@ class DistributedSearch:
         coordinator, deployment, dask = self._coordinator, self._deployment, None
         if deployment.dask is not None:
             dask = DaskAgents(deployment, self._recorder, self._events.put)
+            stack.enter_context(outside_the_worker_pool())
             stack.callback(dask.close)
         default_host = dask.our_address() if dask and not deployment.listen else "127.0.0.1"
         self._endpoint = endpoint = Endpoint(deployment, coordinator.folder, default_host)
@@ -79,6 +81,7 @@ class DistributedSearch:
             endpoint.keys.private_key,
             public_key(endpoint.keys.secret),
             str(coordinator.folder.log) if coordinator.folder else None,
+            Conditions.here(coordinator.epochs.plan.packages),
             coordinator.memory,
             coordinator.activity,
         )
@@ -102,7 +105,8 @@ class DistributedSearch:
             except RunError as error:
                 self._events.put(error)
 
-    def _send_open_epochs(self) -> None:
+    def _bring_server_up_to_date(self) -> None:
+        self._server.send(control.SetScore(self._coordinator.score))
         for epoch in self._coordinator.manifests:
             self._send_epoch(epoch)
 
@@ -128,11 +132,11 @@ class DistributedSearch:
                 self._server.close()
                 self._count_restart("memory server")
                 self._server = self._new_server()
-                self._send_open_epochs()
+                self._bring_server_up_to_date()
             case _HostGone():
                 self._host.close()
-                if self._host.wait() > 0:
-                    raise RunError(self._host.last_words)
+                if failure := self._host.failure():
+                    raise RunError(str(failure))
                 self._count_restart("agents' host")
                 self._host = self._new_host()
                 self._begin_host()
@@ -141,13 +145,15 @@ class DistributedSearch:
         coordinator = self._coordinator
         coordinator.memory, coordinator.activity = snapshot.memory, snapshot.activity
         coordinator.close_epochs(snapshot.epochs)
+        if snapshot.epochs:
+            self._server.send(control.SetScore(coordinator.score))
         coordinator.checkpoint()
 
     def _count_restart(self, what: str) -> None:
         jobs = self._coordinator.memory.jobs_done
         self._restarts = 1 if jobs > self._jobs_at_restart else self._restarts + 1
         self._jobs_at_restart = jobs
-        if self._restarts > MAX_BARREN_RESTARTS:
+        if self._restarts > MAX_FRUITLESS_RESTARTS:
             raise RunError(f"The {what} keeps dying. Check that the machine has enough memory.")
         self._recorder.note("restarted", text=f"the {what} died, and is started again")
 

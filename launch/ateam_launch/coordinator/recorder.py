@@ -24,7 +24,8 @@ class Recorder:
     """Any thread may call it."""
 
     def __init__(self, folder: RunFolder | None, monitor: Monitor | None, in_flight: int) -> None:
-        self._folder, self._monitor, self._in_flight = folder, monitor, in_flight
+        self._folder, self._monitor = folder, monitor
+        self.in_flight = in_flight  # the jobs that can be under way at once
         self._lock = threading.RLock()
         self._seconds, self._crowded = 0.0, False
         if folder:
@@ -50,10 +51,10 @@ class Recorder:
             if self._monitor:
                 self._monitor.progress(progress)
             agents = sum(agent.present for agent in progress.agents)
-            if agents > self._in_flight and not self._crowded:
+            if agents > self.in_flight and not self._crowded:
                 self._crowded = True
                 self.notice(
-                    f"There are more agents than the {self._in_flight} jobs in flight, so some "
+                    f"There are more agents than the {self.in_flight} jobs in flight, so some "
                     "will idle. A larger --width would feed them."
                 )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from ateam.protocol.progress import Monitor
+from ateam.threads import one_thread
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
@@ -32,7 +33,8 @@ def search(
     "ateam" logger. With a folder, the search is logged there and goes on from any checkpoint.
     """
     deployment, stop = deployment or Deployment(), stop or threading.Event()
-    with folder.hold() if folder else nullcontext():
+    # After each use, BLAS's threads would spin for a while on the cores that the agents need.
+    with folder.hold() if folder else nullcontext(), one_thread("blas"):
         coordinator = Coordinator(plan, deployment, monitor, stop.is_set, folder=folder)
         if deployment.in_process:
             work_here(coordinator)

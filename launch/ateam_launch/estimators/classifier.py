@@ -41,6 +41,8 @@ class ATeamClassifier(EnsembleClassifier, Searching):
         Columns of numbers that stand for categories.
     max_seconds : float, optional
         Stop the search then, with the best model so far.
+    verbose : bool
+        Show the progress of a fit on standard error, in a notebook too.
     dask : address or distributed.Client, optional
         Run agents on that cluster's workers.
     listen, advertise, join_file : optional
@@ -86,6 +88,7 @@ kernel_width, fuzziness
         delta: float = 1.0,
         kernel_width: float = 1.0,
         fuzziness: float = 1.1,
+        verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
 

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
 
-from ateam.checks import seed_from, whole
+from ateam.checks import flag, seed_from, whole
+from ateam.machine import count_cores
+from ateam.protocol.progress import Monitor
 from ateam_agents.learners.recipes import packages_in
-from ateam_launch.cluster.deployment import count_cores
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Fit, Training, make_plan
 from ateam_launch.settings import Settings
@@ -35,6 +36,24 @@ class Searching(BaseEstimator):
 
 def run_search(estimator: Any, training: Training, **given: Any) -> Fit:
     """Search with an estimator's parameters, of which most are named as `Settings` are."""
+    if not _is_verbose(estimator.verbose):
+        return _fit(estimator, training, given, None)
+    from ateam_launch.runs.view import View  # loads rich
+
+    with View() as view:
+        view.stage(f"Searching {len(training.data.labels):,} rows")
+        fit = _fit(estimator, training, given, view)
+        view.notice(view.line())
+        view.notice(f"Kept {len(fit.rows):,} rows after {estimator.n_evaluations_:,} evaluations.")
+    return fit
+
+
+def _is_verbose(verbose: Any) -> bool:
+    """scikit-learn's estimators also take a level, such as 1."""
+    return verbose > 0 if type(verbose) is int else flag("verbose", verbose)
+
+
+def _fit(estimator: Any, training: Training, given: dict[str, Any], monitor: Monitor | None) -> Fit:
     parameters = estimator.get_params(deep=False)
     shared = {f.name: parameters[f.name] for f in fields(Settings) if f.name in parameters}
     settings = Settings(**shared | given, seed=seed_from(estimator.random_state))
@@ -55,6 +74,6 @@ def run_search(estimator: Any, training: Training, **given: Any) -> Fit:
         seconds=estimator.max_seconds,
         allow=allow,
     )
-    outcome = search(plan, deployment)
+    outcome = search(plan, deployment, monitor)
     estimator.n_evaluations_ = outcome.evaluations
     return plan.finish(outcome)

@@ -45,6 +45,7 @@ class ATeamSelector(Sampler, Searching):
         advertise: str | None = None,
         join_file: str | Path | None = None,
         width: int | None = None,
+        verbose: bool = False,
     ) -> None:
         self._keep_parameters(locals())
 

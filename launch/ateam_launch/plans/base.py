@@ -1,36 +1,28 @@
 """What the coordinator needs from a method, and what all methods share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ateam.clustering import cluster_classes
 from ateam.dataset import Floats, Ints
 from ateam.ensembles.ensemble import Ensemble
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
+from ateam.protocol.progress import Score
 from ateam.sampling import class_weights, stratified_sample
 from ateam.spaces.space import Space
 from ateam.training import Training
+from ateam_agents.learners.recipes import packages_in
 from ateam_agents.search.problem import Problem
 from ateam_launch.settings import Settings
 
 _JOBS_IN_FLIGHT = 8  # over all teams, at least, by default
 _ENDLESS = 10**12
-
-_thread_pools = cache(ThreadpoolController)  # Finding the libraries takes milliseconds.
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """Around linear algebra, so that the count of cores cannot change a result."""
-    return _thread_pools().limit(limits=1)
-
 
 # history[epoch][team]. After an early stop, a team is None in the epochs that it never began.
 History = Sequence[Sequence[Standing | None]]
@@ -41,6 +33,10 @@ class Plan(Protocol):
 
     rules: Rules
     epochs: int  # at most
+    packages: Collection[str] = ()  # from which agents build the learner; versions must agree
+    # What the teams' fitness is to a user, who sees it as the score while `score` gives none.
+    # None if it would mislead, as an accuracy on reweighted rows does.
+    fitness_name: str | None = "accuracy on the scoring rows"
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         """Each team's context for an epoch, or None when the run needs no more epochs.
@@ -48,6 +44,14 @@ class Plan(Protocol):
         It is called once for each epoch below `epochs`, in order, with the whole epochs up to
         `epoch - 2`: so `history` is empty for epochs 0 and 1. A resumed run replays the calls.
         """
+
+    def score(self, history: History) -> Score | None:
+        """How good the result is after these epochs. It is only shown, and must steer nothing.
+
+        It is called once after each whole epoch, in order, before or after `contexts` is asked
+        for the next one. A resumed run replays the calls.
+        """
+        return None
 
 
 @dataclass(frozen=True)
@@ -91,10 +95,9 @@ class Fit:
         return [sorted(found) for found in teams.values()]
 
 
-class Method(ABC):
+class Method(Plan, ABC):
     """A `Plan` that can also turn its outcome into a `Fit`."""
 
-    epochs: int
     work: float  # a rough forecast of the search, in seconds of one core; it steers no result
 
     def __init__(self, training: Training, settings: Settings, teams: int | None = None) -> None:
@@ -104,6 +107,9 @@ class Method(ABC):
         self.sizes = np.bincount(self.data.labels, minlength=self.data.n_classes)
         self.keep = settings.rows_to_keep(len(self.data.labels), int(np.count_nonzero(self.sizes)))
         self.balanced = settings.metric == "balanced"
+        self.packages = sorted(packages_in(settings.learner))
+        if self.balanced and self.fitness_name:
+            self.fitness_name = self.fitness_name.replace("accuracy", "balanced accuracy")
         teams = teams or settings.folds
         width = settings.width or max(2, -(-_JOBS_IN_FLIGHT // teams))
         self.rules = Rules(

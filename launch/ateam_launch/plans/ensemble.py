@@ -11,9 +11,10 @@ from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.ensembles.forward_search import forward_search
 from ateam.sampling import make_folds, sample_by_importance
 from ateam.spaces.space import plain_space
+from ateam.threads import one_thread
 from ateam.trees.arrays import TreeOptions
 from ateam.trees.growing import grow_tree
-from ateam_launch.plans.base import Choice, Fit, Method, Outcome, one_thread
+from ateam_launch.plans.base import Choice, Fit, Method, Outcome
 
 MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at

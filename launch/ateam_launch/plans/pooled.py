@@ -16,9 +16,10 @@ from ateam.spaces.basis import Basis, fit_basis
 from ateam.spaces.mixing import Mixing, extended_space, rotated_space
 from ateam.spaces.relevance import relevance
 from ateam.spaces.space import Space, plain_space
+from ateam.threads import one_thread
 from ateam.trees.arrays import FULL_GROWN
 from ateam_agents.search.problem import Problem
-from ateam_launch.plans.base import Choice, History, Training, one_thread
+from ateam_launch.plans.base import Choice, History, Training
 from ateam_launch.plans.ensemble import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
 from ateam_launch.settings import Settings
 
@@ -49,7 +50,7 @@ class PooledPlan(VotingMethod):
     features, and a shorter search.
     """
 
-    options = FULL_GROWN
+    options, fitness_name = FULL_GROWN, None
 
     def __init__(self, training: Training, settings: Settings, parts: Parts = _WHOLE) -> None:
         super().__init__(training, settings)

@@ -19,7 +19,7 @@ _FEWEST_ROWS = 1000
 class StackingPlan(VotingMethod):
     """Algorithm 3 of the stacking paper, in one epoch. The presets differ only in settings."""
 
-    epochs = 1
+    epochs, fitness_name = 1, "mean accuracy of the teams' trees"
 
     def __init__(self, training: Training, settings: Settings) -> None:
         super().__init__(training, settings)

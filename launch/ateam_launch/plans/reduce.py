@@ -8,9 +8,10 @@ from ateam.dataset import Dataset, Floats, Ints
 from ateam.neighbours.blending import Blender
 from ateam.protocol.jobs import Context
 from ateam.sampling import random_clusters, sample_by_importance, whole_weights
+from ateam.threads import one_thread
 from ateam_agents.learners import make_learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
-from ateam_launch.plans.base import Choice, Fit, History, Method, Training, one_thread
+from ateam_launch.plans.base import Choice, Fit, History, Method, Training
 from ateam_launch.settings import Settings
 
 _CANDIDATES = 16_000

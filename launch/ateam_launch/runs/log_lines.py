@@ -1,22 +1,46 @@
 """The log's entries, read from its bytes and put into words. docs/machines.md lists the fields."""
 
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
 from ateam.text import printable
+from ateam_launch.runs.progress_lines import counted
 
+# An entry's own fields, with the epoch counted from 1, and those that `_worked_out` adds.
 _SENTENCES = {
-    "started": "the search started, with {teams} teams and at most {epochs} epochs",
-    "resumed": "the search resumed after {jobs} jobs",
-    "rescored": "began epoch {epoch} of team {team} at {to} of {total}",
-    "improved": "improved team {team} from {from} to {to} of {total} ({job_kind}, epoch {epoch})",
+    "started": "the search started, with {team_count} and at most {epoch_count}. A team's "
+    "fitness ranks its choices of rows within one epoch, and is not the result's accuracy",
+    "resumed": "the search went on from its checkpoint, after {job_count}",
+    "rescored": "began epoch {epoch} of team {team}, at a fitness of {after}",
+    "improved": "improved team {team} in epoch {epoch} by {search}, "
+    "from a fitness of {before} to {after}",
+    "scored": "after epoch {epoch}, the {name} is {percent}",
     "joined": "joined, as process {pid}",
-    "misreported": "a fitness of team {team}, epoch {epoch}, was given as {claimed} and is {true}",
+    "left": "left the run: {text}",
+    "lost": "was lost, and any job of its goes to another agent: {text}",
+    "crashed": "crashed, and any job of its goes to another agent: {text}",
+    "failed": "ended the run, because {text}",
+    "dropped": "sent a message that was dropped: {text}",
+    "misreported": "an agent gave team {team} a fitness of {claimed} in epoch {epoch}, "
+    "which was corrected to {true}",
+    "ended": "the search {text} after {job_count}",
+}
+_WITHOUT_AGENT = {
+    "crashed": "{text}",
+    "dropped": "bad messages were dropped: {text}",
+    "refused": "a connection was refused: {text}",
     "restarted": "{text}",
-    "ended": "the search {text} after {jobs} jobs",
+    "printed": "an agent printed: {text}",
+}
+_SEARCHES = {
+    "random": "random search",
+    "neighbour": "local search among neighbours",
+    "error": "local search at errors",
+    "tabu": "tabu search",
 }
 
 
@@ -30,10 +54,43 @@ def entries(chunks: Iterable[bytes]) -> Iterator[dict[str, Any]]:
                 yield dict(json.loads(line))
 
 
+def timed_line(entry: Mapping[str, Any]) -> str:
+    """The entry in words, after its time of day."""
+    try:
+        clock = time.strftime("%H:%M:%S", time.localtime(entry["time"]))
+    except (KeyError, TypeError, ValueError, OverflowError, OSError):
+        clock = "--:--:--"
+    return f"{clock} {entry_in_words(entry)}"
+
+
 def entry_in_words(entry: Mapping[str, Any]) -> str:
     """One printable line. Of a traceback it shows the end."""
-    fields = defaultdict[str, Any](str, entry)
-    fields["text"] = str(fields["text"]).strip().rpartition("\n")[2]
-    who = "{agent} on {host} " if "agent" in entry else ""
-    sentence = _SENTENCES.get(str(fields["event"]), "{event}: {text}")
+    fields = defaultdict[str, Any](lambda: "?", {**entry, **_worked_out(entry)})
+    who, sentences = "{agent} on {host} ", _SENTENCES
+    if "agent" not in entry:
+        who, sentences = "", _SENTENCES | _WITHOUT_AGENT
+    sentence = sentences.get(str(fields["event"]), "{event}: {text}")
     return printable((who + sentence).format_map(fields))
+
+
+def _worked_out(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """The values that sentences use. A damaged entry lacks some."""
+    numbers = {name: value for name, value in entry.items() if type(value) in (int, float)}
+    kind = str(entry.get("job_kind"))
+    fields: dict[str, Any] = {
+        "text": str(entry.get("text", "")).strip().rpartition("\n")[2],
+        "search": _SEARCHES.get(kind, f"a job of the kind {kind}"),
+    }
+    for noun in "team", "epoch", "job":
+        if f"{noun}s" in numbers:
+            fields[f"{noun}_count"] = counted(numbers[f"{noun}s"], noun)
+    with suppress(KeyError):
+        fields["epoch"] = numbers["epoch"] + 1
+    with suppress(KeyError, OverflowError):
+        fields["percent"] = f"{numbers['score']:.2%}"
+    with suppress(KeyError, ArithmeticError):
+        # Enough digits to show a gain of one unit of fitness, up to a limit.
+        digits = min(max(1, len(str(numbers["total"])) - 2), 4)
+        fields["before"] = f"{numbers['from'] / numbers['total']:.{digits}%}"
+        fields["after"] = f"{numbers['to'] / numbers['total']:.{digits}%}"
+    return fields

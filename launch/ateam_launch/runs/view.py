@@ -1,22 +1,26 @@
-"""What a run shows on standard error: a live view on a terminal, and plain lines elsewhere."""
+"""What a run shows on standard error.
 
+That is a live view on a terminal, one line that rewrites itself in a notebook, and plain lines
+elsewhere.
+"""
+
+import sys
 import threading
 import time
+from contextlib import suppress
 from typing import Self
 
-import click
-from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
-from rich.table import Table
 from rich.text import Text
 
-from ateam.protocol.progress import AgentProgress, Progress
+from ateam.protocol.progress import Progress
 from ateam.text import printable
+from ateam_launch.runs.progress_lines import agent_table, counted, duration, headline, work_done
 
-_LINE_SECONDS = 5.0  # between the plain lines of one stage
-_MOST_TEAMS = 30
+_LINE_SECONDS = 5.0  # between plain lines
+_NOTEBOOK_SECONDS = 0.5
 
 
 class View:
@@ -29,19 +33,25 @@ class View:
         self._count = ""
         self._over = threading.Event()
         self._live: Live | None = None
+        self._writer = threading.Thread(target=self._write_lines, daemon=True)
+        self._stream, self._open_width = sys.stderr, 0  # of a notebook's line that is not ended
 
     def __enter__(self) -> Self:
-        if self._console.is_interactive:
+        if self._console.is_interactive and not self._console.is_jupyter:
             self._live = Live(console=self._console, get_renderable=self._draw, transient=True)
             self._live.start()
         else:
-            threading.Thread(target=self._write_lines, daemon=True).start()
+            self._writer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
         if self._live:
             self._live.stop()
+        else:
+            self._writer.join()
+            if self._open_width:
+                self._write("", end="\r")
 
     def stage(self, text: str) -> None:
         self._stage, self._since, self._progress = printable(text), time.monotonic(), None
@@ -57,46 +67,39 @@ class View:
         if self._live:
             self._console.print(Text(text), soft_wrap=True)
         else:
-            click.echo(text, err=True)
+            self._write(text)
 
-    def _headline(self) -> str:
-        line = f"{self._stage}: {time.monotonic() - self._since:.0f} s"
+    def line(self) -> str:
+        """The present state, on one line."""
+        seconds = duration(time.monotonic() - self._since)
         if (progress := self._progress) is None:
-            return line + self._count
-        agents = sum(agent.present for agent in progress.agents)
-        return f"{line}, {progress.done:.0%}, {progress.evaluations:,} evaluations, {agents} agents"
+            return f"{self._stage}: {seconds}{self._count}"
+        return f"{self._stage}: {', '.join([*headline(progress), seconds])}"
 
     def _write_lines(self) -> None:
-        while not self._over.wait(_LINE_SECONDS):
-            self.notice(self._headline())
+        in_place = self._console.is_jupyter
+        while not self._over.wait(_NOTEBOOK_SECONDS if in_place else _LINE_SECONDS):
+            self._write(self.line(), end="" if in_place else "\n")
+
+    def _write(self, text: str, end: str = "\n") -> None:
+        """Write over the line that is still open, if there is one."""
+        if self._open_width:
+            text = "\r" + text.ljust(self._open_width)
+        self._open_width = 0 if end else len(text.strip())
+        if self._stream:  # There is none if the process began with it closed.
+            with suppress(OSError):  # Nobody reads it any more, which is no reason to lose the run.
+                self._stream.write(text + end)
+                self._stream.flush()
 
     def _draw(self) -> RenderableType:
-        headline, progress = Text(self._headline(), style="bold"), self._progress
-        if progress is None:
-            return headline
-        teams = [
-            Text(f"team {number}: {'...' if team.best is None else format(team.best, '6.1%')} ")
-            for number, team in enumerate(progress.teams[:_MOST_TEAMS])
-        ]
-        epoch = 1 + min((team.epoch for team in progress.teams), default=0)
+        if (progress := self._progress) is None:
+            return Text(self.line(), style="bold")
+        seconds = duration(time.monotonic() - self._since)
+        agents = counted(sum(agent.present for agent in progress.agents), "agent")
+        table = agent_table(progress.agents, max(4, self._console.height - 10))
         return Group(
-            headline,
+            Text(", ".join(headline(progress)), style="bold"),
             ProgressBar(1.0, progress.done, width=min(60, self._console.width)),
-            Text(f"\nBest fitness in epoch {epoch} of {progress.epochs}", style="dim"),
-            Columns(teams),
-            _agent_table(progress.agents, max(4, self._console.height - 14)),
+            Text(f"\n{self._stage} with {agents}: {work_done(progress)} in {seconds}"),
+            Text("\n".join(table), style="dim", no_wrap=True, overflow="ellipsis"),
         )
-
-
-def _agent_table(agents: list[AgentProgress], most: int) -> Table:
-    hidden = len(agents) - most
-    table = Table(box=None, pad_edge=False, caption=f"and {hidden} more" if hidden > 0 else None)
-    for title in ("agent", "kind", "host"):
-        table.add_column(title, no_wrap=True)
-    for title in ("jobs", "evaluations/s", "improvements"):
-        table.add_column(title, justify="right")
-    for agent in sorted(agents, key=lambda agent: (not agent.present, agent.name))[:most]:
-        rate = f"{agent.rate:,.0f}" if agent.present else "gone"
-        cells = agent.name, agent.kind, agent.host, f"{agent.jobs:,}", rate, agent.improvements
-        table.add_row(*(Text(printable(cell)) for cell in cells))
-    return table

@@ -2,16 +2,17 @@
 
 import time
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from ateam.protocol.jobs import KINDS, RESCORE
-from ateam.protocol.progress import AgentProgress, Progress, TeamProgress
+from ateam.protocol.progress import AgentProgress, Progress, Score, TeamProgress
 from ateam_memory.population.memory import Memory
 from ateam_memory.population.team import Commit, Team
 
 Entry = dict[str, bool | int | float | str | None]  # one line of the log
 
-RATE_SECONDS = 2.0  # a rate forgets what is much older than this
+RATE_SECONDS = 2.0  # An agent's rate is a moving average over about this long.
 
 
 @dataclass(eq=False)
@@ -45,6 +46,8 @@ class Activity:
     seconds: float = 0.0  # of search, over all resumes, when `progress` was last called
     accounts: dict[str, Account] = field(default_factory=dict)  # by name
     best: list[float | None] = field(default_factory=list)  # by team
+    fitness_name: str | None = None  # what a fitness is to a user, if it can serve as the score
+    score: Score | None = None  # the plan's own, which comes before that
 
     def __post_init__(self) -> None:
         self._zero = time.monotonic() - self.seconds
@@ -116,7 +119,12 @@ class Activity:
             server_pid,
             [TeamProgress(team.epoch, self.best[team.index]) for team in memory.teams],
             [account.progress(elapsed) for account in self.accounts.values()],
+            self.score or self._fitness_as_score(),
         )
+
+    def _fitness_as_score(self) -> Score | None:
+        known = [best for best in self.best if best is not None]
+        return Score(self.fitness_name, fmean(known)) if self.fitness_name and known else None
 
 
 def _epochs_done(team: Team) -> float:

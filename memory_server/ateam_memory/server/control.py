@@ -1,7 +1,7 @@
 """The messages between the coordinator and its server.
 
-They travel over the server's standard input and output, so the join secret gives no say here, and
-the server learns at once that its coordinator has died.
+They travel over the server's standard input and output, so no holder of the join secret can send
+them, and the server learns at once that its coordinator has died.
 """
 
 from dataclasses import dataclass, field
@@ -9,8 +9,9 @@ from typing import IO, Any
 
 from ateam.protocol.arrays import Manifest
 from ateam.protocol.codec import Codec
+from ateam.protocol.conditions import Conditions
 from ateam.protocol.jobs import Standing
-from ateam.protocol.progress import Progress
+from ateam.protocol.progress import Progress, Score
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity, Entry
 
@@ -25,6 +26,7 @@ class Start:
     private_key: str = field(repr=False)
     client_key: str  # the public key of the join secret
     log_path: str | None
+    conditions: Conditions
     memory: Memory
     activity: Activity
 
@@ -42,6 +44,13 @@ class Open:
     epoch: int
     manifests: list[Manifest]
     oldest: int  # contexts of earlier epochs are dropped, with the arrays that only they use
+
+
+@dataclass(frozen=True)
+class SetScore:
+    """The plan's latest score, for the reports."""
+
+    score: Score | None
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,10 @@ class Report:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The only way that standings reach the coordinator, so it is never ahead of a restart."""
+    """The state from which a new server can go on.
+
+    Standings reach the coordinator only with it, so that the two always agree after a restart.
+    """
 
     epochs: list[list[Standing]]  # finished since the last snapshot
     memory: Memory
@@ -76,7 +88,7 @@ class Snapshot:
 
 
 CONTROL = Codec(
-    *(Start, ArrayPart, Open, Finish, Listening, Failure, Report, Snapshot),
+    *(Start, ArrayPart, Open, SetScore, Finish, Listening, Failure, Report, Snapshot),
     max_header_bytes=1 << 32,
 )
 

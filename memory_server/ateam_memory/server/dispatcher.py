@@ -17,7 +17,7 @@ from ateam_memory.server.context_store import ContextStore
 from ateam_memory.server.leases import Leases
 
 MAX_AGENTS = 10_000  # over a whole run
-MAX_LOSSES = 6  # agents that one job may take with it
+MAX_LOSSES = 6  # agents that may die or vanish over one job before the run fails
 MAX_COMPLAINTS = 20  # lines of log a second about dropped messages
 IDLE_SECONDS = 1.0
 REPORT_SECONDS = 0.25
@@ -45,6 +45,7 @@ class Dispatcher:
     ) -> None:
         self.memory, self.activity, self.finished = start.memory, start.activity, False
         self._run, self._log_path, self._send, self._tell = start.run, start.log_path, send, tell
+        self._conditions = start.conditions
         self._contexts, self._leases = ContextStore(), Leases(self.memory.awaited)
         self._sessions: dict[bytes, _Session] = {}
         self._idle: dict[_Session, None] = {}  # in the order in which they began to wait
@@ -64,6 +65,8 @@ class Dispatcher:
             if order.epoch == self.memory.opened:
                 self.memory.open_epoch([manifest.brief for manifest in order.manifests])
             self._hand_out()
+        elif isinstance(order, control.SetScore):
+            self.activity.score = order.score
         else:
             self.finished = True
             self._report()
@@ -84,14 +87,14 @@ class Dispatcher:
             self._reply(peer, reply, serial)
 
     def tick(self, now: float) -> None:
-        """Do what time alone brings about. Call it many times a second."""
+        """Hand out overdue jobs, report and take snapshots. Call it many times a second."""
         self._now = now
         idle = list(self._idle)
         overdue = self._leases.take_overdue([session.account.name for session in idle], now)
         for session, job in zip(idle, overdue, strict=False):
             self._wake(session, job)
         if now - self._reported >= REPORT_SECONDS:
-            self._call_roll()
+            self._probe_connections()
             self._report()
         if now - self._saved >= SNAPSHOT_SECONDS:
             if self._complaints > MAX_COMPLAINTS:
@@ -146,14 +149,14 @@ class Dispatcher:
             if reconnects and session.account is known:
                 self._close(session)
             else:
-                self._part(session, "lost", "another agent took its place")
+                self._remove(session, "lost", "another agent took its place")
         if known and hello.crash:
             self.activity.note("crashed", known, text=hello.crash[-messages.MAX_TEXT_LENGTH :])
         account = self.activity.enrol(hello.slot, hello.kind, hello.host, hello.pid)
         if not reconnects:
             self.activity.note("joined", account, pid=hello.pid)
         self._sessions[peer] = _Session(peer, account, self._now)
-        return messages.Welcome(self._run, account.name)
+        return messages.Welcome(self._run, account.name, self._conditions)
 
     def _pull(self, session: _Session, pull: messages.Pull, serial: int) -> None:
         name = session.account.name
@@ -174,7 +177,7 @@ class Dispatcher:
         if leave.how not in ("left", "crashed", "failed"):
             raise ProtocolError("that is no way to leave")
         text = leave.text[-messages.MAX_TEXT_LENGTH :]
-        self._part(session, leave.how, text)
+        self._remove(session, leave.how, text)
         if leave.how == "failed":
             self._fail(text)
         return messages.Idle()
@@ -195,23 +198,23 @@ class Dispatcher:
         for session in self._idle:
             if session.account.kind in kinds:
                 return session, session.account.kind
-        return next(iter(self._idle)), min(kinds, key=self._leases.seniority)
+        return next(iter(self._idle)), min(kinds, key=self._leases.first_posted)
 
     def _wake(self, session: _Session, reply: object) -> None:
         del self._idle[session]
         self._reply(session.peer, reply, session.serial)
 
-    def _call_roll(self) -> None:
+    def _probe_connections(self) -> None:
         """Find the agents whose connection is gone. Only sending to them reveals it."""
         for session in list(self._sessions.values()):
             silent = self._now - session.heard
             if silent >= REPORT_SECONDS and not self._send(session.peer, b""):
-                self._part(session, "lost", "its connection closed")
+                self._remove(session, "lost", "its connection closed")
             elif silent >= IDLE_SECONDS and session in self._idle:
                 self._wake(session, messages.Idle())
         self._hand_out()
 
-    def _part(self, session: _Session, event: str, text: str) -> None:
+    def _remove(self, session: _Session, event: str, text: str) -> None:
         self._close(session)
         session.account.present = False
         self.activity.note(event, session.account, text=text)
@@ -224,7 +227,7 @@ class Dispatcher:
     def _release(self, session: _Session, *, lost: bool, text: str) -> None:
         if self._leases.release(session.account.name, self._now, lost=lost) >= MAX_LOSSES:
             self._fail(
-                f"Agents keep dying: one job has defeated {MAX_LOSSES} of them, the last on "
+                f"Agents keep dying: {MAX_LOSSES} of them were lost over one job, the last on "
                 f"{session.account.host} ({text.strip().rpartition(chr(10))[2]}). "
                 "Check the learner, and that the machine has enough memory."
             )

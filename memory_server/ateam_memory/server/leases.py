@@ -41,7 +41,7 @@ class Leases:
     def waiting_kinds(self) -> list[str]:
         return [kind for kind, queue in self._waiting.items() if queue]
 
-    def seniority(self, kind: str) -> int:
+    def first_posted(self, kind: str) -> int:
         """Lowest for the kind whose first job has waited longest."""
         return self._waiting[kind][0].order
 

@@ -1,43 +1,46 @@
 """The server process: one encrypted port for clients, and two pipes to the coordinator."""
 
-import errno
 import os
 import sys
 import threading
 import time
-from collections import deque
 from functools import partial
 from typing import IO
 
 import zmq
-from zmq.auth.thread import ThreadAuthenticator
-from zmq.utils import z85
 
 from ateam.protocol.join import format_address
 from ateam.protocol.messages import MAX_MESSAGE_BYTES
+from ateam.protocol.pipes import take_standard_input
 from ateam_memory.server import control
 from ateam_memory.server.dispatcher import Dispatcher
 
 DOMAIN = "ateam"
 ZAP_ENFORCE_DOMAIN = 93  # pyzmq has no name for it
 TICK_SECONDS = 0.05
-PARTING_SECONDS = 0.15  # for agents that are just connecting, and for the last lines of the log
+CLOSING_SECONDS = 0.15  # after the run, to dismiss late agents and serve the log's last lines
 BIND_SECONDS = 1.0  # a server that was just killed may still hold the port
 # Plain integers, since arithmetic on pyzmq's flags costs more than sending.
 _NOW, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE)
 
 
-class KeyCheck:
-    """Admits the holders of the join secret. pyzmq calls it from a thread of its own."""
+class Authenticator:
+    """Admits the holders of the join secret, by answering ZeroMQ's ZAP requests (RFC 27).
 
-    def __init__(self, client_key: str) -> None:
-        self._key = z85.encode(bytes.fromhex(client_key))
-        self.refusals: deque[None] = deque(maxlen=100)
+    It runs in the server's own loop, since pyzmq's thread for this dies on Windows.
+    """
 
-    def callback(self, domain: str, key: bytes) -> bool:
-        if key != self._key:
-            self.refusals.append(None)
-        return key == self._key
+    def __init__(self, context: zmq.Context, client_key: str) -> None:
+        self._key = bytes.fromhex(client_key)
+        self.socket = context.socket(zmq.REP)
+        self.socket.bind("inproc://zeromq.zap.01")
+
+    def answer(self) -> bool:
+        """Answer one waiting request, and return whether its client was admitted."""
+        version, serial, _, _, _, mechanism, *keys = self.socket.recv_multipart()
+        admitted = mechanism == b"CURVE" and keys == [self._key]
+        self.socket.send_multipart([version, serial, b"200" if admitted else b"400", b"", b"", b""])
+        return admitted
 
 
 def guarded_router(context: zmq.Context, private_key: str) -> zmq.Socket:
@@ -56,21 +59,19 @@ def guarded_router(context: zmq.Context, private_key: str) -> zmq.Socket:
 
 
 def main() -> None:
-    orders, reports = sys.stdin.buffer, sys.stdout.buffer
+    orders, reports = take_standard_input(), sys.stdout.buffer
     start = control.read_message(orders)
     if start is None:
         return
     tell = partial(control.write_message, reports)
-    context, key_check = zmq.Context(), KeyCheck(start.client_key)
-    authenticator = ThreadAuthenticator(context)
-    authenticator.start()
-    authenticator.configure_curve_callback(DOMAIN, key_check)
+    context = zmq.Context()
+    authenticator = Authenticator(context, start.client_key)
     router = guarded_router(context, start.private_key)
     try:
         tell(control.Listening(_bind(router, start.host, start.port)))
     except zmq.ZMQError as error:
         address = format_address(start.host, start.port)
-        cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        cause = "the port is in use" if error.errno == zmq.EADDRINUSE else error.strerror
         tell(
             control.Failure(f"Cannot listen on {address}: {cause}. Give --listen another address.")
         )
@@ -80,7 +81,7 @@ def main() -> None:
     inbox.bind("inproc://orders")
     outbox.connect("inproc://orders")
     threading.Thread(target=_relay, args=(orders, outbox), daemon=True).start()
-    _serve(Dispatcher(start, partial(_send, router), tell), router, inbox, key_check)
+    _serve(Dispatcher(start, partial(_send, router), tell), router, inbox, authenticator)
 
 
 def _bind(router: zmq.Socket, host: str, port: int) -> int:
@@ -91,7 +92,7 @@ def _bind(router: zmq.Socket, host: str, port: int) -> int:
             router.bind(f"tcp://{format_address(host, port)}")
             return int(router.get_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
         except zmq.ZMQError as error:
-            if error.errno != errno.EADDRINUSE or time.monotonic() > deadline:
+            if error.errno != zmq.EADDRINUSE or time.monotonic() > deadline:
                 raise
             time.sleep(0.1)
 
@@ -117,28 +118,32 @@ def _send(router: zmq.Socket, peer: bytes, data: bytes) -> bool:
 
 
 def _serve(
-    dispatcher: Dispatcher, router: zmq.Socket, inbox: zmq.Socket, key_check: KeyCheck
+    dispatcher: Dispatcher, router: zmq.Socket, inbox: zmq.Socket, authenticator: Authenticator
 ) -> None:
     poller = zmq.Poller()
-    poller.register(router, zmq.POLLIN)
-    poller.register(inbox, zmq.POLLIN)
-    while not dispatcher.finished:
-        next_tick = time.monotonic() + TICK_SECONDS
-        while not dispatcher.finished and (left := next_tick - time.monotonic()) > 0:
-            if inbox in dict(poller.poll(1 + int(1000 * left))):
-                dispatcher.obey(control.CONTROL.decode(inbox.recv())[0], time.monotonic())
-            _answer_all(dispatcher, router, next_tick)
-        while key_check.refusals:
-            key_check.refusals.pop()
+    for socket in router, inbox, authenticator.socket:
+        poller.register(socket, zmq.POLLIN)
+
+    def serve_once(until: float) -> None:
+        ready = dict(poller.poll(1 + int(1000 * max(0, until - time.monotonic()))))
+        if authenticator.socket in ready and not authenticator.answer():
             dispatcher.complain("refused", "a client came with a wrong secret")
-        if not dispatcher.finished:
-            dispatcher.tick(time.monotonic())
-    end = time.monotonic() + PARTING_SECONDS
+        if inbox in ready:
+            dispatcher.obey(control.CONTROL.decode(inbox.recv())[0], time.monotonic())
+        _answer_all(dispatcher, router, until)
+
+    next_tick = 0.0
+    while not dispatcher.finished:
+        if (now := time.monotonic()) >= next_tick:
+            dispatcher.tick(now)
+            next_tick = now + TICK_SECONDS
+        serve_once(next_tick)
+    poller.unregister(inbox)
+    end = time.monotonic() + CLOSING_SECONDS
     while time.monotonic() < end:
-        router.poll(10)
-        _answer_all(dispatcher, router, end)
+        serve_once(end)
     dispatcher.dismiss_readers()
-    time.sleep(TICK_SECONDS / 2)  # for ZeroMQ's thread to send that
+    time.sleep(TICK_SECONDS / 2)  # ZeroMQ's own thread needs a moment to send the last replies.
 
 
 def _answer_all(dispatcher: Dispatcher, router: zmq.Socket, until: float) -> None:
@@ -163,4 +168,4 @@ if __name__ == "__main__":
     except BaseException:
         sys.excepthook(*sys.exc_info())
         os._exit(1)
-    os._exit(0)  # The threads that wait on the pipe and on the authenticator never end.
+    os._exit(0)  # A usual exit would wait for ZeroMQ's sockets and the thread on the pipe.
