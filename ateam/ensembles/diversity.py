@@ -1,11 +1,13 @@
 """How good an ensemble's trees are alone, and how much they differ."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ateam.dataset import Floats, Rows
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 
 
 class Diversity(NamedTuple):
@@ -13,9 +15,17 @@ class Diversity(NamedTuple):
     tree_accuracy: float  # the mean over the trees
 
 
-def tree_verdicts(ensemble: Ensemble, values: Floats) -> Rows:
-    """The class of the leaf that each row reaches in each tree, (trees, rows)."""
-    alone = (Ensemble([m._replace(votes=m.tree.shares)]) for m in ensemble.members)
+def tree_verdicts(ensemble: Ensemble | SparseEnsemble, values: Floats) -> Rows:
+    """The class that each tree alone gives each row, (trees, rows).
+
+    A C4.5 tree gives the class of the row's leaf. A tree of the default ensemble gives the class
+    with the highest score from its own votes and those that every row gets.
+    """
+    alone: Iterator[Ensemble | SparseEnsemble]
+    if isinstance(ensemble, SparseEnsemble):
+        alone = (ensemble.subset([tree]) for tree in range(max(1, ensemble.n_trees)))
+    else:
+        alone = (Ensemble([m._replace(votes=m.tree.shares)]) for m in ensemble.members)
     return np.array([tree.predict(values) for tree in alone], np.int16)
 
 
@@ -30,6 +40,7 @@ def diversity(verdicts: Rows, labels: Rows) -> Diversity:
 
 def kappa(one: Rows, other: Rows) -> float:
     """Cohen's agreement beyond chance. Two that give one and the same class throughout have 1."""
-    from sklearn.metrics import cohen_kappa_score  # It takes a second to load.
-
-    return 1.0 if np.array_equal(one, other) else float(cohen_kappa_score(one, other))
+    # scikit-learn's function takes a second to load, and a millisecond for each pair of trees.
+    size = int(max(one.max(), other.max())) + 1
+    chance = np.bincount(one, minlength=size) @ np.bincount(other, minlength=size) / len(one) ** 2
+    return 1.0 if chance == 1 else float((np.mean(one == other) - chance) / (1 - chance))

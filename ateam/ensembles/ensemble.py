@@ -71,6 +71,17 @@ class Ensemble:
     def n_trees(self) -> int:
         return len(self.members)
 
+    @property
+    def size(self) -> int:
+        """The count of numbers that prediction needs, by the same rule as `SparseEnsemble`'s."""
+        nodes, votes = self._packed.nodes, self._packed.votes[: self.n_nodes]
+        splits = nodes["column"] != LEAF
+        numeric = splits & ~np.isnan(nodes["threshold"])
+        tests = 2 * numeric.sum() + (1 + nodes["children"][splits & ~numeric]).sum()
+        further_terms = sum(len(m.space.columns) - m.space.size for m in self.members)
+        # A nominal split has votes too, for the categories that have no branch.
+        return int(tests + 2 * further_terms + np.count_nonzero(votes[~numeric]))
+
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
         if values.shape[1] < self._n_columns:

@@ -2,17 +2,58 @@
 
 import numpy as np
 
-from ateam.dataset import Floats
+from ateam.dataset import Dataset, Floats
 from ateam.ensembles.ensemble import Ensemble, Member
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.spaces.space import COPY, Space, join_spaces
 from ateam.trees.arrays import LEAF
 
+_WORK = (
+    1.5e8  # rows times numbers times columns that shuffling may take: some hundredths of a second
+)
+_FEWEST_ROWS, _MOST_ROWS = 128, 4096
 
-def column_importances(ensemble: Ensemble, n_columns: int) -> Floats:
-    """Each column's share of the information that the splits gain. All 0 if there is no split.
 
-    A derived feature's gain is divided among its columns by their squared loadings.
+def shuffled_importances(
+    ensemble: SparseEnsemble, data: Dataset, weights: Floats | None, rng: np.random.Generator
+) -> Floats:
+    """Each column's share of the harm that shuffling it does. All 0 if there is no split.
+
+    The harm is the squared change of the probabilities on a sample of the rows. If they are
+    calibrated, that is the expected rise of the Brier score, with far less noise than the labels
+    would give and no reward for a column that has memorised them.
     """
+    splits, harms = ensemble.splits, np.zeros(len(data.arity))
+    used = np.unique(
+        np.concatenate(
+            [
+                ensemble.terms["column"],
+                splits["column"][splits["named"] > 0],
+                ensemble.fills.terms["source"],
+            ]
+        )
+    )
+    row_work = ensemble.size + 10 * len(data.arity) + 50 * data.n_classes
+    count = int(np.clip(_WORK / (row_work * (1 + len(used))), _FEWEST_ROWS, _MOST_ROWS))
+    odds = None if weights is None else weights / weights.sum()
+    values = data.values[rng.choice(len(data.values), count, p=odds)]
+    before = ensemble.predict_proba(values)
+    for column in used:
+        cells = values[:, column].copy()
+        values[:, column] = np.roll(cells, 1)  # The rows are in random order already.
+        harms[column] = np.sum((ensemble.predict_proba(values) - before) ** 2)
+        values[:, column] = cells
+    return harms / (harms.sum() or 1.0)
+
+
+def column_importances(ensemble: Ensemble | SparseEnsemble, n_columns: int) -> Floats:
+    """Each column's share of the importance. All 0 if there is no split.
+
+    The default ensemble holds its `shuffled_importances`. Of other trees it is the information
+    that the splits gain, with a derived feature's divided among its columns by squared loadings.
+    """
+    if isinstance(ensemble, SparseEnsemble):
+        return ensemble.importances
     space = join_spaces(*(member.space for member in ensemble.members))
     gains = np.concatenate([_feature_gains(member) for member in ensemble.members])
     owners, squares = space.owners(), _loadings(space, n_columns) ** 2

@@ -84,7 +84,7 @@ class SparseEnsemble:
         """The summed votes, (rows, classes)."""
         if values.shape[1] != len(self.arity):
             raise ValueError(f"the trees need {len(self.arity)} columns, not {values.shape[1]}")
-        return score_rows(self._packed, values, self.n_classes)
+        return score_rows(self.packed, values, self.n_classes)
 
     def predict_proba(self, values: Floats) -> Floats:
         """Class probabilities, (rows, classes)."""
@@ -125,7 +125,7 @@ class SparseEnsemble:
         )
 
     @cached_property
-    def _packed(self) -> Packed:
+    def packed(self) -> Packed:
         # Copies are writable, whereas joblib's memory maps would make numba compile again.
         fills = Fills(*map(np.array, self.fills))
         arrays = self.arity, self.terms, self.splits, self.categories, self.votes

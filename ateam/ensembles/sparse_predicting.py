@@ -7,7 +7,7 @@ import numpy as np
 from ateam.compiled.bits import lowest_bit, narrow, signed, unsigned, values_above
 from ateam.compiled.jit import kernel, step
 from ateam.compiled.simd import BLOCK, aligned
-from ateam.dataset import Floats, Ints, Records, Words
+from ateam.dataset import Flags, Floats, Ints, Records, Words
 from ateam.ensembles.gaps import Fills, fill_row
 
 # In place of a term's category.
@@ -34,19 +34,44 @@ class _Block(NamedTuple):
     totals: Floats  # (classes, BLOCK)
 
 
-def score_rows(packed: Packed, values: Floats, n_classes: int) -> Floats:
-    """The summed votes, (rows, classes)."""
+def _new_block(packed: Packed, n_classes: int) -> _Block:
     n_columns, n_features = len(packed.arity), packed.terms["feature"].max(initial=-1) + 1
-    block = _Block(
+    return _Block(
         np.empty(n_columns),
         aligned(n_columns, BLOCK),
         aligned(int(n_features), BLOCK),
         np.empty(2 * len(packed.splits) + 1, np.int64),
         aligned(n_classes, BLOCK),
     )
-    scores = np.empty((len(values), n_classes))
+
+
+def score_rows(packed: Packed, values: Floats, n_classes: int) -> Floats:
+    """The summed votes, (rows, classes)."""
+    block, scores = _new_block(packed, n_classes), np.empty((len(values), n_classes))
     _score(packed, np.require(values, np.float64, ["C", "W"]), block, scores)
     return scores
+
+
+def trace_rows(packed: Packed, values: Floats) -> tuple[Floats, Flags]:
+    """The rows with their gaps filled, and which rows reach each node, (nodes, rows)."""
+    block, filled = _new_block(packed, 1), np.empty(values.shape)
+    words = np.empty((len(block.reached), -(-len(values) // BLOCK)), np.int64)
+    _trace(packed, np.require(values, np.float64, ["C", "W"]), block, filled, words)
+    bits = np.unpackbits(words.view(np.uint8), axis=1, count=len(values), bitorder="little")
+    return filled, bits.view(np.bool_)
+
+
+@kernel
+def _trace(packed: Packed, values: Floats, block: _Block, filled: Floats, words: Words) -> None:
+    for start in range(0, len(values), BLOCK):
+        rows = values[start : start + BLOCK]
+        _make_features(packed, rows, block)
+        _pass_down(packed, len(rows), block)
+        for node in range(len(words)):
+            words[node, start // BLOCK] = block.reached[node]
+        for lane in range(len(rows)):
+            for column in range(len(block.row)):
+                filled[start + lane, column] = block.cells[column, lane]
 
 
 @kernel
@@ -54,8 +79,7 @@ def _score(packed: Packed, values: Floats, block: _Block, scores: Floats) -> Non
     for start in range(0, len(values), BLOCK):
         rows = values[start : start + BLOCK]
         _make_features(packed, rows, block)
-        block.reached[0] = -1 if len(rows) == BLOCK else (1 << len(rows)) - 1
-        _pass_down(packed, block)
+        _pass_down(packed, len(rows), block)
         for at in range(len(packed.votes)):
             vote = packed.votes[at]
             reached, totals = block.reached[narrow(vote.node)], block.totals[narrow(vote.label)]
@@ -93,7 +117,8 @@ def _make_features(packed: Packed, rows: Floats, block: _Block) -> None:
 
 
 @step
-def _pass_down(packed: Packed, block: _Block) -> None:
+def _pass_down(packed: Packed, n_rows: int, block: _Block) -> None:
+    block.reached[0] = -1 if n_rows == BLOCK else (1 << n_rows) - 1
     first = 0
     for at in range(len(packed.splits)):
         split = packed.splits[at]

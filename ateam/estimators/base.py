@@ -12,8 +12,10 @@ from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.explaining import contributions
 from ateam.ensembles.forward_search import forward_search
 from ateam.ensembles.importances import column_importances
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.describe import tree_lines
 from ateam.models.model import Model
@@ -24,15 +26,15 @@ from ateam.text import listed
 class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     """A subclass has its settings, among them perhaps `nominal`, and supplies `_grow`.
 
-    After `fit` it has `classes_`, `schema_`, `ensemble_`, `n_nodes_`, `feature_importances_`,
-    `n_features_in_` and, if the columns had names, `feature_names_in_`.
+    After `fit` it has `classes_`, `schema_`, `ensemble_`, `size_`, `n_nodes_`,
+    `feature_importances_`, `n_features_in_` and, if the columns had names, `feature_names_in_`.
     """
 
     # Further fitted attributes that a model file keeps: JSON data or flat arrays of integers.
     _saved: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def _grow(self, data: Dataset) -> Ensemble:
+    def _grow(self, data: Dataset) -> Ensemble | SparseEnsemble:
         """Check the settings, fit the trees, and set any fitted attributes of the subclass."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -72,12 +74,37 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self._fitted().n_nodes
 
     @property
+    def size_(self) -> int:
+        """The count of numbers that prediction needs."""
+        return self._fitted().size
+
+    @property
     def feature_importances_(self) -> Floats:
-        """Each of the user's columns' share of the information that the splits gain."""
+        """How much each of the user's columns matters, as shares of 1.
+
+        For the default ensemble, that is how much shuffling the column changes the probabilities.
+        For other models, it is the information that the column's splits gain.
+        """
         shares = column_importances(self._fitted(), len(self.schema_.features))
         importances = np.zeros(self.n_features_in_)
-        importances[[column.type != "ignored" for column in self.schema_.columns]] = shares
+        importances[self._used_columns()] = shares
         return importances
+
+    def explain(self, X: Any) -> Floats:
+        """A base and each column's contribution, of shape (rows, 1 + columns, classes).
+
+        They add up to each class's score: what the softmax turns into probabilities or, in a model
+        whose trees vote with shares, the sum of those. A column that is ignored contributes 0.
+        """
+        parts = contributions(self._fitted(), self.schema_.encode(X))
+        if len(self.schema_.features) == self.n_features_in_:
+            return parts
+        padded = np.zeros((len(parts), 1 + self.n_features_in_, len(self.classes_)))
+        padded[:, [True, *self._used_columns()]] = parts
+        return padded
+
+    def _used_columns(self) -> list[bool]:
+        return [column.type != "ignored" for column in self.schema_.columns]
 
     def pruned(self, X: Any, y: Any, n_trees: int | None = None) -> Self:
         """A copy with only the trees that sequential forward search chooses on these rows.
@@ -85,6 +112,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         Give rows that it was not fitted on. Without `n_trees`, it keeps the size of least error.
         """
         ensemble = self._fitted()
+        assert isinstance(ensemble, Ensemble)
         size = None if n_trees is None else whole("n_trees", n_trees, most=len(ensemble.members))
         smaller = copy.copy(self)
         smaller.ensemble_ = ensemble.subset(forward_search(ensemble, self._encode(X, y)).best(size))
@@ -132,7 +160,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             setattr(classifier, name, model.extras[name])
         return classifier
 
-    def _fitted(self) -> Ensemble:
+    def _fitted(self) -> Ensemble | SparseEnsemble:
         # scikit-learn's own check builds the tags, which takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")

@@ -4,41 +4,52 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ateam.ensembles.ensemble import Ensemble, Member
+from ateam.ensembles.ensemble import Member
+from ateam.ensembles.sparse import SparseEnsemble
+from ateam.models.describe_sparse import sparse_lines
 from ateam.models.model import Model
+from ateam.models.wording import counted, cut, derived_name, indent, votes_text
 from ateam.spaces.space import COPY, NUMBER, Space
 from ateam.tables.schema import Column
 from ateam.text import printable
 from ateam.trees.arrays import LEAF
 
-_DEEPEST = 40  # Levels below this are numbered, since indenting them would fill the line.
+_VOTES_LEGEND = (
+    "A leaf gives its votes. Each class's are summed over the trees, and the probabilities are "
+    "the softmax of the sums."
+)
 
 
 def tree_lines(model: Model, trees: Sequence[int] | None = None) -> Iterator[str]:
     """Lines that are safe to print, for all trees or for those at the given places, from 0."""
-    assert isinstance(model.ensemble, Ensemble)
-    members = model.ensemble.members
+    ensemble = model.ensemble
+    places = range(ensemble.n_trees) if trees is None else trees
     yield (
-        f"{_count(len(members), 'tree')} with {_count(model.ensemble.n_nodes, 'node')}, "
-        f"for {printable(model.target) or 'the class'}."
+        f"{counted(ensemble.n_trees, 'tree')} with {counted(ensemble.n_nodes, 'node')} and "
+        f"{counted(ensemble.size, 'number')}, for {printable(model.target) or 'the class'}."
     )
-    yield "A leaf gives the class it favours (the tree's rows there/those of another class)."
-    for place in range(len(members)) if trees is None else trees:
+    if isinstance(ensemble, SparseEnsemble):
+        yield from map(printable, sparse_lines(ensemble, model, places))
+        return
+    if ensemble.logits:
+        yield _VOTES_LEGEND
+    else:
+        yield "A leaf gives the class it favours (the tree's rows there/those of another class)."
+    for place in places:
+        member = ensemble.members[place]
         yield ""
-        yield f"Tree {place + 1} ({_count(len(members[place].tree.nodes), 'node')})"
-        yield from map(printable, _member_lines(members[place], model))
+        yield f"Tree {place + 1} ({counted(len(member.tree.nodes), 'node')})"
+        yield from map(printable, _member_lines(member, model))
 
 
 def _member_lines(member: Member, model: Model) -> Iterator[str]:
     space, columns = member.space, model.schema.features
-    taken, names, derived = {column.name for column in columns}, [], 0
+    names, derived = [], 0
     for feature, term in enumerate(space.starts[:-1]):
         name = columns[space.columns[term]].name
         if space.categories[term] != COPY:
             derived += 1
-            name = f"z{derived}"
-            while name in taken:
-                name += "'"
+            name = derived_name(derived, columns)
             yield f"{name} = {_formula(space, feature, columns)}"
         names.append(name)
     nodes = member.tree.nodes
@@ -46,28 +57,20 @@ def _member_lines(member: Member, model: Model) -> Iterator[str]:
     while stack:
         index, depth, test = stack.pop()
         node = nodes[index]
-        indent = "|   " * min(depth, _DEEPEST) + (f"[{depth}] " if depth > _DEEPEST else "")
         if node["column"] == LEAF:
-            yield f"{indent}{test}: {_verdict(member, index, model.classes)}"
+            yield f"{indent(depth)}{test}: {_verdict(member, index, model)}"
             continue
         if index > 0:
-            yield indent + test
+            yield indent(depth) + test
         name, term = names[node["column"]], space.starts[node["column"]]
         for child in reversed(range(node["first"], node["first"] + node["children"])):
             code = nodes[child]["code"]
             if np.isnan(node["threshold"]):
                 test = f"{name} = {columns[space.columns[term]].categories[code]}"
             else:
-                cut = _cut(node["threshold"], exact=space.categories[term] == COPY)
-                test = f"{name} {'>' if code else '<='} {cut}"
+                column = columns[space.columns[term]] if space.categories[term] == COPY else None
+                test = f"{name} {'>' if code else '<='} {cut(node['threshold'], column)}"
             stack.append((child, depth + 1, test))
-
-
-def _cut(threshold: float, exact: bool) -> str:
-    """A cut on a column keeps its digits, but not the nudge that settles a value right on it."""
-    short = f"{threshold:.6g}"
-    nudged = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))
-    return short if nudged or not exact else f"{threshold:.15g}"
 
 
 def _formula(space: Space, feature: int, columns: Sequence[Column]) -> str:
@@ -89,11 +92,10 @@ def _formula(space: Space, feature: int, columns: Sequence[Column]) -> str:
     return text.strip() or "0"
 
 
-def _verdict(member: Member, index: int, classes: np.ndarray) -> str:
+def _verdict(member: Member, index: int, model: Model) -> str:
+    classes = model.classes
+    if model.ensemble.logits:
+        return votes_text(classes, member.votes[index]) or "no vote"
     best, counts = member.votes[index].argmax(), member.tree.counts[index]
     rows, wrong = (f"{round(x, 1):.12g}" for x in (counts.sum(), counts.sum() - counts[best]))
     return f"{classes[best]} ({rows})" if wrong == "0" else f"{classes[best]} ({rows}/{wrong})"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -3,11 +3,11 @@
 import itertools
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.spaces.basis import fit_basis
 from ateam_launch.runs.results import Points, Projection, TreePair
 from ateam_launch.runs.scoring import sample, thinned
@@ -24,7 +24,7 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
     cloud = np.nan_to_num(basis.sample)
     centre = cloud.mean(axis=0)
     cloud -= centre
-    _, spreads, turns = randomized_svd(cloud, 2, random_state=0)
+    _, spreads, turns = np.linalg.svd(cloud, full_matrices=False)
     count = min(2, len(spreads))
     axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
     axes[:, :count] = turns[:count].T
@@ -44,8 +44,15 @@ def _points(places: Floats, labels: Rows) -> Points:
     return Points(x, y, labels.tolist())
 
 
-def tree_pairs(ensemble: Ensemble, data: Dataset, rng: np.random.Generator) -> list[TreePair]:
-    """Each pair's agreement and mean error, where a tree gives the class of its own leaf."""
+def tree_pairs(
+    ensemble: Ensemble | SparseEnsemble, data: Dataset, rng: np.random.Generator
+) -> list[TreePair]:
+    """Each pair's agreement and mean error, where a tree gives the class of its own leaf.
+
+    The default ensemble has none: its trees correct one another, and none is a classifier alone.
+    """
+    if isinstance(ensemble, SparseEnsemble):
+        return []
     data, trees = thinned(data, _MOST_POINTS, rng), sample(len(ensemble.members), _MOST_TREES, rng)
     said = tree_verdicts(ensemble.subset(trees), data.values)
     errors = np.mean(said != data.labels, axis=1)

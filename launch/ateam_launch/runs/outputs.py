@@ -57,7 +57,7 @@ def write_summary(
         accuracy=scores[0].accuracy if scores else None,
         balanced_accuracy=scores[0].balanced_accuracy if scores else None,
         baselines=scores[1:],
-        trees=len(kept.ensemble.members) if kept.ensemble else None,
+        trees=kept.ensemble.n_trees if kept.ensemble else None,
         nodes=kept.ensemble.n_nodes if kept.ensemble else None,
         evaluations=kept.effort.evaluations,
         improvements=kept.effort.improvements,

@@ -1,0 +1,41 @@
+"""The pieces of text that the descriptions of both kinds of ensemble share."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ateam.tables.schema import Column
+
+_DEEPEST = 40  # Levels below this are numbered, since indenting them would fill the line.
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def indent(depth: int) -> str:
+    return "|   " * min(depth, _DEEPEST) + (f"[{depth}] " if depth > _DEEPEST else "")
+
+
+def derived_name(number: int, columns: Sequence[Column]) -> str:
+    """`z1` for the first derived feature, with primes if a column has that name."""
+    name, taken = f"z{number}", {column.name for column in columns}
+    while name in taken:
+        name += "'"
+    return name
+
+
+def cut(threshold: float, column: Column | None) -> str:
+    """A threshold on a column, or on a derived feature if that is None.
+
+    A column's keeps its digits, except for the tiny shift that settles a value right on it.
+    """
+    short = f"{threshold:.6g}"
+    shifted = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))
+    return short if shifted or column is None else f"{threshold:.15g}"
+
+
+def votes_text(classes: np.ndarray, votes: np.ndarray) -> str:
+    """The votes that are not 0, largest first, as in `yes +0.52, no -0.1`."""
+    order = np.argsort(-votes, kind="stable")
+    return ", ".join(f"{classes[label]} {votes[label]:+.4g}" for label in order if votes[label])
