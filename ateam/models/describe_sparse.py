@@ -26,6 +26,8 @@ def sparse_lines(ensemble: SparseEnsemble, model: Model, trees: Sequence[int]) -
         yield ""
         yield "Derived features, where [...] is 1 if it holds and else 0"
         yield from (f"{text.derived[feature]} = {text.formula(feature)}" for feature in derived)
+        if any(column.temporal for column in model.schema.features):
+            yield "A date counts as days since 1970, and a time of day as seconds since midnight."
     for tree in trees:
         own = np.flatnonzero(owners == tree)
         yield ""
@@ -97,7 +99,8 @@ class _Text:
         column, (constants, terms) = self.columns[place], self.ensemble.fills
         if column.categories:
             return f"{column.name} = {_category(column, int(constants[place]))}"
-        parts = [f"{column.name} = {constants[place]:.7g}"]
+        constant = column.spell(constants[place]) if column.temporal else f"{constants[place]:.7g}"
+        parts = [f"{column.name} = {constant}"]
         for _, source, weight in terms[terms["column"] == place]:
             shift = f"{'-' if constants[source] >= 0 else '+'} {abs(constants[source]):.7g}"
             parts.append(_signed(weight, f"({self.columns[source].name} {shift})"))

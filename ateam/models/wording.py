@@ -30,6 +30,8 @@ def cut(threshold: float, column: Column | None) -> str:
 
     A column's keeps its digits, except for the tiny shift that settles a value right on it.
     """
+    if column and column.temporal:
+        return column.spell(threshold)
     short = f"{threshold:.6g}"
     shifted = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))
     return short if shifted or column is None else f"{threshold:.15g}"
