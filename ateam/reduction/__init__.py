@@ -1,0 +1,1 @@
+"""Choosing rows for any learner: a teacher, and quick stand-ins for the learner."""

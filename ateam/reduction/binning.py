@@ -1,0 +1,76 @@
+"""A table as small whole numbers, on which the quick forest and the booster split."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ateam.compiled.jit import kernel
+from ateam.dataset import Dataset, Floats, Ints, Rows
+
+Bytes = NDArray[np.uint8]
+
+BINS = 64  # of a column. Bin 0 holds the gaps.
+_SAMPLED_ROWS = 20_000  # from which the edges of the bins are taken
+_PRIOR_ROWS = 5  # A category with few rows is placed near the average one.
+
+
+class Binned(NamedTuple):
+    """Every column is ordered: categories stand in the order of their class shares."""
+
+    codes: Bytes  # (rows, columns), each below BINS
+    labels: Ints  # (rows,)
+    n_classes: int
+
+    def take(self, rows: Rows) -> "Binned":
+        """A copy with the given rows, in the given order."""
+        return Binned(self.codes.take(rows, axis=0), self.labels[rows], self.n_classes)
+
+
+def bin_table(data: Dataset, rng: np.random.Generator) -> Binned:
+    """Cut each column into bins of about equal counts."""
+    rows, columns = data.values.shape
+    sample = data.values[rng.permutation(rows)[:_SAMPLED_ROWS]]
+    edges = np.full((columns, BINS), np.inf)
+    for column in np.flatnonzero(data.arity == 0):
+        found = _edges(sample[:, column])
+        edges[column, : len(found)] = found
+    codes = np.empty((rows, columns), np.uint8)
+    _find_bins(data.values, edges, codes)
+    for column in np.flatnonzero(data.arity):
+        categories = np.nan_to_num(data.values[:, column], nan=data.arity[column]).astype(np.intp)
+        places = _category_places(categories, data.labels, rng)[categories]
+        codes[:, column] = np.searchsorted(_edges(places), places, side="right")
+    return Binned(codes, data.labels, data.n_classes)
+
+
+def _edges(cells: Floats) -> Floats:
+    """The least value of each bin. A value that fills most rows leaves bins for the others."""
+    values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+    if len(values) < BINS:
+        return values
+    mass = np.cumsum(np.sqrt(counts))
+    return values[np.unique(np.searchsorted(mass, mass[-1] * np.arange(BINS - 1) / (BINS - 1)))]
+
+
+def _category_places(categories: Rows, labels: Ints, rng: np.random.Generator) -> Floats:
+    """A number for each category, along the line on which their class shares differ most."""
+    sizes, class_sizes = np.bincount(categories) + _PRIOR_ROWS, np.bincount(labels).clip(1)
+    scores = rng.random(len(class_sizes))
+    for _ in range(3):  # Reciprocal averaging, as in correspondence analysis.
+        of_rows = scores[labels]
+        places = np.bincount(categories, of_rows - of_rows.mean()) / sizes
+        scores = np.bincount(labels, places[categories]) / class_sizes
+    # Categories with equal shares may still differ beside another column, so ties are broken.
+    return np.argsort(np.argsort(places, kind="stable")).astype(np.float64)
+
+
+@kernel
+def _find_bins(values: Floats, edges: Floats, codes: Bytes) -> None:
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            value, code, stride = values[row, column], 0, BINS // 2
+            while stride:
+                code += stride * (edges[column, np.uint64(code + stride - 1)] <= value)
+                stride //= 2
+            codes[row, column] = max(code, value == value)

@@ -1,0 +1,99 @@
+"""Good rows without a search: add, round by round, those that a student has most to learn from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
+from ateam.reduction.binning import Binned, bin_table
+from ateam.reduction.pool import draw_pool
+from ateam.reduction.student import study, worth
+from ateam.reduction.teacher import Teaching, teach
+
+NO_ROWS = np.empty(0, np.int32)
+_POOL_ROWS, _POOL_ROWS_PER_KEPT = 24_000, 12  # The larger of the two holds.
+_FIRST_SHARE = 0.08  # of the rows, which are drawn before any student is asked
+_SEEN_PER_ADDED, _FEWEST_SEEN = 40, 3000
+_ROWS_PER_CLASS = 8  # at least, if that takes no more than a third of the budget
+
+
+class Lesson(NamedTuple):
+    """The rows to choose from, and what the teacher says of them."""
+
+    rows: Ints  # their numbers in the table, in order
+    weights: Floats  # about 1 on average
+    table: Binned
+    teaching: Teaching
+
+    def take(self, places: Rows) -> "Lesson":
+        """A copy with the rows at the given places."""
+        return Lesson(
+            self.rows[places],
+            self.weights[places],
+            self.table.take(places),
+            self.teaching.take(places),
+        )
+
+
+def choose_rows(
+    data: Dataset, keep: int, importance: Floats, rng: np.random.Generator, rounds: int = 16
+) -> Ints:
+    """`keep` rows, in order, from which trees learn more than from random ones.
+
+    Every class is among them, so `keep` is at least the count of classes.
+    """
+    lesson = prepare_lesson(data, keep, importance, NO_ROWS, rng)
+    return lesson.rows[grow_rows(lesson, keep, NO_ROWS, rounds, rng)]
+
+
+def prepare_lesson(
+    data: Dataset, keep: int, importance: Floats, included: Rows, rng: np.random.Generator
+) -> Lesson:
+    """Draw a pool that suits `keep` and holds the included rows, and ask the teacher."""
+    most = max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)
+    rows, weights = draw_pool(data, importance, included, keep, most, rng)
+    table = bin_table(data if len(rows) == len(importance) else data.take(rows), rng)
+    return Lesson(rows, weights, table, teach(table, weights, rng))
+
+
+def grow_rows(
+    lesson: Lesson, keep: int, included: Rows, rounds: int, rng: np.random.Generator
+) -> Ints:
+    """The places in the lesson of `keep` rows, in order. `included` holds places too."""
+    kept = _first_rows(lesson, keep, included, rng)
+    for left in range(rounds, 0, -1):
+        if count := (keep - int(kept.sum())) // left:
+            seen = rng.permutation(np.flatnonzero(~kept))
+            seen = np.sort(seen[: max(_FEWEST_SEEN, _SEEN_PER_ADDED * count)])
+            classes, taught = lesson.teaching.take(seen)
+            learned = study(lesson.table, np.flatnonzero(kept), seen, classes, rng)
+            odds = odds_of(worth(taught, learned), lesson.weights[seen])
+            kept[seen[draw_best(odds, count, rng)]] = True
+    return np.flatnonzero(kept).astype(np.int32)
+
+
+def odds_of(worths: np.ndarray, weights: Floats) -> Floats:
+    """Steep odds, which still spread a batch over more than the worst corner of the table."""
+    squares = worths.astype(np.float64) * worths + 1e-6
+    return squares * squares * weights
+
+
+def draw_best(odds: Floats, count: int, rng: np.random.Generator) -> np.ndarray:
+    """The places of `count` rows by priority sampling, which needs no logarithm."""
+    return np.argsort(rng.random(len(odds)) / odds, kind="stable")[:count]
+
+
+def _first_rows(lesson: Lesson, keep: int, included: Rows, rng: np.random.Generator) -> Flags:
+    """The included rows, a few of each class, and a small random sample."""
+    labels = lesson.table.labels
+    kept = np.zeros(len(labels), np.bool_)
+    kept[included] = True
+    odds = lesson.weights * (lesson.teaching.shares[0] + 0.01)
+    order = np.argsort(np.where(kept, -1, rng.random(len(labels)) / odds), kind="stable")
+    by_class = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
+    ranks = np.empty(len(labels), np.intp)
+    ranks[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    quota = np.clip((keep - len(included)) // (3 * len(np.unique(labels))), 1, _ROWS_PER_CLASS)
+    kept |= ranks < quota
+    kept[order[~kept[order]][: max(0, int(_FIRST_SHARE * keep) - np.count_nonzero(kept))]] = True
+    return kept

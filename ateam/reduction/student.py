@@ -1,0 +1,48 @@
+"""A quick stand-in for the user's learner, and how it falls short of the teacher."""
+
+import numpy as np
+
+from ateam.dataset import Ints, Rows, Singles
+from ateam.reduction.binning import Binned
+from ateam.reduction.boosting import MOST_CLASSES, Booster, logarithm
+from ateam.reduction.forest import QuickForest
+
+_TREES = 30
+_FLOOR = 0.01  # is added to a share before its logarithm is taken, which clips the loss
+
+
+def study(
+    table: Binned, kept: Rows, asked: Rows, classes: Ints, rng: np.random.Generator
+) -> Singles:
+    """Learn from the kept rows, and give the asked rows' shares of `classes` (rivals, asked)."""
+    both = table.take(np.concatenate([kept, asked]))
+    if table.n_classes <= MOST_CLASSES:
+        shares = Booster(both, np.ones(len(kept)), 6, rng).add_trees(_TREES, 0.3)
+        return np.take_along_axis(shares, classes, axis=0)
+    forest, (fitted, others) = QuickForest(both), np.split(np.arange(len(both.labels)), [len(kept)])
+    votes = sum(forest.tree(fitted, others, rng)[1] == classes for _ in range(_TREES))
+    return np.float32(1 / _TREES) * np.asarray(votes, np.float32)
+
+
+def worth(taught: Singles, learned: Singles) -> Singles:
+    """How far learning each row would move the student towards the teacher, or 0 if away.
+
+    Both are shares (rivals, rows), with the row's own class first.
+    """
+    gaps = _log_ratios(taught, learned)
+    pull = gaps[0] - (_with_rest(learned) * gaps).sum(axis=0)
+    # Without the divisor, surprising rows crowd out the others, and the learner ends up timid.
+    return pull.clip(0) / np.sqrt(1 + _FLOOR - learned[0].clip(0, 1))
+
+
+def shortfall(taught: Singles, learned: Singles) -> Singles:
+    """Each row's log loss beyond the teacher's own, if the teacher is right. It is below 5."""
+    return (_with_rest(taught) * _log_ratios(taught, learned)).sum(axis=0).clip(0)
+
+
+def _log_ratios(taught: Singles, learned: Singles) -> Singles:
+    return logarithm((_with_rest(taught) + _FLOOR) / (_with_rest(learned) + _FLOOR))
+
+
+def _with_rest(shares: Singles) -> Singles:
+    return np.vstack([shares, (1 - shares.sum(axis=0)).clip(0)])

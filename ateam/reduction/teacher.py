@@ -1,0 +1,117 @@
+"""What all the rows say about each row: class shares from models that never saw it."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Floats, Ints, Rows, Singles
+from ateam.reduction.binning import Binned
+from ateam.reduction.boosting import MOST_CLASSES, Booster, logarithm, softmax
+from ateam.reduction.forest import QuickForest
+
+RIVALS = 4  # classes noted for each row, so that memory does not grow with the count of classes
+_FOLDS = 3
+_STAGE, _MOST_STAGES = 10, 8  # The booster adds trees in stages, for as long as they help.
+_FEWEST_TREES, _MOST_TREES = 24, 80  # of the forest
+# Trees on more rows would know fine detail, which no learner can pick up from a part of the table.
+_TREE_ROWS = 8000
+_SHARPNESS = 1.25  # Learners hedge on rows that were chosen as hard, so the teacher is bolder.
+_BLOCK_CELLS = 1 << 21
+_TUNING_ROWS = 4000
+
+
+class Teaching(NamedTuple):
+    """Each row's own class, then the likeliest others. What the shares lack of 1 is the rest's."""
+
+    classes: Ints  # (up to RIVALS, rows)
+    shares: Singles  # likewise
+
+    def take(self, rows: Rows) -> "Teaching":
+        """A copy with the given rows, in the given order."""
+        return Teaching(self.classes.take(rows, axis=1), self.shares.take(rows, axis=1))
+
+    @property
+    def doubt(self) -> Singles:
+        """The chance that two rows like this one differ in class."""
+        return (1 - (self.shares * self.shares).sum(axis=0)).clip(0)
+
+
+def teach(table: Binned, weights: Floats, rng: np.random.Generator) -> Teaching:
+    """Blend a forest's and a booster's scores, in the proportions that predict the labels best."""
+    rows, n_classes = len(table.labels), table.n_classes
+    votes = _forest_votes(table, rng)
+    boosted = _boosted_scores(table, weights, rng) if n_classes <= MOST_CLASSES else None
+    sizes = np.bincount(table.labels, minlength=n_classes)
+    class_weights = (np.bincount(table.labels, weights / weights.mean(), n_classes) + 1e-3) / (
+        sizes + 1
+    )
+
+    def scores(some: Rows) -> tuple[Singles, Singles]:
+        cells = votes[:, some].astype(np.intp) * len(some) + np.arange(len(some))
+        counts = np.bincount(cells.ravel(), minlength=(n_classes + 1) * len(some))
+        counts = counts.reshape(-1, len(some))[:n_classes]
+        voted = logarithm(((counts + 1 / n_classes) * class_weights[:, None]).astype(np.float32))
+        return voted, 0 * voted if boosted is None else boosted[:, some]
+
+    block = _BLOCK_CELLS // n_classes
+    some = rng.permutation(rows)[: min(_TUNING_ROWS, 50_000 // n_classes + 200)]
+    a, b = _proportions(*scores(some), table.labels[some], weights[some])
+    parts = []
+    for some in np.array_split(np.arange(rows), -(-rows // block)):
+        voted, learned = scores(some)
+        parts.append(_rivals(softmax(_SHARPNESS * (a * voted + b * learned)), table.labels[some]))
+    return Teaching(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
+
+
+def _forest_votes(table: Binned, rng: np.random.Generator) -> np.ndarray:
+    """(trees, rows). A tree's vote on its own rows is `n_classes`, which counts for nothing."""
+    rows, forest = len(table.labels), QuickForest(table)
+    size = min(max(1, rows // 2), max(_TREE_ROWS, 50 * table.n_classes))
+    trees = int(np.clip(1_200_000 // rows, _FEWEST_TREES, _MOST_TREES))
+    votes = np.full((trees, rows), table.n_classes, np.int16)
+    for found in votes:
+        fitted = rng.choice(rows, size, replace=False)
+        asked = np.delete(np.arange(rows), fitted)
+        found[asked] = forest.tree(fitted, asked, rng)[1]
+    return votes
+
+
+def _boosted_scores(table: Binned, weights: Floats, rng: np.random.Generator) -> Singles:
+    rows = len(table.labels)
+    scores = np.empty((table.n_classes, rows), np.float32)
+    depth = 5 if rows < 5000 else 6 if rows < 40_000 else 7
+    order = rng.permutation(rows)
+    for count in map(len, np.array_split(order, min(_FOLDS, rows))):
+        order = np.roll(order, -count)  # The fold that is left out goes to the back.
+        fitted, left_out = order[:-count], order[-count:]
+        booster, least = Booster(table.take(order), weights[fitted], depth, rng), np.inf
+        for _ in range(_MOST_STAGES):
+            logs = logarithm(booster.add_trees(_STAGE, 0.25) + 1e-5)
+            loss = -(weights[left_out] * logs[table.labels[left_out], np.arange(count)]).sum()
+            if loss < least:
+                scores[:, left_out] = logs
+            if loss > 0.995 * least:
+                break
+            least = loss
+    return scores
+
+
+def _proportions(
+    voted: Singles, learned: Singles, labels: Ints, weights: Floats
+) -> tuple[float, float]:
+    def loss(pair: tuple[float, float]) -> float:
+        right = softmax(pair[0] * voted + pair[1] * learned)[labels, np.arange(len(labels))]
+        return float(-(weights * logarithm(right + 1e-3)).sum())
+
+    return min(product([0.1, 0.3, 0.5, 0.75, 1.0, 1.5], [0.0, 0.2, 0.4, 0.6, 0.8]), key=loss)
+
+
+def _rivals(shares: Singles, labels: Ints) -> Teaching:
+    rows = np.arange(len(labels))
+    classes = np.empty((min(RIVALS, len(shares)), len(labels)), np.int32)
+    found = np.empty(classes.shape, np.float32)
+    for rank in range(len(classes)):
+        classes[rank] = shares.argmax(axis=0) if rank else labels
+        found[rank], shares[classes[rank], rows] = shares[classes[rank], rows], -1
+    return Teaching(classes, found)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+
+from ateam.dataset import Dataset
+from ateam.reduction.binning import BINS, bin_table
+from ateam.reduction.boosting import Booster, logarithm, softmax
+from ateam.reduction.forest import QuickForest
+from ateam.reduction.growth import choose_rows
+
+
+def rings(rows, classes=3, seed=0):
+    values = np.random.default_rng(seed).normal(size=(rows, 4))
+    radii = np.hypot(values[:, 0], values[:, 1])
+    labels = ((1 - np.exp(-(radii**2) / 2)) * classes).astype(np.int32)
+    return Dataset(values, labels, np.zeros(4, np.int32), classes)
+
+
+def chosen(data, keep, importance=None):
+    importance = np.ones(len(data.labels)) if importance is None else importance
+    return choose_rows(data, keep, importance, np.random.default_rng(0))
+
+
+def test_bins_keep_the_order_of_numbers_and_set_gaps_apart():
+    data = rings(2000)
+    data.values[:50, 0] = np.nan
+    codes = bin_table(data, np.random.default_rng(0)).codes[:, 0].astype(int)
+    assert set(codes[:50]) == {0}
+    assert set(codes[50:]) == set(range(1, BINS))
+    assert (np.diff(codes[50:][np.argsort(data.values[50:, 0])]) >= 0).all()
+
+
+def test_softmax_and_logarithm_are_near_the_true_ones():
+    shares = np.array([[0.7], [0.25], [0.05]], np.float32)
+    assert logarithm(shares) == pytest.approx(np.log(shares), rel=0.01)
+    assert softmax(np.log(shares)) == pytest.approx(shares, abs=0.005)
+
+
+def test_the_quick_models_are_about_as_good_as_scikit_learns():
+    data, rng, (fitted, asked) = rings(3000), np.random.default_rng(0), np.split(np.arange(3000), 2)
+    table, truth = bin_table(data, rng), data.labels[asked]
+    peer = HistGradientBoostingClassifier(max_iter=30).fit(*data.take(fitted)[:2])
+    least = peer.score(data.values[asked], truth) - 0.03
+    boosted = Booster(table, np.ones(len(fitted)), 6, rng).add_trees(30, 0.3)
+    assert np.mean(boosted.argmax(axis=0) == truth) > least
+    votes = np.array([QuickForest(table).tree(fitted, asked, rng)[1] for _ in range(30)])
+    assert np.mean((votes == truth).mean(axis=0) > 0.5) > least
+
+
+def test_grown_rows_beat_as_many_random_ones():
+    data, test = rings(4000), rings(3000, seed=1)
+
+    def accuracy(rows):
+        forest = RandomForestClassifier(30, random_state=0).fit(*data.take(rows)[:2])
+        return forest.score(*test[:2])
+
+    rows = chosen(data, 300)
+    assert np.array_equal(rows, chosen(data, 300))
+    assert accuracy(rows) > np.mean([accuracy(np.arange(300) + 300 * i) for i in range(3)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "keep"),
+    [(2, 2, 2), (7, 3, 4), (300, 3, 300), (900, 60, 60), (900, 60, 200)],
+)
+def test_grown_rows_are_as_many_as_asked_and_hold_every_class(rows, classes, keep):
+    data = rings(rows, classes)
+    data.labels[:classes] = np.arange(classes)
+    found = chosen(data, keep)
+    assert len(set(found)) == len(found) == keep
+    assert len(set(data.labels[found])) == classes
+
+
+def test_copies_and_weightless_rows_are_kept_only_when_nothing_else_is_left():
+    data = rings(200).take(np.arange(1000) % 200)
+    importance = (np.arange(1000) % 200 >= 50).astype(float)
+    assert set(chosen(data, 150, importance) % 200) == set(range(50, 200))
+    assert importance[chosen(data, 700, importance)].all()
+    assert len(set(chosen(data, 900, importance))) == 900
