@@ -38,6 +38,23 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """scikit-learn's `sample_weight`, as one number for each row."""
+    try:
+        weights = np.asarray(sample_weight, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("sample_weight must hold numbers") from error
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}; give one for each row")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold finite numbers, none of them negative")
+    if not weights.any():
+        raise InputError("sample_weight is zero for all rows; give some row a weight")
+    return weights
+
+
 def seed_from(random_state: Any) -> int:
     """A seed from scikit-learn's `random_state`: None, a whole number or a numpy generator."""
     if isinstance(random_state, np.random.Generator):

@@ -15,6 +15,7 @@ from numba.core import cgutils
 
 Vector = Any  # in the annotations of compiled code
 
+_LOG2_POLYNOMIAL = (0.0452627, -0.1935043, 0.4152364, -0.7088625, 1.4418797)  # of log2(1 + x) / x
 _INDEX = ir.IntType(32)
 _extending: Any = extending  # numba's extension interface has no annotations.
 _intrinsic: Callable[[Any], Callable[..., Any]] = _extending.intrinsic(prefer_literal=True)
@@ -134,6 +135,24 @@ def add_high_squares(context: Any, total: Any, values: Any) -> Any:
     return total(total, values), emit
 
 
+@_intrinsic
+def rough_log2(context: Any, vector: Any) -> Any:
+    """Logarithms of positive float32 lanes to within 2e-5, alike on every machine. Finite at 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, words = args[0].type, ir.VectorType(_INDEX, vector.width)
+        bits = builder.bitcast(args[0], words)
+        exponents = builder.sub(builder.ashr(bits, words(23)), words(127))
+        mantissas = builder.or_(builder.and_(bits, words(0x7FFFFF)), words(127 << 23))
+        x = builder.fsub(builder.bitcast(mantissas, floats), floats(1.0))
+        total = floats(0.0)
+        for coefficient in _LOG2_POLYNOMIAL:
+            total = builder.fmul(builder.fadd(total, floats(coefficient)), x)
+        return builder.fadd(total, builder.sitofp(exponents, floats))
+
+    return vector(vector), emit
+
+
 def _define(operation: Any, name: str) -> None:
     """Give vectors an operator: `name` is a comparison's sign, or LLVM's name on integers."""
     compares = not name.isalpha()
@@ -160,5 +179,6 @@ _define(operator.iadd, "add")
 _define(operator.sub, "sub")
 _define(operator.mul, "mul")
 _define(operator.gt, ">")
+_define(operator.lt, "<")
 _define(operator.le, "<=")
 _define(operator.eq, "==")

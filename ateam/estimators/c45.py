@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ateam.checks import flag, number
+from ateam.checks import flag, number, row_weights
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.ensemble import Ensemble, Member
-from ateam.errors import InputError
 from ateam.estimators.base import EnsembleClassifier
 from ateam.spaces.space import plain_space
 from ateam.trees.arrays import TreeOptions
@@ -75,15 +74,7 @@ class C45Classifier(EnsembleClassifier):
 
 def _as_counts(sample_weight: Any, n_rows: int) -> Floats:
     """Weights on the scale of rows, which is the scale of `min_leaf` and of the pruning."""
-    weights = np.asarray(sample_weight, dtype=np.float64)
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise InputError(f"sample_weight has shape {weights.shape}; give one for each row")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("sample_weight must hold finite numbers, none of them negative")
-    if not weights.any():
-        raise InputError("sample_weight is zero for all rows; give some row a weight")
+    weights = row_weights(sample_weight, n_rows)
     largest = float(weights.max())
     relative = weights / largest
     relative[relative < 1e-100] = 0  # Shares of such a weight could vanish altogether.

@@ -2,9 +2,11 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
-from ateam.checks import flag, seed_from, thread_count, whole
+import numpy as np
+
+from ateam.checks import flag, row_weights, seed_from, thread_count, whole
 from ateam.dataset import Dataset
 from ateam.ensembles.ensemble import Ensemble
 from ateam.estimators.base import EnsembleClassifier
@@ -34,16 +36,28 @@ class _Forest(EnsembleClassifier):
     def _design(self) -> Design:
         """How the trees grow."""
 
-    def _grow(self, data: Dataset) -> Ensemble:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. Only the weights' proportions matter, and a row of weight 0 is left out.
+
+        A forest with a bootstrap draws rows by their weights. The out-of-bag figures and `prune`
+        count each row once.
+        """
+        return self._fit(X, y, sample_weight=sample_weight)
+
+    def _grow(self, data: Dataset, sample_weight: Any = None) -> Ensemble:
+        weights = None
+        if sample_weight is not None:
+            weights = row_weights(sample_weight, len(data.labels))
+            data, weights = data.take(np.flatnonzero(weights)), weights[weights > 0]
         design, n_trees = self._design(), whole("n_estimators", self.n_estimators, most=100_000)
         job = data, design, n_trees, seed_from(self.random_state), thread_count(self.n_jobs)
         for name in self._saved:
             self.__dict__.pop(name, None)
         if flag("prune", self.prune):
             # The out-of-bag rows have chosen these trees, so they can no longer judge them.
-            ensemble, ranking = grow_ranked_forest(*job)
+            ensemble, ranking = grow_ranked_forest(*job, weights)
             return ensemble.subset(ranking.best())
-        forest = grow_forest(*job)
+        forest = grow_forest(*job, weights)
         if measures := forest.out_of_bag(data.labels):
             self.oob_score_, self.oob_tree_accuracy_ = measures
         return forest.ensemble

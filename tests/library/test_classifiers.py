@@ -36,7 +36,9 @@ def model(request):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks_pass(model):
-    check_estimator(model)
+    # As with scikit-learn's own forests, repeating a row changes the random draws.
+    drawn = {"check_sample_weight_equivalence_on_dense_data": "rows are drawn at random"}
+    check_estimator(model, expected_failed_checks=drawn if "random_state" in vars(model) else None)
 
 
 def test_it_learns_from_text_and_gaps_and_survives_storage(model, tmp_path):

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import entropy
 from sklearn.datasets import make_classification
 from sklearn.metrics import cohen_kappa_score
+from sklearn.tree import DecisionTreeClassifier
 
 from ateam import (
     C45Classifier,
@@ -12,11 +14,15 @@ from ateam import (
 )
 from ateam.dataset import Dataset
 from ateam.ensembles.diversity import diversity
+from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.ensembles.forward_search import forward_search
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
 from ateam.spaces.basis import fit_basis
 from ateam.spaces.mixing import rotated_space
+from ateam.spaces.space import plain_space
+from ateam.trees.arrays import LEAF
+from ateam.trees.sampled import grow_sampled_tree
 from made_up import awkward, mixed
 
 FORESTS = [RotationForestClassifier, FastRotationForestClassifier, ExtendedSpaceForestClassifier]
@@ -46,6 +52,43 @@ def test_out_of_bag_figures_foretell_the_test_rows(forest):
     assert model.oob_score_ == pytest.approx(model.score(X[1500:], y[1500:]), abs=0.035)
     tested = model.diversity(X[1500:], y[1500:]).tree_accuracy
     assert model.oob_tree_accuracy_ == pytest.approx(tested, abs=0.05)
+
+
+@pytest.mark.parametrize("prune", [False, True])
+@pytest.mark.parametrize("forest", FORESTS)
+def test_weights_count_and_a_weight_of_zero_leaves_a_row_out(forest, prune):
+    def fitted(*given):
+        return forest(20, prune=prune, random_state=0).fit(*given)
+
+    twice, rival = np.vstack([X[:300]] * 2), np.concatenate([y[:300], (y[:300] + 1) % 3])
+    heavy = fitted(twice, rival, np.repeat([1e-3, 2e-2], 300))
+    assert heavy.score(X[:300], rival[300:]) > (0.5 if prune else 0.95)
+    assert_array_equal(
+        fitted(twice, rival, np.repeat([7, 0], 300)).predict_proba(X),
+        fitted(X[:300], y[:300]).predict_proba(X),
+    )
+
+
+def test_a_sampled_tree_counts_the_rows_that_reach_each_leaf():
+    values = X + 1e9
+    data = Dataset(values, y.astype(np.int32), np.zeros(12, np.int32), 3)
+    weights = np.random.default_rng(0).integers(1, 4, len(y)).astype(float)
+    tree = grow_sampled_tree(data, weights, 3, 0)
+    votes = np.eye(len(tree.nodes))
+    reached = Ensemble([Member(plain_space(np.arange(12)), tree, votes)]).scores(values)
+    leaves = tree.nodes["column"] == LEAF
+    assert_allclose((reached.T @ (np.eye(3)[y] * weights[:, None]))[leaves], tree.counts[leaves])
+    assert (tree.shares[leaves].max(axis=1) == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_on_few_rows_a_sampled_tree_starts_with_the_best_cut(seed):
+    rows = slice(8 * seed, 8 * seed + 8)
+    data = Dataset(X[rows], y[rows].astype(np.int32), np.zeros(12, np.int32), 3)
+    children = grow_sampled_tree(data, np.ones(8), 12, seed).counts[1:3]
+    peer = DecisionTreeClassifier(criterion="entropy", max_depth=1).fit(X[rows], y[rows]).tree_
+    left = entropy(children, base=2, axis=1) @ children.sum(axis=1)
+    assert left == pytest.approx(peer.impurity[1:] @ peer.n_node_samples[1:])
 
 
 @pytest.mark.parametrize("rows", [2, 5, 200])
