@@ -25,3 +25,21 @@ def test_a_stored_run_and_comparison_open_whole(ateam, folder):
     assert "Tree 2" in ateam("show", "old/run").stdout
     for name in "run", "comparison":
         assert "<img" in Path(ateam("report", f"old/{name}").stdout.strip()).read_text()
+
+
+@pytest.mark.parametrize("crashed", [False, True])
+def test_an_unfinished_run_of_an_earlier_release_resumes_from_its_request(ateam, crashed):
+    shutil.copytree(Path(__file__).parent / "stored/unfinished-format-1", ".", dirs_exist_ok=True)
+    if crashed:
+        for name in "summary.json", "figures.json", "model.ateam", "prototypes.csv":
+            Path("run", name).unlink()
+        status = json.loads(Path("run/status.json").read_text())
+        Path("run/status.json").write_text(json.dumps(status | {"state": "running"}))
+    assert ("crashed" if crashed else "stopped") in ateam("status", "run").stdout
+    assert "The search begins again" in ateam("resume", "run").stderr
+    assert json.loads(ateam("status", "run", "--json").stdout)["state"] == "finished"
+    request = "--seed", 0, "--folds", 2, "--effort", 0.2, "--agents", 0
+    ateam("launch", "data.csv", *request, "--out", "anew")
+    for name in "model.ateam", "selection.csv":
+        assert Path("run", name).read_bytes() == Path("anew", name).read_bytes()
+    assert "<img" in Path(ateam("report", "run").stdout.strip()).read_text()
