@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from ateam import windows
+
 DRAFT = ".{}.ateam-part"
 
 
@@ -31,11 +33,13 @@ def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Ite
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if inherits:
                 _copy_access(path, draft)
+            elif private and sys.platform == "win32":
+                windows.admit_only_the_owner(draft)
             yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        windows.replace_when_free(draft, path)
     finally:
         with suppress(OSError):
             draft.unlink()

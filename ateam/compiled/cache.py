@@ -29,6 +29,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.misc.appdirs import user_cache_dir
 
 from ateam.atomic import replacing
+from ateam.interrupts import interruptible
 
 log = logging.getLogger("ateam")
 
@@ -43,7 +44,7 @@ def keep_on_disk(dispatcher: Any) -> None:
     load_or_compile = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
-        with global_compiler_lock, store.turn_to_compile(signature):
+        with interruptible(), global_compiler_lock, store.turn_to_compile(signature):
             return load_or_compile(signature)
 
     dispatcher.compile = compile_in_turn

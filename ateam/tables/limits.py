@@ -1,6 +1,7 @@
 """The largest tables that ateam takes. Past these it refuses at once."""
 
 from ateam.errors import InputError
+from ateam.machine import free_memory
 
 MAX_ROWS = 30_000_000  # a tree numbers its rows in 25 bits
 MAX_COLUMNS = 100_000
@@ -23,9 +24,7 @@ def check_shape(rows: int, columns: int) -> None:
 
 def check_memory(needed: float) -> None:
     """Refuse a table that would take more bytes than are free."""
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if needed > free:
         raise InputError(
             f"the table needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "

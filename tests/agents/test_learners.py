@@ -111,3 +111,10 @@ def test_a_context_with_an_index_out_of_range_is_refused(name):
     damaged[0] = -5
     with pytest.raises(ProtocolError):
         Problem.from_context(replace(context, arrays={**context.arrays, name: damaged}))
+
+
+def test_the_nearest_neighbour_rule_refuses_a_context_with_one_slot():
+    problem = make_problem(1, "knn")
+    context = replace(problem, clusters=np.zeros_like(problem.clusters)).to_context(1, 1, 1)
+    with pytest.raises(ProtocolError, match="two slots"):
+        Worker().run(Job(0, 0, 0, RESCORE, 0, 1, NO_SWAPS[:0], NO_SWAPS), lambda: context)

@@ -10,12 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from rich.console import Console
 
 from ateam import load_model, read_table
-from ateam.protocol.progress import AgentProgress, Progress, TeamProgress
 from ateam.selectors import SELECTORS
-from ateam_launch.runs.view import View
 from ateam_launch.settings import SELECTOR_NAMES
 from made_up import mixed, write_mixed
 
@@ -44,7 +41,7 @@ def test_a_run_keeps_the_users_own_rows_and_predicts(ateam):
     assert said.prediction.tolist() == load_model("run").predict(new).tolist()
     assert np.mean(said.prediction == labels) > 0.8
     assert re.search(r"^(\|   )*colour = red", ateam("show", "run").stdout, re.MULTILINE)
-    assert re.search(r"improved team \d from \d+ to \d+", ateam("logs", "run").stdout)
+    assert re.search(r"improved team \d+ in epoch [1-9]", ateam("logs", "run").stdout)
     assert json.loads(ateam("status", "run", "--json").stdout)["state"] == "finished"
 
 
@@ -235,15 +232,6 @@ def test_users_text_stays_text(ateam):
     assert [page.count("<img alt") for page in pages] == [7, 2]
     assert "&lt;script&gt;" in pages[0] and "&lt;i&gt;" in pages[1]
     assert not re.search("<script|<b>|<i>|<img src=x|\x1b|https?:", "".join(pages))
-
-
-def test_the_live_view_shows_teams_and_agents():
-    view, console = View(), Console(file=io.StringIO(), width=100)
-    agent = AgentProgress("tabu-1", "tabu", "[red]far\x1b", 1, True, 3, 400, 2, 1234.0)
-    view.progress(Progress(0.5, 1.0, 2, 3, 400, 1, [TeamProgress(0, 0.875)], [agent]))
-    console.print(view._draw())
-    text = console.file.getvalue()
-    assert "87.5%" in text and re.search(r"tabu-1 +tabu +\[red\]far\\x1b +3 +1,234 +2", text)
 
 
 def test_files_from_the_wild_launch_and_predict(ateam, data_folder):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -10,14 +11,17 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import numpy as np
 import psutil
 import pytest
 
+from ateam.errors import InputError
 from ateam.protocol import messages
 from ateam.protocol.codec import VERSION
 from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import read_join
 from ateam.protocol.progress import Progress
+from ateam_agents.process.agent import Orders, run_agent
 from ateam_agents.process.connection import Connection
 from made_up import write_mixed
 from processes import Sandbox, wait_for
@@ -112,7 +116,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(sandbox, undisturbed):
     ends_as_undisturbed(sandbox, sandbox.start("resume", "run"), undisturbed, "resumed")
 
 
-def test_only_holders_of_the_secret_are_served(sandbox, undisturbed):
+def test_only_holders_of_the_secret_are_served(sandbox, undisturbed, monkeypatch):
     process = sandbox.start(*JOB, "--agents", 0, "--listen", "127.0.0.1:0", "--join", "join.json")
     server = sandbox.status("run", lambda _: True)["server_pid"]
     join = read_join(sandbox.folder / "join.json")
@@ -125,6 +129,10 @@ def test_only_holders_of_the_secret_are_served(sandbox, undisturbed):
     command = [sys.executable, "-c", other, "agent", "--join", "join.json"]
     older = subprocess.run(command, cwd=sandbox.folder, capture_output=True, text=True)
     assert older.returncode == 2 and f"runs ateam {VERSION}" in older.stderr
+    monkeypatch.setattr(np.random, "default_rng", lambda s: np.random.Generator(np.random.SFC64(s)))
+    with pytest.raises(InputError, match="draws other random numbers"):
+        run_agent(Orders(join, "other numpy", "random"))
+    monkeypatch.undo()
     taken = sandbox.run("launch", "data.csv", "--listen", join.address, "--out", "second", code=2)
     assert "in use" in taken[1]
     with Connection(join) as link:
@@ -139,12 +147,15 @@ def test_only_holders_of_the_secret_are_served(sandbox, undisturbed):
     follower = sandbox.start(
         "logs", "--follow", "--json", "--join", "join.json", "--agent", "tabu-1"
     )
-    agents = sandbox.start("agent", "--processes", 4, ATEAM_JOIN=join.text())
+    agents = sandbox.start("agent", "--processes", 4, "--verbose", ATEAM_JOIN=join.text())
     under_way(sandbox)
     assert not any(join.secret in " ".join(p.cmdline()) for p in sandbox.processes())
     assert "tabu-1" in sandbox.run("status", "--join", "join.json")[0]
     assert '"improved"' in sandbox.finish(follower)[0]
-    sandbox.finish(agents)
+    told = sandbox.finish(agents)[1].splitlines()
+    assert sum("improved team" in line for line in told) > 10
+    evaluations = int(re.search(r"This machine did .* and (\S+) ev", told[-1])[1].replace(",", ""))
+    assert evaluations >= undisturbed[1]
     ends_as_undisturbed(sandbox, process, undisturbed, "refused", "dropped")
     files = [path for path in (sandbox.folder / "run").rglob("*") if path.is_file()]
     assert not any(join.secret.encode() in path.read_bytes() for path in files)

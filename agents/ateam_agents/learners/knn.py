@@ -20,6 +20,7 @@ from ateam.compiled.bits import (
 )
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Singles, Words
+from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import Embedding, Hvdm, copy_row, distances_from, embed, fit_hvdm
 from ateam.neighbours.index import knn_predict
 from ateam.protocol.jobs import Fitnesses, Swaps
@@ -54,6 +55,8 @@ class NearestEvaluator(Evaluator):
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
+        if problem.size < 2:  # The kernels index with each row's second nearest prototype.
+            raise ProtocolError("a context for the nearest-neighbour rule needs two slots")
         candidates, size = embed(problem.hvdm, problem.candidates.values), problem.size
         padded = -(-len(problem.weights) // 64) * 64
         self._state = _State(

@@ -1,7 +1,10 @@
 """The `ateam` command. A subcommand's module is imported only when it runs, so help is quick."""
 
+import io
 import logging
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -41,24 +44,32 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        """Run a command, with its notices on standard error and any error as one line."""
+        _prepare_streams()
         log, notices = logging.getLogger("ateam"), _Notices()
         level = log.level
         log.setLevel(logging.INFO)
         log.addHandler(notices)
-        try:
-            return super().invoke(ctx)
-        except AteamError as error:
-            click.echo(f"Error: {printable(error)}", err=True)
-            ctx.exit(2 if isinstance(error, InputError) else 1)
-        except BrokenPipeError:  # click ends quietly, as `ateam show | head` should
-            raise
-        except (OSError, MemoryError) as error:
-            click.echo(f"Error: {printable(str(error) or 'Out of memory.')}", err=True)
-            ctx.exit(1)
+        try:  # click itself ends quietly on a broken pipe, as `ateam show | head` should.
+            return super().main(*arguments, **options)
+        except (AteamError, OSError, MemoryError) as error:
+            log.error("Error: %s", str(error) or "Out of memory.")
+            sys.exit(2 if isinstance(error, InputError) else 1)
         finally:
             log.removeHandler(notices)
             log.setLevel(level)
+
+
+def _prepare_streams() -> None:
+    """Let every later write assume a stream that is open and takes any character."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # The caller closed it. No file may take its descriptor.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Windows would write to a pipe or a file in a code page that lacks most characters.
+        encoding = "utf-8" if sys.platform == "win32" else None
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 class _Notices(logging.Handler):
@@ -69,7 +80,8 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Both this process and the agents' host may say that they are compiling.
         if (text := printable(record.getMessage())) != self._last:
-            print(text, file=sys.stderr)  # click.echo would write past the live view.
+            with suppress(OSError):  # Nobody reads it any more, which is no reason to lose the run.
+                print(text, file=sys.stderr)  # click.echo would write past the live view.
         self._last = text
 
 

@@ -17,6 +17,7 @@ from ateam.tables.read import read_table
 from ateam.tables.write import check_output_path, write_frame
 from ateam.text import printable, quoted
 from ateam_launch.commands import _options
+from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._start import settings_from
 from ateam_launch.comparison.methods import check_method
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
@@ -29,7 +30,7 @@ from ateam_launch.runs.run_folder import RUNS, refuse_run_file
 from ateam_launch.runs.view import View
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("data", nargs=-1, required=True)
 @click.option(
     "--methods",

@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._options import paper_options, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("data", required=False)
 @click.option(
     "--keep",

@@ -7,12 +7,13 @@ import click
 
 from ateam.errors import InputError
 from ateam_agents.learners import recipe_of
+from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._options import run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import SELECTOR_NAMES
 
 
-@click.command()
+@click.command(cls=GroupedHelp)
 @click.argument("data", nargs=-1, required=True)
 @click.option("--keep", metavar="200|1%|auto", help="Exactly this many rows.  [default: auto]")
 @click.option("--output", "-o", metavar="FILE", help="Write them in the format that it names.")

@@ -1,10 +1,9 @@
 """Run a plan's search, in this process or over many."""
 
-import signal
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 
+from ateam.interrupts import interrupt_sets
 from ateam.protocol.progress import Monitor
 from ateam.threads import one_thread
 from ateam_launch.cluster.deployment import Deployment
@@ -43,22 +42,3 @@ def search(
 
             DistributedSearch(coordinator).run()
         return coordinator.finish()
-
-
-@contextmanager
-def interrupt_sets(stop: threading.Event) -> Iterator[None]:
-    """A first Ctrl-C sets the event, and a second one raises as usual."""
-    previous = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or previous is None:
-        yield
-        return
-
-    def interrupt(*_: object) -> None:
-        signal.signal(signal.SIGINT, previous)
-        stop.set()
-
-    signal.signal(signal.SIGINT, interrupt)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -3,9 +3,19 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from ateam.errors import RunError
+
+Result = TypeVar("Result")
 
 _POLL_SECONDS = 0.25
 _CLOSING_SHARE = 0.15  # of a time limit, for assembling, scoring and writing the result
+
+
+class StoppedEmpty(RunError):
+    """The user stopped a run that had no result so far."""
 
 
 class Stop(threading.Event):
@@ -21,6 +31,24 @@ class Stop(threading.Event):
             if self._asked():
                 self.set()
         return super().is_set()
+
+    def unless_set(self, name: str, work: Callable[[], Result]) -> Result:
+        """The result of work that cannot stop halfway. A stop or Ctrl-C abandons it at once."""
+        future: Future[Result] = Future()
+
+        def do() -> None:
+            try:
+                future.set_result(work())
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=do, daemon=True).start()  # An executor's would delay the exit.
+        while not wait([future], _POLL_SECONDS).done:
+            if self.is_set():
+                raise StoppedEmpty(
+                    f"Stopped before {name} had a result. `ateam resume` starts it again."
+                )
+        return future.result()
 
 
 class Clock:

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from ateam import __version__
 from ateam.atomic import DRAFT, replacing
 from ateam.errors import AteamError, InputError
+from ateam_launch.runs.clock import StoppedEmpty
 
 FORMAT = 1
 RUNS = Path("ateam-runs")
@@ -113,6 +114,9 @@ class RunFolder:
                     self.update_status(state="starting", pid=os.getpid(), error=None, stopped=False)
             yield self
             ending = {"state": "stopped" if self._stored_status()["stopped"] else "finished"}
+        except StoppedEmpty:
+            ending = {"state": "stopped", "stopped": True}
+            raise
         except Exception as error:
             ending["error"] = str(error) if isinstance(error, AteamError) else repr(error)
             raise

@@ -1,5 +1,7 @@
 """The stages of a run, from the rows that were read to its scored result."""
 
+from functools import partial
+
 from ateam.dataset import Dataset, Rows
 from ateam.selectors import SELECTORS
 from ateam_agents.learners import make_learner
@@ -58,5 +60,6 @@ def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
     request, began = run.request, run.clock.elapsed
     assert request.selector
     run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
-    rows = SELECTORS[request.selector](data, request.settings.seed, request.neighbours)
+    select = partial(SELECTORS[request.selector], data, request.settings.seed, request.neighbours)
+    rows = run.stop.unless_set(request.selector, select)
     return rows, Effort(seconds=run.clock.elapsed - began)

@@ -86,10 +86,8 @@ class View:
         if self._open_width:
             text = "\r" + text.ljust(self._open_width)
         self._open_width = 0 if end else len(text.strip())
-        if self._stream:  # There is none if the process began with it closed.
-            with suppress(OSError):  # Nobody reads it any more, which is no reason to lose the run.
-                self._stream.write(text + end)
-                self._stream.flush()
+        with suppress(OSError):  # A reader that has gone is no reason to lose the run.
+            print(text + end, end="", file=self._stream, flush=True)
 
     def _draw(self) -> RenderableType:
         if (progress := self._progress) is None:
