@@ -14,7 +14,9 @@ IN_PARTS = "split it into files and reduce them in parts: ateam reduce part-*.cs
 def check_shape(rows: int, columns: int) -> None:
     """Refuse a table with too many rows or columns."""
     if rows > MAX_ROWS:
-        raise InputError(f"the table has {rows:,} rows and the limit is {MAX_ROWS:,}; {IN_PARTS}")
+        raise InputError(
+            f"the table has at least {rows:,} rows and the limit is {MAX_ROWS:,}; {IN_PARTS}"
+        )
     if columns > MAX_COLUMNS:
         raise InputError(
             f"the table has {columns:,} columns and the limit is {MAX_COLUMNS:,}; "
@@ -27,6 +29,6 @@ def check_memory(needed: float) -> None:
     free = free_memory()
     if needed > free:
         raise InputError(
-            f"the table needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "
+            f"the table needs at least {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "
             f"are free; {IN_PARTS}"
         )

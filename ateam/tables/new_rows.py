@@ -1,8 +1,8 @@
 """Read rows to predict or test on, with the training file's column types."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,29 @@ import pandas as pd
 
 from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
+from ateam.interrupts import interruptible
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
-from ateam.tables.formats.source import Options, Source
+from ateam.tables.formats.source import JOINED, Cells, Options, Source, distinct_names
 from ateam.tables.inference.cells import loose_key
 from ateam.tables.inference.types import ColumnReader
-from ateam.tables.read import load_rows
+from ateam.tables.loading import load_batches, load_rows
 from ateam.tables.schema import Schema
-from ateam.tables.target import find_name, read_labels
+from ateam.tables.target import find_column, find_name, read_labels
 from ateam.text import listed
+
+_BATCH_CELLS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
-    """Every row of a file, in order, with or without a label."""
+    """Rows of a file, in order, with or without a label."""
 
     schema: Schema
     values: Floats  # (rows, features), encoded by the schema
     y: np.ndarray | None  # labels as typed and None for a gap; None if there is no target column
-    notices: tuple[str, ...]
+    notices: tuple[str, ...] = ()
+    carried: dict[str, Cells] = field(default_factory=dict)  # columns as they came, by name
 
     def __len__(self) -> int:
         return len(self.values)
@@ -43,49 +47,93 @@ class NewRows:
         """Each row's place in `classes`: -1 with no label, and `len(classes)` for a new one."""
         if self.y is None:
             return np.full(len(self), -1, dtype=np.int32)
-        exact = {str(label): at for at, label in enumerate(classes)}
-        loose = {loose_key(label): at for label, at in exact.items()}
         places, distinct = pd.factorize(self.y)
-        codes = [exact.get(text, loose.get(loose_key(text), len(classes))) for text in distinct]
-        return np.array([*codes, -1], dtype=np.int32)[places]
+        return np.array([*find_labels(distinct, classes), -1], dtype=np.int32)[places]
 
 
+def find_labels(texts: Iterable[str], classes: Sequence[Any] | np.ndarray) -> list[int]:
+    """The place in `classes` of each label as typed, or `len(classes)` if it is none of them."""
+    exact = {str(label): at for at, label in enumerate(classes)}
+    loose = {loose_key(label): at for label, at in exact.items()}
+    return [exact.get(text, loose.get(loose_key(text), len(classes))) for text in texts]
+
+
+class NewFile:
+    """A file whose columns are matched with a trained model's. It is read whole or in batches.
+
+    `options` are `read_table`'s header, encoding, sep, decimal, sheet, skip and date_order. If
+    `lenient`, a cell that its column cannot take is a gap.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], schema: Schema, lenient: bool = False, **options: Any
+    ) -> None:
+        self._path, self._schema, self._lenient = Path(path), schema, lenient
+        expected = (*(column.name for column in schema.columns), schema.target or "")
+        with reading(self._path):
+            layout = Options(**options, expected=expected, trained=True)
+            self._source = source = open_source(self._path.expanduser(), layout)
+            self._places, self._target = _match(source, schema)
+        self._readers = [ColumnReader(column, source) for column in schema.features]
+        pairs = zip(schema.features, self._places, strict=True)
+        text = {at for column, at in pairs if column.type == "nominal"} | {self._target}
+        self._text = {at for at in text if at is not None}
+        self._unseen = np.zeros(len(schema.features), bool)
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """What there is to say about the rows that were read so far."""
+        names = [self._schema.features[at].name for at in np.flatnonzero(self._unseen)]
+        unseen = [f"Categories that training never saw are in {listed(names)}."] if names else []
+        return (*self._source.notices, *unseen)
+
+    def whole(self, labelled: bool = False) -> NewRows:
+        """All rows. With `labelled`, the file must have the target column."""
+        with reading(self._path):
+            rows = self._encode(load_rows(self._source, self._text), 0)
+            if labelled and (rows.y is None or pd.isna(rows.y).all()):
+                target = listed([self._schema.target])
+                raise InputError(f"it has no labels in a column {target} to test on")
+        return replace(rows, notices=self.notices)
+
+    def batches(self, carry: Iterable[str] = (), more_cells: int = 0) -> Iterator[NewRows]:
+        """All rows, a few at a time, with the columns that `carry` names as they came.
+
+        Batches are smaller where the caller will make `more_cells` for each row.
+        """
+        source, start = self._source, 0
+        with reading(self._path):
+            carried = list(dict.fromkeys(find_column(c, source.names, "--with") for c in carry))
+            names = [source.names[at] for at in carried]
+            size = max(_BATCH_CELLS // (len(source.names) + more_cells + 4), 64)
+            for frame, cells in load_batches(source, self._text, size, carried):
+                rows = self._encode(frame, start)
+                yield replace(rows, carried=dict(zip(names, cells, strict=True)))
+                start += len(frame)
+
+    def _encode(self, frame: pd.DataFrame, start: int) -> NewRows:
+        source, schema, target = self._source, self._schema, self._target
+        absent = pd.Series(np.full(len(frame), 0.0 if isinstance(source, Libsvm) else np.nan))
+        with naming_lines(source, range(start, start + len(frame))):
+            used = {
+                reader.column.name: reader.encode(frame.get(at, absent), self._lenient)
+                for reader, at in zip(self._readers, self._places, strict=True)
+            }
+            values = schema.encode(pd.DataFrame(used, copy=False))
+        nominal = np.flatnonzero(arity := schema.arity)
+        self._unseen[nominal] |= (values[:, nominal] == arity[nominal]).any(axis=0)
+        if target is None or target not in frame:
+            return NewRows(schema, values, None)
+        classes, labels = read_labels(schema.target or "", frame[target], source.blanks(target))
+        return NewRows(schema, values, np.append(classes, np.array([None]))[labels])
+
+
+@interruptible()
 def read_new_rows(
     path: str | os.PathLike[str], schema: Schema, *, labelled: bool = False, **options: Any
 ) -> NewRows:
-    """Read a file for a trained model. With `labelled`, it must have the target column.
-
-    `options` are `read_table`'s header, encoding, sep, decimal, sheet, skip and date_order.
-    """
-    expected = (*(column.name for column in schema.columns), schema.target or "")
-    with reading(Path(path)):
-        source = open_source(Path(path).expanduser(), Options(**options, expected=expected))
-        places, target = _match(source, schema)
-        pairs = list(zip(schema.features, places, strict=True))
-        text = {at for column, at in pairs if column.type == "nominal"} | {target}
-        frame = load_rows(source, {at for at in text if at is not None})
-        absent = pd.Series(np.full(len(frame), 0.0 if isinstance(source, Libsvm) else np.nan))
-        with naming_lines(source, range(len(frame))):
-            used = {}
-            for column, at in pairs:
-                used[column.name] = ColumnReader(column, source).encode(frame.get(at, absent))
-            values = schema.encode(pd.DataFrame(used, copy=False))
-        y = None
-        if target is not None and target in frame:
-            classes, labels = read_labels(schema.target or "", frame[target], source.blanks(target))
-            y = np.append(classes, np.array([None]))[labels]
-        if labelled and (y is None or pd.isna(y).all()):
-            raise InputError(f"it has no labels in a column {listed([schema.target])} to test on")
-    return NewRows(schema, values, y, (*source.notices, *_unseen(schema, values)))
-
-
-def _unseen(schema: Schema, values: Floats) -> list[str]:
-    names = [
-        column.name
-        for at, column in enumerate(schema.features)
-        if column.categories and (values[:, at] == len(column.categories)).any()
-    ]
-    return [f"Categories that training never saw are in {listed(names)}."] if names else []
+    """Every row of a `NewFile`. With `labelled`, it must have the target column."""
+    return NewFile(path, schema, **options).whole(labelled)
 
 
 def _match(source: Source, schema: Schema) -> tuple[list[int | None], int | None]:
@@ -99,17 +147,29 @@ def _match(source: Source, schema: Schema) -> tuple[list[int | None], int | None
     made_up = not schema.named or all(name.startswith("column ") for name in wanted)
     if not source.has_header or (made_up and not exact.keys() >= set(wanted)):
         return _by_position(source, schema)
+    wanted.append(schema.target or "")
+    taken = {column.name for column in schema.columns} | {schema.target or ""}
+    found = _by_name(wanted, source.names, taken)
+    # Of two files, one may have several lines of names and the other only one of those lines.
+    others = [_by_name(wanted, distinct_names(line), taken) for line in source.header_lines]
+    others.append(_by_name([name.partition(JOINED)[0] for name in wanted], source.names, taken))
+    for places in found, *others:
+        if len(set(places[:-1]) - {None}) == len(wanted) - 1:
+            return places[:-1], places[-1]
+    missing = [name for name, at in zip(wanted[:-1], found, strict=False) if at is None]
+    raise InputError(
+        f"it lacks columns that the model was trained on: {listed(missing or wanted[:-1])}; "
+        f"it has {listed(source.names)}"
+    )
+
+
+def _by_name(wanted: list[str], names: list[str], taken: set[str]) -> list[int | None]:
+    exact = {name: at for at, name in enumerate(names)}
     # A name that training used exactly is not free to stand in for another.
-    taken = {column.name for column in schema.columns} | {schema.target}
-    free = ["" if name in taken else name for name in source.names]
-    places = [exact[name] if name in exact else find_name(name, free) for name in wanted]
-    if missing := [name for name, at in zip(wanted, places, strict=True) if at is None]:
-        raise InputError(
-            f"it lacks columns that the model was trained on: {listed(missing)}; "
-            f"it has {listed(source.names)}"
-        )
-    target = schema.target or ""
-    return places, exact.get(target, find_name(target, free) if target else None)
+    free = ["" if name in taken else name for name in names]
+    return [
+        exact[name] if name in exact else find_name(name, free) if name else None for name in wanted
+    ]
 
 
 def _by_position(source: Source, schema: Schema) -> tuple[list[int | None], int | None]:

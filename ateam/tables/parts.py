@@ -1,8 +1,10 @@
 """Chosen rows that stand apart from their file, and the union of several such parts."""
 
+import itertools
+import logging
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,13 +14,16 @@ from ateam.errors import InputError
 from ateam.tables.columns import EMPTY, Column, nominal_column
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import reading
-from ateam.tables.formats.source import Record, Source, stamp
+from ateam.tables.formats.parquet import plain_cells
+from ateam.tables.formats.source import Batch, Options, Record, Source, stamp
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES
 from ateam.tables.read import notices, require_two_classes
 from ateam.tables.schema import Schema, usable_schema
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, read_labels
-from ateam.text import listed, quoted
+from ateam.text import listed, printable, quoted
+
+log = logging.getLogger("ateam")
 
 _BATCH_CELLS = 200_000
 
@@ -38,43 +43,67 @@ class Part:
         names.insert(self.schema.target_place or 0, self.schema.target or "")
         return names
 
-    def frames(self, numbers: bool) -> Iterator[pd.DataFrame]:
-        """The rows in batches, as cells. With `numbers`, numeric features are floats.
+    def batches(self, numbers: bool) -> Iterator[Batch]:
+        """The rows as cells. With `numbers`, the features that hold numbers are floats.
 
         They are floats too if a source has decimal commas, which other files do not share.
         """
         numbers = numbers or any(record.source.decimal == "," for record in self.records)
         names = self.names
-        size, start = _BATCH_CELLS // len(names) + 1, 0
-        while start < len(self.records):
-            source = self.records[start].source
-            batch = []
-            for record in self.records[start : start + size]:
-                if record.source is not source:
-                    break
-                batch.append(source.split(record.raw)[: len(source.names)])
-            start += len(batch)
-            frame = pd.DataFrame(batch, columns=source.names, dtype=object)
-            frame = frame.reindex(columns=names, fill_value=0.0)  # LIBSVM parts may be narrower
-            yield self._with_numbers(frame, source) if numbers else frame
+        size = _BATCH_CELLS // len(names) + 1
+        for source, records in itertools.groupby(self.records, lambda record: record.source):
+            while raws := [record.raw for record in itertools.islice(records, size)]:
+                found = dict(zip(source.names, source.columns(raws), strict=True))
+                zeros = np.zeros(len(raws))  # LIBSVM parts may be narrower
+                batch = {name: found.get(name, zeros) for name in names}
+                for column in self.schema.features if numbers else ():
+                    if column.holds_numbers:
+                        cells = source.numerals(column.name).convert(
+                            plain_cells(batch[column.name])
+                        )
+                        batch[column.name] = column.encode(cells)
+                yield batch
 
-    def _with_numbers(self, frame: pd.DataFrame, source: Source) -> pd.DataFrame:
-        columns: dict[str, Any] = dict(frame.items())
-        for column in self.schema.features:
-            if column.holds_numbers:
-                cells = source.numerals(column.name).convert(frame[column.name])
-                columns[column.name] = column.encode(cells)
-        return pd.DataFrame(columns)
+    def frame(self) -> pd.DataFrame:
+        """All rows, ready for a schema to encode."""
+        frames = (
+            pd.DataFrame({name: plain_cells(cells) for name, cells in batch.items()})
+            for batch in self.batches(numbers=True)
+        )
+        return pd.concat(frames, ignore_index=True)
+
+
+class _Union(Source):
+    """Records of several files, held in memory."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part.records[0].source.path, Options())
+        self.names, self._records = part.names, part.records
+
+    def fetch(self, rows: Sequence[int]) -> list[Record]:
+        return [self._records[row] for row in rows]
 
 
 def take_rows(table: Table, rows: Rows | Sequence[int]) -> Part:
-    """Read the given rows of a table again from its file, in the given order."""
-    source = table.source
-    chosen = (table.source_rows[np.asarray(rows, dtype=np.int64)] - 1).tolist()
-    with reading(source.path):
-        if not isinstance(source, _Union) and stamp(source.path) != source.stamp:
-            raise InputError("it has changed since it was read, so its rows cannot be copied")
-        return Part(table.schema, source.fetch(chosen), len(table))
+    """The given rows of a table as they came, in the given order.
+
+    A file that has changed will do if those rows are still in their places, as after an append.
+    Otherwise they are rebuilt from the table, with a warning: a long search is never lost.
+    """
+    source, rows = table.source, np.asarray(rows, dtype=np.int64)
+    numbers = (table.source_rows[rows] - 1).tolist()
+    with suppress(ValueError, LookupError), reading(source.path):
+        part = Part(table.schema, source.fetch(numbers), len(table))
+        unchanged = isinstance(source, _Union) or stamp(source.path) == source.stamp
+        if unchanged or _holds(part, table, rows):
+            return part
+    log.warning(
+        printable(
+            f"{source.path} has changed or cannot be read again. The kept rows are written from "
+            "memory, so their numbers and dates may be spelled differently."
+        )
+    )
+    return _from_memory(table, rows, numbers)
 
 
 def origins(table: Table, rows: Rows | Sequence[int]) -> list[tuple[str, int]]:
@@ -86,14 +115,25 @@ def origins(table: Table, rows: Rows | Sequence[int]) -> list[tuple[str, int]]:
     return [(str(table.source.path), number) for number in numbers.tolist()]
 
 
-class _Union(Source):
-    """Records of several files, held in memory."""
+def _holds(part: Part, table: Table, rows: Rows) -> bool:
+    """Whether a part has the features and labels of these rows."""
+    frame = part.frame()
+    classes, labels = read_labels(table.target, frame[table.target], blanks=set())
+    same = np.array_equal(table.schema.encode(frame), table.dataset.values[rows], equal_nan=True)
+    return same and np.array_equal(classes[labels], table.classes[table.dataset.labels[rows]])
 
-    def __init__(self, part: Part) -> None:
-        self.path, self.names, self._records = part.records[0].source.path, part.names, part.records
 
-    def fetch(self, rows: Sequence[int]) -> list[Record]:
-        return [self._records[row] for row in rows]
+def _from_memory(table: Table, rows: Rows, numbers: list[int]) -> Part:
+    schema, data = table.schema, table.dataset.take(rows)
+    columns = {name: cells.iloc[rows].tolist() for name, cells in table.ignored_cells.items()}
+    columns[table.target] = table.classes[data.labels].tolist()
+    for column, values in zip(schema.features, data.values.T.tolist(), strict=True):
+        columns[column.name] = [column.spell(value) for value in values]
+    source = Source(table.source.path, Options(decimal="."))
+    source.names = Part(schema, [], len(table)).names
+    cells = zip(*(columns[name] for name in source.names), strict=True)
+    records = [Record(source, row, raw) for row, raw in zip(numbers, cells, strict=True)]
+    return Part(schema, records, len(table))
 
 
 def join_parts(parts: Sequence[Part]) -> Part:
@@ -157,7 +197,7 @@ def _agree_on_moments(columns: list[Column]) -> Column:
 def combine(parts: Sequence[Part]) -> Table:
     """One table of the rows of all parts in turn, which `write_rows` and `take_rows` accept."""
     part = join_parts(parts)
-    frame = pd.concat(part.frames(numbers=True), ignore_index=True)
+    frame = part.frame()
     target = part.schema.target or ""
     # A part that took a nominal column for numbers has not listed its categories.
     columns = [c.with_cells(frame[c.name]) for c in part.schema.columns]

@@ -1,7 +1,6 @@
 """The one reader of labelled tables, behind every command."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,14 +10,15 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.errors import InputError
+from ateam.interrupts import interruptible
 from ateam.tables.columns import EMPTY, Column
 from ateam.tables.formats.opening import naming_lines, open_source, reading
-from ateam.tables.formats.source import ROW_NAMES, Options, Source, made_up_name
-from ateam.tables.inference.cells import GAPS, as_text
+from ateam.tables.formats.source import JOINED, ROW_NAMES, Options, Source
+from ateam.tables.inference.cells import GAPS
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES, REPEATED_IDS
 from ateam.tables.inference.headers import TARGET_NAMES
-from ateam.tables.inference.numerals import looks_numeric
-from ateam.tables.inference.types import count_gaps, type_column
+from ateam.tables.inference.types import type_column
+from ateam.tables.loading import load_rows
 from ateam.tables.schema import Schema, usable_schema, with_reasons
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, find_column, read_labels
@@ -30,6 +30,7 @@ Choices = Iterable[Choice] | Choice
 HoldOut = Callable[[Ints, Ints | None], Flags]  # from the rows' labels and groups
 
 
+@interruptible()
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -94,24 +95,6 @@ def _forced_types(source: Source, **chosen: Choices) -> dict[int, str]:
     return forced
 
 
-def load_rows(source: Source, text: set[int]) -> pd.DataFrame:
-    """The file's rows, less the empty columns with no name that spreadsheets leave behind."""
-    frame = source.load(text)
-    if len(frame) == 0:
-        raise InputError("it has column names but no rows; if that line is data, pass --no-header")
-    if len(frame) > 2 and _ends_in_totals(frame):
-        frame = frame.iloc[:-1]
-        source.notices.append("Skipped the last row, which holds totals.")
-    last = len(source.names) - 1
-    nameless = [
-        at
-        for at, name in enumerate(source.names)
-        if name == made_up_name(at) and (source.has_header or at == last)
-    ]
-    empty = [at for at in nameless if count_gaps(frame[at]) == len(frame)]
-    return frame.drop(columns=empty) if empty else frame
-
-
 def _load(
     source: Source, target: Choice | None, forced: dict[int, str], roles: dict[str, int]
 ) -> tuple[pd.DataFrame, int]:
@@ -141,11 +124,18 @@ def _load(
 def _default_target(source: Source, free: list[int]) -> int:
     if source.target is not None and source.target in free:
         return source.target
-    free = [at for at in free if source.names[at] != ROW_NAMES]
-    if not free:
-        raise InputError("no column is left to be the target")
+
+    def is_named(at: int) -> bool:
+        name = source.names[at].casefold()
+        return not {*(name.split(JOINED) if source.header_lines else [name])}.isdisjoint(
+            TARGET_NAMES
+        )
+
+    columns = [at for at in free if source.names[at] != ROW_NAMES and at not in source.index]
     # Of several, the last: a `label` before a final `target` is more likely a caption.
-    return max([at for at in free if source.names[at].casefold() in TARGET_NAMES] or free)
+    if chosen := [*filter(is_named, columns)] or [*filter(is_named, free)] or columns:
+        return max(chosen)
+    raise InputError("no column is left to be the target")
 
 
 def _build(
@@ -214,19 +204,6 @@ def _spare_sole_feature(columns: list[Column]) -> list[Column]:
     if any(column.type != "ignored" for column in columns):
         return columns
     return [Column(c.name, "numeric") if c.reason == "row numbers" else c for c in columns]
-
-
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Whether the last row is the word Total, not seen above it, and otherwise only numbers."""
-    word = frame[0].iloc[-1]
-    if not (isinstance(word, str) and re.fullmatch(r"(?i)(grand )?(totals?|sum):?", word.strip())):
-        return False
-    others = [as_text(cell) for cell in frame.iloc[-1, 1:]]
-    numbers = all(not text or looks_numeric(text) for text in others)
-    # Among a few categories, `total` is one more.
-    above = frame[0].iloc[:-1]
-    rare = above.nunique() > len(above) / 2 or looks_numeric(as_text(above.iloc[0]))
-    return numbers and (rare or "" in others) and not (above == word).any()
 
 
 def _groups(name: str, cells: pd.Series) -> Ints:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ateam.dataset import Ints
 from ateam.errors import InputError
-from ateam.tables.formats.source import ROW_NAMES
+from ateam.tables.formats.source import JOINED, ROW_NAMES
 from ateam.tables.inference.cells import BLANKS, as_text, distinct_cells
 from ateam.tables.inference.dates import is_date
 from ateam.tables.inference.numerals import looks_numeric
@@ -31,6 +31,10 @@ def find_column(choice: str | int, names: list[str], option: str) -> int:
     """The place of a column that is given by name, or by position from 1."""
     at = find_name(choice, names) if isinstance(choice, str) else None
     position = str(choice)
+    if at is None and not position.isdecimal():  # One line of a name will do, if it is unique.
+        parts = (map(fold_name, name.split(JOINED)) for name in names)
+        alike = [place for place, folded in enumerate(parts) if fold_name(position) in folded]
+        at = alike[0] if len(alike) == 1 else None
     unnamed = int(names[0] == ROW_NAMES)  # users count along the header, which lacks this column
     if at is None and position.isdecimal() and len(position) < 10:
         at = int(position) - 1 + unnamed if 1 <= int(position) <= len(names) - unnamed else None

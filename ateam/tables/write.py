@@ -4,20 +4,23 @@ import codecs
 import gzip
 import itertools
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from ateam.atomic import replacing
 from ateam.dataset import Rows
 from ateam.errors import InputError
 from ateam.tables import writers
-from ateam.tables.formats.parquet import Parquet, import_pyarrow
-from ateam.tables.formats.source import TextSource
+from ateam.tables.formats.parquet import Parquet, import_pyarrow, plain_cells
+from ateam.tables.formats.source import Batch, TextSource
 from ateam.tables.inference.cells import as_text
 from ateam.tables.parts import Part, join_parts, take_rows
 from ateam.tables.table import Table
@@ -63,7 +66,12 @@ def check_output_path(
     kind = _format(path)
     if path.is_dir():
         raise InputError(f"{shown} is a folder; give a file name")
-    if not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+    folder = Path(os.path.realpath(path)).parent
+    if path.exists() and not os.access(path, os.W_OK):
+        raise InputError(f"cannot write {shown}: it is read-only")
+    if (path.is_file() or not path.exists()) and not (
+        folder.is_dir() and os.access(folder, os.W_OK)
+    ):
         raise InputError(f"cannot write {shown}: its folder is missing or read-only")
     if kind == "parquet":
         import_pyarrow()
@@ -96,20 +104,20 @@ def write_parts(parts: Sequence[Part], path: AnyPath) -> None:
     categories: dict[str, set[str]] = {target: set()}
     if _format(path) in ("arff", "keel"):
         nominal = [column for column in part.schema.features if column.type == "nominal"]
-        for frame in part.frames(numbers=False):
-            categories[target].update(map(as_text, frame[target]))
+        for batch in part.batches(numbers=False):
+            categories[target].update(map(as_text, plain_cells(batch[target])))
             for column in nominal:
-                seen = column.with_cells(frame[column.name]).categories
+                seen = column.with_cells(plain_cells(batch[column.name])).categories
                 categories.setdefault(column.name, set()).update(seen)
     fields = [source.fields if isinstance(source, Parquet) else None for source in sources]
     sheet = Sheet(
         names=part.names,
-        frames=part.frames,
+        batches=part.batches,
         numeric=frozenset(c.name for c in part.schema.features if c.holds_numbers),
         categories={name: tuple(sorted(values)) for name, values in categories.items()},
         target=target,
-        fields=fields[0].remove_metadata()
-        if fields[0] and len(set(map(str, fields))) == 1
+        fields=fields[0]
+        if fields[0] and all(other and other.equals(fields[0]) for other in fields)
         else None,
     )
     _write_sheet(sheet, path)
@@ -127,16 +135,30 @@ def _copies(source: object, first: TextSource, kind: str) -> bool:
 
 
 def write_frame(frame: pd.DataFrame, path: AnyPath | None = None) -> None:
-    """Write results to a file, atomically, or as CSV to standard output if `path` is None or -."""
-    frame = frame.rename(columns=str)
+    """`write_batches` for the rows of one frame."""
+    pieces = (frame.iloc[at : at + 20_000] for at in range(0, len(frame) or 1, 20_000))
+    write_batches(({str(n): cells for n, cells in piece.items()} for piece in pieces), path)
+
+
+def write_batches(batches: Iterator[Batch], path: AnyPath | None = None) -> None:
+    """Write results to a file, or as CSV to standard output if `path` is None or -.
+
+    There is at least one batch, and all have the same columns. If one fails, nothing is written.
+    """
+    first = next(batches)
+    arrays = {n: cells for n, cells in first.items() if isinstance(cells, pd.Series | np.ndarray)}
     sheet = Sheet(
-        names=list(frame),
-        frames=lambda _: (frame.iloc[at : at + 20_000] for at in range(0, len(frame), 20_000)),
-        numeric=frozenset(frame.select_dtypes("float")),
+        names=list(first),
+        batches=lambda _: itertools.chain([first], batches),
+        numeric=frozenset(name for name, cells in arrays.items() if cells.dtype.kind == "f"),
         categories={},
     )
     if path is None or path == "-":
-        sys.stdout.writelines(writers.delimited_lines(sheet, ","))
+        with tempfile.SpooledTemporaryFile(1 << 22, "w+", encoding="utf-8", newline="") as draft:
+            for text in writers.delimited_lines(sheet, ","):
+                draft.write(text)  # `writelines` would hold all in memory until its end.
+            draft.seek(0)
+            shutil.copyfileobj(draft, sys.stdout)
     else:
         check_output_path(path)
         _write_sheet(sheet, Path(path))

@@ -3,9 +3,11 @@
 liac-arff and scipy each reject files that Weka writes, so lines are recast as CSV for pandas.
 """
 
+import itertools
 import math
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +16,9 @@ import pandas as pd
 from ateam.dataset import Floats
 from ateam.errors import InputError
 from ateam.tables.columns import Column
+from ateam.tables.formats.counting import check_rows
 from ateam.tables.formats.parser import in_blocks, is_word, parse
-from ateam.tables.formats.source import Options, TextSource, check_size, distinct_names
+from ateam.tables.formats.source import MAX_LINE, Options, TextSource, distinct_names, in_batches
 from ateam.tables.inference.cells import BLANKS, as_number
 from ateam.tables.inference.dates import DATE_ORDERS
 from ateam.text import quoted
@@ -82,13 +85,15 @@ class Arff(TextSource):
         """Each attribute's name and type, and KEEL's lists of inputs and outputs."""
         declarations: list[tuple[str, str]] = []
         lists: dict[str, list[str]] = {}
-        head = []
+        head, size = [], 0
         for number, line in self.lines():
             head.append(line)
+            if (size := size + len(line) + 50) > 8 * MAX_LINE:  # A string takes 50 bytes at least.
+                raise InputError(f"it has no @data line among its first {number:,} lines")
             keyword, rest = [*line.split(maxsplit=1), "", ""][:2]
             keyword = keyword.lower()
             if keyword == "@data" and declarations:
-                self.head, self._data_line = "".join(head), number
+                self.head, self.first_line = "".join(head), number + 1
                 return declarations, lists
             if match := _ATTRIBUTE.match(line.strip()):
                 declarations.append((_unquote(match[1]) or match[1], match[2]))
@@ -124,7 +129,7 @@ class Arff(TextSource):
 
     def records(self) -> Iterator[tuple[int, str]]:
         for number, line in self.lines():
-            if number > self._data_line and line.lstrip()[:1] not in ("", "%", "\x1a"):
+            if number >= self.first_line and line.lstrip()[:1] not in ("", "%", "\x1a"):
                 yield number, line
 
     def split(self, raw: str) -> list[str]:
@@ -191,11 +196,18 @@ class Arff(TextSource):
         return weights
 
     def load(self, text: Set[int]) -> pd.DataFrame:
-        check_size(self.estimate_rows(), len(self.names))
+        check_rows(self)
         if next(self.records(), None) is None:
             return pd.DataFrame(columns=range(len(self.names)))
+        return self._parse(self._csv_lines, text)
+
+    def _frames(self, text: Set[int], rows: int) -> Iterator[pd.DataFrame]:
+        for records in in_batches(self.records(), rows):
+            yield self._parse(partial(itertools.starmap, self._as_csv, records), text)
+
+    def _parse(self, lines: Callable[[], Iterator[str]], text: Set[int]) -> pd.DataFrame:
         return parse(
-            lambda: in_blocks(self._csv_lines()),
+            lambda: in_blocks(lines()),
             len(self.names),
             text | self._text,
             worded={at for at, c in self.declared.items() if any(map(is_word, c.categories))},

@@ -3,17 +3,20 @@
 import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import partial
+from operator import length_hint
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ateam.errors import InputError
+from ateam.tables.formats.counting import check_rows
 from ateam.tables.formats.dialect import Dialect, find_dialect
-from ateam.tables.formats.parser import NOT_TEXT, in_blocks, is_word, parse
-from ateam.tables.formats.source import Options, TextSource, check_size, is_gzip
+from ateam.tables.formats.parser import NOT_TEXT, Blocks, in_blocks, is_word, parse
+from ateam.tables.formats.source import Options, TextSource, in_batches, is_gzip
 from ateam.tables.inference.cells import as_number, distinct_cells
 from ateam.tables.inference.headers import find_header
 from ateam.tables.inference.numerals import find_decimal
@@ -29,18 +32,20 @@ class Delimited(TextSource):
         super().__init__(path, options)
         self.first_line = (options.skip or 0) + 1
         self.dialect = self._find_dialect()
+        self.quote = self.dialect.quote
         self.form = ("delimited", *self.dialect)
         records = self._sample_records()
         sample = [[cell.strip() for cell in self.split(raw)] for _, raw in records]
         _refuse_quoted_lines(records, sample)
-        start, self.has_header, self.names = find_header(sample, [n for n, _ in records], options)
-        if start:
-            self.notices.append(f"Skipped the notes above line {records[start][0]:,}.")
-        self.first_line = records[start][0]
+        start, end, self.names = find_header(sample, [n for n, _ in records], options)
+        self.note_header(sample[start:end], f"line {records[start][0]:,}" if start else "")
+        self._head_cells = sample[start:end]
+        self._heads = [raw for _, raw in records[start:end]]
+        self.head, self.first_line = "".join(self._heads), records[start][0]
         if self.has_header:
-            self.head = records[start][1]
-            self.first_line += len(self.head.encode(errors="replace").splitlines())
-        body = sample[start + self.has_header :]
+            last, raw = records[end - 1]
+            self.first_line = last + len(raw.encode(errors="replace").splitlines())
+        body = sample[end:]
         self.decimal = self.decimal or find_decimal(
             itertools.islice(itertools.chain.from_iterable(body), 2000)
         )
@@ -100,12 +105,20 @@ class Delimited(TextSource):
         return self.dialect.split(raw)
 
     def records(self, skipped: Counter[str] | None = None) -> Iterator[tuple[int, str]]:
-        width, head = len(self.names), self.head.strip()
-        skipped = Counter() if skipped is None else skipped
-        for line, raw, count in self.dialect.records(self._lines()):
+        return self._rows(
+            self.dialect.records(self._lines()), Counter() if skipped is None else skipped
+        )
+
+    def _rows(
+        self, records: Iterator[tuple[int, str, int]], skipped: Counter[str]
+    ) -> Iterator[tuple[int, str]]:
+        """The records that are rows. The others are counted in `skipped`, or refused."""
+        width = len(self.names)
+        heads = {head.strip() for head in self._heads if not head.strip()[0].isdecimal()}
+        for line, raw, count in records:
             if self._is_empty(raw):
                 skipped["empty row(s)"] += count > 1
-            elif head and raw.strip().lstrip("\ufeff") == head and not head[0].isdecimal():
+            elif raw.strip().lstrip("\ufeff") in heads:
                 skipped["repeat(s) of the header"] += 1
             elif count == width or (count > width and not "".join(self.split(raw)[width:]).strip()):
                 yield line, raw
@@ -119,38 +132,83 @@ class Delimited(TextSource):
                 )
 
     def load(self, text: Set[int]) -> pd.DataFrame:
-        width, sep = len(self.names), self.dialect.sep
-        check_size(self.estimate_rows(), width)
-        parse_from = partial(
-            parse,
-            width=width,
-            text=text | self._text,
-            worded=self._worded,
+        check_rows(self)
+        if self._survey_bytes():  # Given a path, pandas parses on all cores.
+            frame = self._parse_lines(self.path, text, skiprows=self.first_line - 1)
+        else:
+            frame = self._parse_lines(self._blocks, text)
+        if frame is None:
+            skipped: Counter[str] = Counter()
+            count = sum(1 for _ in self.records(skipped))
+            self._note(skipped)
+            frame = self._parse_rows(self.records, count, text)
+        return frame
+
+    def _frames(self, text: Set[int], rows: int) -> Iterator[pd.DataFrame]:
+        lines = self._lines()
+        skipped: Counter[str] = Counter()
+        for batch in in_batches(lines, rows):
+            block = "".join([line for _, line in batch]).replace("\r\n", "\n").replace("\r", "\n")
+            frame = self._parse_lines(partial(self._counted, [block]), text)
+            if frame is None:
+                records = list(self._rows(self._records_from(batch, lines), skipped))
+                frame = self._parse_rows(records.__iter__, len(records), text)
+            yield frame
+        self._note(skipped)
+
+    def _records_from(
+        self, batch: list[tuple[int, str]], rest: Iterator[tuple[int, str]]
+    ) -> Iterator[tuple[int, str, int]]:
+        """The records that start in a batch of lines. The last may end among the `rest`."""
+        pending = iter(batch)
+        records = self.dialect.records(itertools.chain(pending, rest))
+        while length_hint(pending):
+            yield next(records)
+
+    def _note(self, skipped: Counter[str]) -> None:
+        self.notices += [f"Skipped {count:,} {what}." for what, count in (+skipped).items()]
+
+    def _parse(self, blocks: Blocks | Path, text: Set[int], **more: Any) -> pd.DataFrame:
+        sep, quote = self.dialect
+        return parse(
+            blocks,
+            len(self.names),
+            text | self._text,
+            self._worded,
             sep=r"\s+" if sep == " " else sep,
-            quotechar=self.dialect.quote,
+            quotechar=quote,
             decimal="." if sep == self.decimal else self.decimal or ".",
+            **more,
         )
+
+    def _parse_lines(
+        self, blocks: Blocks | Path, text: Set[int], **more: Any
+    ) -> pd.DataFrame | None:
+        """The lines as rows, if each is one whole row. Their separators must get counted."""
         with contextlib.suppress(pd.errors.ParserError, pd.errors.EmptyDataError):
-            whole = partial(parse_from, skipinitialspace=self._padded)  # skipping is slow
-            if self._survey_bytes():  # Given a path, pandas parses on all cores.
-                frame = whole(self.path, skiprows=self.first_line - 1)
-            else:
-                frame = whole(self._blocks)
+            frame = self._parse(blocks, text, skipinitialspace=self._padded, **more)
             if self._is_regular(frame):
                 return frame
-            del frame
-        skipped: Counter[str] = Counter()
-        rows = sum(1 for _ in self.records(skipped))
-        self.notices += [f"Skipped {count:,} {what}." for what, count in (+skipped).items()]
-        if rows == 0:
-            return pd.DataFrame(columns=range(width))
-        frame = parse_from(self._row_blocks, skipinitialspace=True, usecols=range(width))
-        if len(frame) != rows:
+        return None
+
+    def _parse_rows(
+        self, records: Callable[[], Iterator[tuple[int, str]]], count: int, text: Set[int]
+    ) -> pd.DataFrame:
+        columns = range(len(self.names))
+        if count == 0:
+            return pd.DataFrame(columns=columns)
+        frame = self._parse(
+            lambda: in_blocks(raw for _, raw in records()),
+            text,
+            skipinitialspace=True,
+            usecols=columns,
+        )
+        if len(frame) != count:
             raise InputError("its quotes are uneven, so rows cannot be told apart; save it again")
         return frame
 
     def _survey_bytes(self) -> bool:
-        """Count as `_blocks` does, if pandas can take the file as it is: plain UTF-8 lines."""
+        """Count as `_counted` does, if pandas can take the file as it is: plain UTF-8 lines."""
         sep, quote = (mark.encode() for mark in self.dialect)
         if self.options.encoding != "utf-8" or len(sep) > 1 or is_gzip(self.path):
             return False
@@ -169,20 +227,21 @@ class Delimited(TextSource):
         return True
 
     def _blocks(self) -> Iterator[str]:
-        """The text below the header, whose separators are counted on the way."""
-        sep, quote = self.dialect
-        self._separators, self._has_quotes = 0, False
+        """The text below the header."""
         with self.open(newline=None) as stream:
             for _ in range(self.first_line - 1):
                 stream.readline()
-            while block := stream.read(1 << 16):
-                codes = np.frombuffer(block.encode(), np.uint8)  # far quicker than str.count
-                self._separators += int(np.count_nonzero(codes == ord(sep)))
-                self._has_quotes |= quote in block
-                yield block
+            yield from self._counted(iter(partial(stream.read, 1 << 16), ""))
 
-    def _row_blocks(self) -> Iterator[str]:
-        return in_blocks(raw for _, raw in self.records())
+    def _counted(self, blocks: Iterable[str]) -> Iterator[str]:
+        """The blocks, whose separators are counted on the way."""
+        sep, quote = self.dialect
+        self._separators, self._has_quotes = 0, False
+        for block in blocks:
+            codes = np.frombuffer(block.encode(), np.uint8)  # far quicker than str.count
+            self._separators += int(np.count_nonzero(codes == ord(sep)))
+            self._has_quotes |= quote in block
+            yield block
 
     def _is_regular(self, frame: pd.DataFrame) -> bool:
         """Whether each line was one whole row. pandas pads short ones, and cuts some long ones."""
@@ -205,7 +264,8 @@ class Delimited(TextSource):
             cells = frame[at] if len(suspects) == rows else frame[at].iloc[suspects]
             if at in worded:
                 places, distinct = distinct_cells(cells, "")
-                odd = [text.strip() in ("", self.names[at]) for text in distinct]
+                names = {"", self.names[at], *("".join(c[at : at + 1]) for c in self._head_cells)}
+                odd = [text.strip() in names for text in distinct]
                 suspects = suspects[np.array([*odd, True])[places]]
             else:
                 suspects = suspects[cells.isna()]

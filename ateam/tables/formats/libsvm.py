@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ import pandas as pd
 
 from ateam.errors import InputError
 from ateam.tables.columns import Column
-from ateam.tables.formats.source import Options, TextSource, check_size
+from ateam.tables.formats.counting import check_rows
+from ateam.tables.formats.source import Options, TextSource, in_batches
 from ateam.tables.inference.cells import as_text
+from ateam.tables.limits import check_shape
 
 ROW = re.compile(r"\s*[-+0-9.eE,]+(\s+qid:\d+)?(\s+[0-9]{1,9}:[-+.\w]+)*+\s*(#.*)?\s*")
 
@@ -25,15 +27,14 @@ class Libsvm(TextSource):
     def __init__(self, path: Path, options: Options) -> None:
         super().__init__(path, options)
         self.decimal = "."
-        rows, self._first, last = 0, 1, 1
+        self._first, last = 1, 1
         for number, raw in self.records():
             if not ROW.fullmatch(raw):
                 raise InputError(f"line {number:,} is not a label and then index:value pairs")
             if pairs := self._pairs(raw):  # the parser insists that indices rise
                 self._first = min(self._first, int(pairs[0].partition(":")[0]))
                 last = max(last, int(pairs[-1].partition(":")[0]))
-            rows += 1
-        check_size(rows, last)
+        check_shape(0, last)
         self.names = ["class", *map(str, range(self._first, last + 1))]
         self.declared = {at: Column(name, "numeric") for at, name in enumerate(self.names) if at}
 
@@ -53,9 +54,16 @@ class Libsvm(TextSource):
         return cells
 
     def load(self, text: Set[int]) -> pd.DataFrame:
+        check_rows(self)
+        return self._parse(self.records())
+
+    def _frames(self, text: Set[int], rows: int) -> Iterator[pd.DataFrame]:
+        return map(self._parse, in_batches(self.records(), rows))
+
+    def _parse(self, records: Iterable[tuple[int, str]]) -> pd.DataFrame:
         from sklearn.datasets import load_svmlight_file
 
-        lines = (raw.strip().encode() + b"\n" for _, raw in self.records())
+        lines = (raw.strip().encode() + b"\n" for _, raw in records)
         try:
             matrix, labels = load_svmlight_file(
                 io.BytesIO(b"".join(lines)),

@@ -17,7 +17,6 @@ from ateam.tables.formats.source import Options, Source, TextSource
 from ateam.tables.limits import IN_PARTS
 from ateam.text import printable
 
-_MAX_FIRST_LINE = 1 << 26  # characters
 _BINARY = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
 
 
@@ -36,9 +35,6 @@ def open_source(path: Path, options: Options) -> Source:
 
 
 def _text_format(text: TextSource) -> type[Source]:
-    with text.open() as stream:
-        if len(stream.readline(_MAX_FIRST_LINE)) == _MAX_FIRST_LINE:
-            raise InputError(f"its first line has over {_MAX_FIRST_LINE:,} characters")
     filled = (line.strip() for _, line in text.lines() if line.lstrip()[:1] not in ("", "%", "#"))
     start = list(itertools.islice(filled, 20))
     if start and start[0].lower().startswith(("@relation", "@attribute")):

@@ -11,12 +11,19 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from ateam.errors import InputError
+from ateam.interrupts import interruptible
 from ateam.tables.inference.cells import GAPS, NUMBER_GAPS
+
+Blocks = Callable[[], Iterator[str]]  # gives the same text anew on each call
 
 NOT_TEXT = (
     "it holds NUL bytes, so it is binary, damaged or in another encoding; "
     "for Excel's Unicode text pass --encoding utf-16"
 )
+
+# Before 3.1, pandas' default parser gets the last digit of a third of all floats wrong.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
 class _Blocks(io.TextIOBase):
@@ -44,8 +51,9 @@ def in_blocks(lines: Iterable[str]) -> Iterator[str]:
         yield block
 
 
+@interruptible()
 def parse(
-    blocks: Callable[[], Iterator[str]] | Path,
+    blocks: Blocks | Path,
     width: int,
     text: Set[int],
     worded: Set[int],
@@ -69,6 +77,7 @@ def parse(
             keep_default_na=False,
             na_values={at: () if at in text else gaps for at in range(width)},
             **dialect,
+            **_EXACT_FLOATS,
         )
     # pandas types each chunk alone, so a column with late text has had `007` read as 7.
     late = {at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "iuf"} - text

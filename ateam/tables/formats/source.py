@@ -2,10 +2,12 @@
 
 import gzip
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import IO, Any, NamedTuple, TextIO, cast
 
 import pandas as pd
 
@@ -19,7 +21,13 @@ from ateam.tables.limits import check_memory, check_shape
 from ateam.text import quoted
 
 ROW_NAMES = "row names"
+JOINED = " - "  # between the parts of a name that several lines give
+MAX_LINE = 1 << 24  # characters
+LONG_LINE = f"has over {MAX_LINE:,} characters"
 _BYTES_PER_CELL = 24  # the parser's chunks, the joined columns and the encoded values
+
+Cells = Any  # some of a column's cells: a Series, a numpy array, or from Parquet an Arrow array
+Batch = dict[str, Cells]  # some rows, by the names of their columns
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Options:
     skip: int | None = None  # lines above the table
     date_order: str | None = None
     expected: tuple[str, ...] = ()  # names that would mark a line as the header
+    trained: bool = False  # whether `expected` holds all the columns of a model
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -56,6 +65,8 @@ class Source:
     names: list[str]  # distinct and not empty
     has_header = True
     target: int | None = None  # the column that the format itself marks as the class
+    index: Set[int] = frozenset()  # columns that the format marks as naming the rows
+    header_lines: Sequence[Sequence[str]] = ()  # the cells of a header that has several lines
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path.absolute()
@@ -66,12 +77,35 @@ class Source:
         self.stamp = stamp(path)
         self._numerals: dict[str, Numerals] = {}
 
+    def note_header(self, lines: Sequence[Sequence[str]], below_notes: str) -> None:
+        """Record the header's lines. `below_notes` is where it starts, if not at the top."""
+        self.has_header = bool(lines)
+        if below_notes:
+            self.notices.append(f"Skipped the notes above {below_notes}.")
+        if len(lines) > 1:
+            self.header_lines = lines
+            self.notices.append(
+                f"The column names come from {len(lines)} lines; --header takes only one."
+            )
+
     def load(self, text: Set[int]) -> pd.DataFrame:
         """All rows, with columns numbered from 0. Those in `text` are not parsed as numbers.
 
         A categorical column is only a compact form of its cells: `declared` states types.
         """
         raise NotImplementedError
+
+    def batches(
+        self, text: Set[int], rows: int, carried: Sequence[int]
+    ) -> Iterator[tuple[pd.DataFrame, list[Cells]]]:
+        """What `load` gives, at most `rows` at a time, and the `carried` columns as they came."""
+        for frame in self._frames(text | {*carried}, rows):
+            yield frame, [frame[at] for at in carried]
+
+    def _frames(self, text: Set[int], rows: int) -> Iterator[pd.DataFrame]:
+        frame = self.load(text)
+        for start in range(0, len(frame), rows):
+            yield frame.iloc[start : start + rows].reset_index(drop=True)
 
     def weights(self) -> Floats | None:
         """The weight that the format itself gives each loaded row, if it gives any."""
@@ -96,13 +130,18 @@ class Source:
         """The cells of a record."""
         return list(raw)
 
+    def columns(self, raws: Sequence[Any]) -> list[Cells]:
+        """The cells of some records, by column."""
+        rows = [self.split(raw)[: len(self.names)] for raw in raws]
+        return [pd.Series(cells, dtype=object) for cells in zip(*rows, strict=True)]
+
     def locate(self, row: int) -> str:
         """Where a user finds a row."""
         return f"row {row + 1:,}"
 
 
 class Record(NamedTuple):
-    """One row as it came: a text file's line, or a list of cells."""
+    """One row as it came: a text file's line, or what its source gives `columns`."""
 
     source: Source
     row: int
@@ -114,23 +153,29 @@ class TextSource(Source):
 
     head = ""  # the header as it came
     bom = ""  # the byte order mark, which Excel needs to see again
+    first_line = 1  # no row starts above it
+    quote = '"'  # around a cell that may span lines
     form: tuple[str, ...]  # equal for sources whose lines may share a file
 
     def records(self) -> Iterator[tuple[int, str]]:
         """The line number and text of each row."""
         raise NotImplementedError
 
+    def open_bytes(self) -> IO[bytes]:
+        return cast(IO[bytes], gzip.open(self.path)) if is_gzip(self.path) else self.path.open("rb")
+
     def open(self, newline: str | None = "") -> TextIO:
-        stream = gzip.open(self.path) if is_gzip(self.path) else self.path.open("rb")  # noqa: SIM115
-        return io.TextIOWrapper(stream, self.options.encoding, newline=newline)
+        return io.TextIOWrapper(self.open_bytes(), self.options.encoding, newline=newline)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number and its line end."""
         with self.open() as stream:
-            if first := stream.readline():
-                self.bom = "\ufeff" if first[0] == "\ufeff" else ""
-                yield 1, first.lstrip("\ufeff")
-            yield from enumerate(stream, 2)
+            for number, line in enumerate(iter(partial(stream.readline, MAX_LINE), ""), 1):
+                if len(line) == MAX_LINE:
+                    raise InputError(f"line {number:,} {LONG_LINE}")
+                if number == 1:
+                    self.bom, line = "\ufeff" * (line[0] == "\ufeff"), line.lstrip("\ufeff")
+                yield number, line
 
     def fetch(self, rows: Sequence[int]) -> list[Record]:
         wanted, found = set(rows), {}
@@ -145,16 +190,26 @@ class TextSource(Source):
         lines = (line for at, (line, _) in enumerate(self.records()) if at == row)
         return f"line {next(lines, 0):,}"
 
-    def estimate_rows(self) -> int:
-        """The count of lines, judged from the start of the file."""
-        with self.path.open("rb") as file:
-            start = (gzip.GzipFile(fileobj=file) if is_gzip(self.path) else file).read(1 << 22)
-            share = file.tell() / max(self.path.stat().st_size, 1)
-        return int(max(start.count(b"\n"), start.count(b"\r")) / (share or 1))
+
+def in_batches(lines: Iterator[tuple[int, str]], most: int) -> Iterator[list[tuple[int, str]]]:
+    """Lists of at most so many numbered lines, and of fewer where lines are long."""
+    while True:
+        batch: list[tuple[int, str]] = []
+        size = 0
+        while size < MAX_LINE // 2 and (
+            more := [*itertools.islice(lines, min(most - len(batch), 64))]
+        ):
+            batch += more
+            size += sum([len(line) for _, line in more])
+        if not batch:
+            return
+        yield batch
 
 
-def stamp(path: Path) -> tuple[int, int]:
+def stamp(path: Path) -> tuple[int, int] | None:
     """What changes when a file does."""
+    if not path.exists():
+        return None
     status = path.stat()
     return status.st_size, status.st_mtime_ns
 

@@ -1,5 +1,7 @@
 """Find where a table starts among the first rows of a file, and whether it has a header."""
 
+import itertools
+import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median_high
@@ -8,19 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.errors import InputError
-from ateam.tables.formats.source import ROW_NAMES, Options, distinct_names
+from ateam.tables.formats.source import JOINED, ROW_NAMES, Options, distinct_names
 from ateam.tables.inference.cells import GAPS, as_number
 from ateam.tables.inference.dates import is_date
 from ateam.tables.inference.numerals import looks_numeric
 
 TARGET_NAMES = ("class", "label", "target")
+_MOST_LINES = 3  # of one header
+_BOUND = re.compile(r"[<>~\u2264\u2265=]*\s*[-+.]?\d")  # a measurement such as <0.1
 
 Cells = Sequence[str]
 
 
 class Header(NamedTuple):
     start: int  # the place in the sample of the header, or else of the first row
-    has_header: bool
+    end: int  # the place of the first row
     names: list[str]
 
 
@@ -30,12 +34,14 @@ def find_header(sample: Sequence[Cells], lines: Sequence[int], options: Options)
         raise InputError("it is empty; give a table with a row for each example")
     widths = Counter(len(cells) for cells in reversed(sample))
     width = widths.most_common(1)[0][0]
+    if known := _known_header(sample, options):
+        return known
     start = 0 if options.skip is not None else _after_titles(sample, width, options)
     first, body = sample[start], [cells for cells in sample[start + 1 :] if len(cells) == width]
     has_header = options.header
     if len(first) == width - 1 and has_header is not False and _has_row_names(body):
         if has_header or _is_header(first, [cells[1:] for cells in body], options):
-            return Header(start, True, distinct_names([ROW_NAMES, *first]))
+            return Header(start, start + 1, distinct_names([ROW_NAMES, *first]))
         has_header = False
     if has_header is None:
         has_header = _is_header(first, body, options)
@@ -47,11 +53,74 @@ def find_header(sample: Sequence[Cells], lines: Sequence[int], options: Options)
     if not has_header:
         # With no header to mark the start, what might be a row is one.
         start = next((at for at in range(start) if _may_be_row(sample[at], width)), start)
-        return Header(start, False, distinct_names([""] * width))
+        return Header(start, start, distinct_names([""] * width))
     names = [first[0].removeprefix("# "), *first[1:]]
     while len(names) > width and not names[-1]:
         names.pop()
-    return Header(start, True, distinct_names(names))
+    top, end = start, start + 1
+    if options.header is None and not options.trained and len(names) == width:
+        if start and lines[start] == lines[start - 1] + 1:
+            top -= _is_upper_line(sample[start - 1], first, options)
+        while end - top < _MOST_LINES and _is_lower_line(sample, top, end, width):
+            end += 1
+    return Header(top, end, distinct_names(_joined(sample[top:end]) if end - top > 1 else names))
+
+
+def _known_header(sample: Sequence[Cells], options: Options) -> Header | None:
+    """Lines of names that join into an expected name. It needs no rows to compare them with."""
+    if joined := {name for name in options.expected if JOINED in name}:
+        for start, count in itertools.product(range(10), range(2, _MOST_LINES + 1)):
+            lines = sample[start : start + count]
+            if joined.intersection(names := _joined(lines)).difference(*lines):
+                return Header(start, start + len(lines), distinct_names(names))
+    return None
+
+
+def _joined(lines: Sequence[Cells]) -> list[str]:
+    """One name for each column. A name on the first line spans the empty cells to its right."""
+    names, span = [], ""
+    for top, *below in itertools.zip_longest(*lines, fillvalue=""):
+        span = top or span
+        parts = [span if any(below) else top, *below]
+        names.append(JOINED.join(dict.fromkeys(filter(None, parts))))
+    return names
+
+
+def _is_upper_line(upper: Cells, lower: Cells, options: Options) -> bool:
+    """Whether the line above a line of names groups them, as questions do, and is no title."""
+    places = [at for at, cell in enumerate(upper) if cell]
+    if len(upper) != len(lower) or not places or upper[places[0]].startswith("#"):
+        return False
+    if any(looks_numeric(cell) or is_date(cell) or cell.endswith(":") for cell in upper):
+        return False
+    asked = any(cell.endswith("?") or cell in options.expected for cell in upper)
+    if len(places) == 1:
+        return places[0] > 0 and asked
+    spans = places[-1] - places[0] >= len(places)
+    named = [cell for cell in lower if cell]
+    needed = len(set(named)) < len(named) or not all(lower[at] for at in places)
+    return asked or spans or needed
+
+
+def _is_lower_line(sample: Sequence[Cells], top: int, at: int, width: int) -> bool:
+    """Whether the line below a line of names holds more names or units, and nothing of a row."""
+    cells = sample[at] if at < len(sample) else ()
+    if len(cells) != width or _filled(cells) < 2 or cells == sample[top]:
+        return False
+    body = [row for row in sample[at + 1 : at + 300] if len(row) == width]
+    body = [row for row in body if row not in sample[top : at + 1]]  # A header may repeat.
+    votes: Counter[str] = Counter()
+    for place, cell in enumerate(cells[:200]):
+        below = [row[place] for row in body if row[place] not in GAPS]
+        vote = _vote(cell, below)
+        if vote == "name" and _BOUND.match(cell):
+            vote = "value"
+        # Under a survey's tick box, the cells repeat its name or are empty.
+        ticks = vote == "seen" and set(below) == {cell} and len(below) < len(body)
+        votes["tick" if ticks else vote] += 1
+    if votes["value"] or votes["seen"]:
+        return False
+    return votes["name"] > 0 or votes["new"] >= (2 if all(sample[top]) else 1)
 
 
 def _filled(cells: Cells) -> int:
@@ -99,6 +168,7 @@ def _has_row_names(body: Sequence[Cells]) -> bool:
 
 def _is_header(first: Cells, body: Sequence[Cells], options: Options) -> bool | None:
     """Whether the first row names the columns, or None if the signs disagree."""
+    body = [cells for cells in body if cells != first] or body  # A header may repeat.
     known = {name.casefold() for name in (*options.expected, *TARGET_NAMES)}
     votes: Counter[str] = Counter()
     for at, cell in enumerate(first):

@@ -35,10 +35,13 @@ class ColumnReader:
             self.column = self.column.with_order_of(cells)
         return cells
 
-    def encode(self, cells: pd.Series) -> pd.Series:
-        """Numbers, or cells of categories, which a schema with this column can encode."""
+    def encode(self, cells: pd.Series, lenient: bool) -> pd.Series:
+        """Cells that the model's own column takes. If `lenient`, a bad one becomes a gap."""
         cells = self.ready(cells)
-        return pd.Series(self.column.encode(cells)) if self.column.temporal else cells
+        if self.column.type == "nominal":
+            return cells
+        values = self.column.read(cells)[0] if lenient else self.column.encode(cells)
+        return pd.Series(values, copy=False)
 
 
 def type_column(

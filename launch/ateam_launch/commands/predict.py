@@ -1,21 +1,33 @@
 """`ateam predict`"""
 
 import logging
+import math
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
-import pandas as pd
 
+from ateam.dataset import Floats, Rows
+from ateam.errors import InputError
 from ateam.models.files import read_model
-from ateam.tables.new_rows import read_new_rows
-from ateam.tables.write import check_output_path, write_frame
+from ateam.tables.formats.source import Batch
+from ateam.tables.inference.cells import as_number
+from ateam.tables.new_rows import NewFile, find_labels
+from ateam.tables.write import check_output_path, write_batches
+from ateam.text import listed, quoted
 from ateam_launch.commands._options import PATH, given, layout_options
+from ateam_launch.runs.overwriting import refuse_overwrite
 from ateam_launch.runs.request import LAYOUT_OPTIONS
-from ateam_launch.runs.run_folder import refuse_run_file
 
 log = logging.getLogger("ateam")
+
+
+class Threshold(NamedTuple):
+    number: int  # of the class
+    probability: float
 
 
 @click.command()
@@ -23,22 +35,83 @@ log = logging.getLogger("ateam")
 @click.argument("data", type=PATH)
 @click.option("--output", "-o", metavar="FILE", help="[default: CSV on standard output]")
 @click.option("--proba", is_flag=True, help="Add a column for each class's probability.")
+@click.option(
+    "--with",
+    "carry",
+    metavar="COLUMN",
+    multiple=True,
+    help="Copy this column of DATA, such as an id, into the output. May be repeated.",
+)
+@click.option(
+    "--threshold",
+    "thresholds",
+    metavar="LABEL=P",
+    multiple=True,
+    help="Predict LABEL where its probability is above P, and else the likeliest other class.",
+)
 @layout_options
-def predict(source: Path, data: Path, output: str | None, proba: bool, **options: Any) -> None:
+def predict(
+    source: Path,
+    data: Path,
+    output: str | None,
+    proba: bool,
+    carry: tuple[str, ...],
+    thresholds: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Predict the class of each row of DATA, which is read with the training file's types."""
     if output not in (None, "-"):
         check_output_path(output, [data, source])
-        refuse_run_file(Path(output))
+        refuse_overwrite(Path(output), source)
     model = read_model(source)
-    rows = read_new_rows(data, model.schema, **given(options, LAYOUT_OPTIONS))
-    shares = model.ensemble.predict_proba(rows.values)
-    numbers, labels = shares.argmax(axis=1), rows.labels(model.classes)
-    frame = pd.DataFrame({"prediction": model.classes[numbers]})
-    if proba:
-        frame = frame.join(pd.DataFrame(shares, columns=[f"proba_{c}" for c in model.classes]))
-    write_frame(frame, output)
-    for notice in rows.notices:
+    threshold = _parse_threshold(thresholds, model.classes)
+    file = NewFile(data, model.schema, **given(options, LAYOUT_OPTIONS))
+    tally: Counter[str] = Counter()
+
+    def batches() -> Iterator[Batch]:
+        for rows in file.batches(carry, more_cells=len(model.classes)):
+            shares = model.ensemble.predict_proba(rows.values)
+            numbers, labels = _choose(shares, threshold), rows.labels(model.classes)
+            tally.update(known=int((labels >= 0).sum()), right=int((numbers == labels).sum()))
+            results: Batch = {"prediction": model.classes[numbers]}
+            if proba:
+                results |= {f"proba_{c}": shares[:, at] for at, c in enumerate(model.classes)}
+            if shared := rows.carried.keys() & results.keys():
+                raise InputError(
+                    f"--with {listed(sorted(shared))} has the name of a result; rename the column"
+                )
+            yield rows.carried | results
+
+    write_batches(batches(), output)
+    for notice in file.notices:
         log.info(notice)
-    if known := np.count_nonzero(labels >= 0):
-        right = np.count_nonzero(numbers == labels)
+    if known := tally["known"]:
+        right = tally["right"]
         log.info(f"{right:,} of the {known:,} labelled rows are right ({right / known:.1%}).")
+
+
+def _parse_threshold(texts: tuple[str, ...], classes: np.ndarray) -> Threshold | None:
+    if not texts:
+        return None
+    if len(texts) > 1:
+        raise InputError("--threshold takes one class; give it once")
+    label, equals, number = texts[0].rpartition("=")
+    probability = math.nan if (value := as_number(number)) is None else value
+    if not equals or not 0 <= probability <= 1:
+        raise InputError(
+            f"--threshold is {quoted(texts[0])}; give a class and a probability from 0 to 1, "
+            f"as in {quoted(f'{classes[0]}=0.1')}"
+        )
+    (place,) = find_labels([label], classes)
+    if place == len(classes):
+        raise InputError(f"--threshold {quoted(label)} is no class; give one of {listed(classes)}")
+    return Threshold(place, probability)
+
+
+def _choose(shares: Floats, threshold: Threshold | None) -> Rows:
+    """The number of each row's class."""
+    if threshold is not None:
+        above = shares[:, threshold.number] > threshold.probability
+        shares = shares.copy()
+        shares[:, threshold.number] = np.where(above, np.inf, -np.inf)
+    return shares.argmax(axis=1)

@@ -9,6 +9,7 @@ from ateam.text import printable
 from ateam_launch.commands._options import PATH
 from ateam_launch.commands._watch import run_argument
 from ateam_launch.comparison.records import MARKER, ComparisonFolder
+from ateam_launch.runs.overwriting import refuse_overwrite
 from ateam_launch.runs.run_folder import RunFolder, latest, write_whole
 
 
@@ -20,6 +21,8 @@ def report(run: Path | None, output: Path | None) -> None:
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{output} is not the name of a page. End it in .html.")
     path = run or latest("run.json", MARKER)
+    if output and output.absolute() != RunFolder(path).report:
+        refuse_overwrite(output, path)
     if (path / MARKER).exists():
         from ateam_launch.reports.comparison_page import comparison_page
 

@@ -10,7 +10,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ateam import InputError, read_table
-from ateam.tables.new_rows import read_new_rows
+from ateam.tables.formats.opening import open_source
+from ateam.tables.formats.source import Options
+from ateam.tables.loading import load_batches
+from ateam.tables.new_rows import NewFile, read_new_rows
 from ateam.tables.schema import learn_schema
 
 HEAD = "size,count,colour,class\n"
@@ -314,3 +317,29 @@ def test_clean_sets_read_as_pandas_reads_them(data_folder):
         table, expected = read_table(path), pd.read_csv(path).drop(columns="class")
         assert list(table.X) == list(expected), path.name
         assert_array_equal(table.X.select_dtypes("number"), expected.select_dtypes("number"))
+
+
+@pytest.mark.parametrize("form", [*SAVED, "quoted lines", "arff"])
+def test_batches_hold_the_rows_of_the_whole(save, form):
+    lines = CLEAN.replace("yes", '"y\n1,2,red,\nes"')
+    head = "".join(f"@attribute {name} string\n" for name in HEAD.split(",")).replace("\n s", " s")
+    path = save({**SAVED, "quoted lines": lines, "arff": f"{head}@data\n{BODY}"}[form])
+    table = read_table(path)
+    for size in 1, 5:
+        source = open_source(path, Options())
+        frames = [frame for frame, _ in load_batches(source, {table.schema.target_place}, size, [])]
+        assert max(map(len, frames)) <= size
+        labels = pd.concat(frames)[table.schema.target_place].str.strip()
+        assert labels.tolist() == table.y.tolist()
+        assert source.notices == table.source.notices
+    (rows,) = NewFile(path, table.schema).batches()
+    assert_array_equal(rows.values, VALUES)
+
+
+@pytest.mark.parametrize(("sep", "decimal"), [(",", "."), (";", ",")])
+def test_floats_read_exactly(save, sep, decimal):
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=300) * 10.0 ** rng.integers(-30, 30, 300)
+    frame = pd.DataFrame({"x": numbers, "class": ["a", "b"] * 150})
+    table = read_table(save(frame.to_csv(index=False, sep=sep, decimal=decimal)))
+    assert_array_equal(table.X["x"], numbers)

@@ -51,7 +51,7 @@ def test_every_wild_format_converts(data_folder, tmp_path):
         for kind in FORMATS:
             write_rows(table, chosen, tmp_path / f"out.{kind}")
             rows = read_new_rows(tmp_path / f"out.{kind}", table.schema)
-            assert np.allclose(rows.values, table.dataset.values[chosen], 1e-14, 0, equal_nan=True)
+            assert np.array_equal(rows.values, table.dataset.values[chosen], equal_nan=True), kind
             assert_array_equal(rows.y, table.y[chosen], f"{name} as {kind}")
 
 
@@ -68,7 +68,9 @@ def test_no_text_becomes_a_formula_markup_or_an_escape(save, tmp_path, capsys):
         ]
     write_rows(table, range(2), tmp_path / "out.xlsx")
     with CalamineWorkbook.from_path(tmp_path / "out.xlsx") as book:
-        assert [row[0] for row in book.get_sheet_by_index(0).to_python()[1:]] == texts[:2]
+        assert [
+            row[0] for row in book.get_sheet_by_index(0, load_merged_cells=False).to_python()[1:]
+        ] == texts[:2]
     write_frame(pd.DataFrame({"prediction": ["=A1", "-1"], "@p": [0.25, 1.0]}))
     assert capsys.readouterr().out == "prediction,'@p\n'=A1,0.25\n-1,1\n"
 
@@ -85,7 +87,7 @@ def test_libsvm_is_written_where_it_can_hold_the_rows(save, tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-def test_bad_outputs_and_changed_inputs_are_refused(save, tmp_path):
+def test_bad_outputs_are_refused(save, tmp_path):
     path = save("".join(LINES))
     table = read_table(path)
     for name, message in {
@@ -95,9 +97,27 @@ def test_bad_outputs_and_changed_inputs_are_refused(save, tmp_path):
     }.items():
         with pytest.raises(InputError, match=message):
             write_rows(table, [0], tmp_path / name)
-    save("".join(LINES[:3]))
-    with pytest.raises(InputError, match="has changed"):
-        write_rows(table, [0], tmp_path / "out.csv")
+
+
+def test_rows_are_still_copied_after_an_append(save, tmp_path, caplog):
+    table = read_table(save("".join(LINES[:4])))
+    save("".join(LINES) + "\r\n011;half a li")
+    write_rows(table, [1, 0], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_bytes() == (LINES[0] + LINES[3] + LINES[1]).encode()
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("now", [[2, 1, 0], [0], None], ids=["sorted", "cut", "deleted"])
+def test_rows_outlive_their_file(save, tmp_path, caplog, kind, now):
+    text = "id,x,day,kind,class\nk1,0.1,2024-01-31,p,a\nk2,,2024-02-01,q,b\nk3,3,,,a\n"
+    first, path = read_table(save(text)), tmp_path / f"input.{kind}"
+    write_rows(first, range(3), path)
+    table = read_table(path)
+    write_rows(first, now, path) if now else path.unlink()
+    write_rows(table, range(3), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == text
+    assert "written from memory" in caplog.text
 
 
 def test_parts_may_differ_in_classes_categories_types_and_order(save, tmp_path):
