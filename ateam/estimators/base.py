@@ -126,7 +126,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return diversity(tree_verdicts(ensemble, data.values), data.labels)
 
     def _encode(self, X: Any, y: Any) -> Dataset:
-        values, (classes, labels) = self.schema_.encode(X), encode_labels(y)
+        values, (classes, labels) = self.schema_.encode(X), encode_labels(y, trusted=True)
         _check_lengths(values, labels)
         places = {label: at for at, label in enumerate(self.classes_.tolist())}
         if unknown := [label for label in classes.tolist() if label not in places]:
@@ -171,7 +171,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

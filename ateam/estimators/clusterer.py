@@ -86,7 +86,7 @@ class KernelFuzzyCMeans(ClusterMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
     def _place_centroids(self, dataset: Dataset, rng: np.random.Generator) -> None:

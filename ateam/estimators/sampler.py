@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
@@ -40,7 +41,7 @@ class Sampler(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         return tags
 
 
@@ -60,6 +61,8 @@ def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
 def _take(table: Any, rows: Rows) -> Any:
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
+    if issparse(table):  # Not every format can be indexed.
+        return table.tocsr()[rows].asformat(table.format)
     if isinstance(table, list | tuple):
         kept = [table[row] for row in rows]
         return kept if isinstance(table, list) else tuple(kept)

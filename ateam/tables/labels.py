@@ -8,12 +8,20 @@ import pandas as pd
 
 from ateam.dataset import Ints
 from ateam.errors import InputError
-from ateam.tables.inference.cells import distinct_cells
+from ateam.tables.inference.cells import as_text, distinct_cells
 from ateam.tables.limits import MAX_CLASSES
+from ateam.tables.target import why_not_classes
 
 
-def encode_labels(y: Any) -> tuple[np.ndarray, Ints]:
-    """The sorted classes, in y's own type, and each row's place among them."""
+def encode_labels(y: Any, trusted: bool = False) -> tuple[np.ndarray, Ints]:
+    """The sorted classes, in y's own type, and each row's place among them.
+
+    Numbers that look like measurements are refused, unless they are `trusted` or categorical.
+    """
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        declared = isinstance(y.dtypes.iloc[0], pd.CategoricalDtype)
+    else:
+        declared = isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     labels = _one_column(y)
     places, distinct = distinct_cells(labels, "y")
     if (gaps := np.flatnonzero(places < 0)).size:
@@ -21,20 +29,18 @@ def encode_labels(y: Any) -> tuple[np.ndarray, Ints]:
             f"y contains NaN or None: {gaps.size:,} label(s) are missing, the first in row "
             f"{gaps[0] + 1:,}; leave those rows out"
         )
+    if declared and pd.api.types.infer_dtype(distinct) not in ("integer", "floating", "boolean"):
+        # Such as the ranges of `pandas.cut`. A model file holds only text and numbers.
+        labels = np.array([str(label) for label in distinct], dtype=object)[places]
+        places, distinct = distinct_cells(labels, "y")
     texts = sum(isinstance(label, str) for label in distinct)
     if 0 < texts < len(distinct):
         raise InputError("Unknown label type: y mixes text and numbers; use one kind of label")
     classes = np.array(distinct, dtype=labels.dtype if texts or labels.dtype != object else None)
     if not texts and (classes.dtype.kind not in "biuf" or classes.ndim != 1):
         raise InputError("Unknown label type: labels must be integers, text or booleans")
-    if (
-        classes.dtype.kind == "f"
-        and not (np.isfinite(classes) & (classes == classes.round())).all()
-    ):
-        raise InputError(
-            "Unknown label type: continuous. y holds fractions or infinity, and ateam predicts "
-            "classes; cut it into ranges first"
-        )
+    if not texts and not declared and not trusted:
+        _refuse_measurements(classes, np.bincount(places))
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"the target has {len(classes):,} classes and the limit is {MAX_CLASSES:,}; "
@@ -42,6 +48,24 @@ def encode_labels(y: Any) -> tuple[np.ndarray, Ints]:
         )
     order = np.argsort(classes)
     return classes[order], np.argsort(order).astype(np.int32)[places]
+
+
+def _refuse_measurements(classes: np.ndarray, counts: np.ndarray) -> None:
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (classes == classes.round())).all()
+    ):
+        problem = "holds fractions or infinity"
+    elif why_not_classes(np.array([as_text(label) for label in classes.tolist()]), counts):
+        problem = (
+            f"looks continuous, with {len(classes):,} distinct values in {counts.sum():,} rows"
+        )
+    else:
+        return
+    raise InputError(
+        f"Unknown label type: continuous. y {problem}, and ateam predicts classes; cut it into "
+        "ranges first, or give it the dtype category or str if its values are classes"
+    )
 
 
 def _one_column(y: Any) -> np.ndarray:

@@ -24,11 +24,11 @@ def check_shape(rows: int, columns: int) -> None:
         )
 
 
-def check_memory(needed: float) -> None:
+def check_memory(needed: float, mend: str = IN_PARTS) -> None:
     """Refuse a table that would take more bytes than are free."""
     free = free_memory()
     if needed > free:
         raise InputError(
             f"the table needs at least {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "
-            f"are free; {IN_PARTS}"
+            f"are free; {mend}"
         )

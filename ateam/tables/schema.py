@@ -17,7 +17,7 @@ from ateam.tables.columns import BadCell, Column
 from ateam.tables.inference.dates import DATE_ORDERS
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
 from ateam.tables.labels import encode_labels
-from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_shape
+from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_memory, check_shape
 from ateam.text import listed, quoted
 
 __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
@@ -194,7 +194,7 @@ def _column_from_dict(entry: Any) -> Column:
 def learn_schema(
     X: Any, nominal: Iterable[str | int] = (), ignore: Iterable[str | int] = ()
 ) -> tuple[Schema, Floats]:
-    """Type the columns of an array, list of rows, or pandas or polars frame, and encode it.
+    """Type the columns of an array, sparse matrix, list of rows, or frame, and encode it.
 
     `nominal` and `ignore` hold names, or positions from 0. A warning names each column that is
     left out on a guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects
@@ -309,9 +309,17 @@ def _from_polars(X: Any, polars: Any, dtypes: bool) -> pd.DataFrame:
     )
 
 
+def _from_sparse(X: Any) -> np.ndarray:
+    """One of scipy's sparse matrices with its zeros filled in, if that is within the limits."""
+    if X.ndim == 2:
+        check_shape(*X.shape)
+        check_memory(8 * X.shape[0] * X.shape[1], "keep fewer rows or columns of the sparse X")
+    return X.toarray(order="C")
+
+
 def _as_array(X: Any) -> np.ndarray:
     if hasattr(X, "toarray"):
-        raise InputError("sparse input is not supported; convert it with X.toarray()")
+        X = _from_sparse(X)
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
     try:

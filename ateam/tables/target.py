@@ -61,7 +61,7 @@ def check_classes(name: str, classes: np.ndarray, labels: Ints, trusted: bool) -
     mend = "name the class column with --target"
     if len(classes) == 0:
         raise InputError(f"the target {quoted(name)} has no labels; {mend}")
-    if not trusted and (problem := _not_classes(classes, np.bincount(labels))):
+    if not trusted and (problem := why_not_classes(classes, np.bincount(labels))):
         raise InputError(
             f"the target {quoted(name)} {problem} ({len(classes):,} distinct values, such as "
             f"{listed(classes[:3])}), and ateam predicts classes; {mend}, or name this one in "
@@ -74,7 +74,8 @@ def check_classes(name: str, classes: np.ndarray, labels: Ints, trusted: bool) -
         )
 
 
-def _not_classes(classes: np.ndarray, counts: np.ndarray) -> str:
+def why_not_classes(classes: np.ndarray, counts: np.ndarray) -> str:
+    """What these labels, as text, seem to be if they are no classes; or else nothing."""
     some = classes[:: len(classes) // 200 + 1]
     if len(classes) > 2 and all(map(is_date, some)):
         return "holds dates"

@@ -37,7 +37,8 @@ def model(request):
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_checks_pass(model):
     # As with scikit-learn's own forests, repeating a row changes the random draws.
-    drawn = {"check_sample_weight_equivalence_on_dense_data": "rows are drawn at random"}
+    checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+    drawn = dict.fromkeys(checks, "rows are drawn at random")
     check_estimator(model, expected_failed_checks=drawn if "random_state" in vars(model) else None)
 
 

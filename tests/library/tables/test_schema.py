@@ -7,7 +7,11 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
+from sklearn.datasets import load_diabetes
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
+from ateam import C45Classifier, CNNSelector
 from ateam.errors import InputError
 from ateam.tables import limits
 from ateam.tables.schema import Schema, encode_labels, learn_schema
@@ -96,7 +100,7 @@ def test_na_is_a_category_only_among_codes_like_it():
         (np.ones(3), "Reshape your data"),
         (np.ones((3, 0)), r"0 feature\(s\)"),
         (np.ones((2, 2), complex), "Complex data not supported"),
-        (sparse.eye(3), "sparse"),
+        (sparse.coo_array((10**7, 10**5)), "GB of memory.*sparse X"),
         ([[1, 2], [3]], "differ in length"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "share a name"),
         (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
@@ -146,12 +150,33 @@ def test_labels_keep_their_type(y):
         (["a", NAN], "missing"),
         (np.array(["a", 1], dtype=object), "mixes"),
         (None, "requires y"),
-        (range(limits.MAX_CLASSES + 1), "limit"),
+        ([*range(limits.MAX_CLASSES + 1)] * 3, "limit"),
+        (load_diabetes().target, "looks continuous, with 214 distinct"),
+        (load_diabetes().target.astype(int), "looks continuous"),
     ],
 )
 def test_bad_labels_are_named(y, message):
     with pytest.raises(InputError, match=message):
         encode_labels(y)
+
+
+def test_categories_and_text_are_always_classes():
+    y = pd.Series(load_diabetes().target)
+    for labels in y.astype("category"), y.astype(str), pd.Categorical(y / 7):
+        classes, codes = encode_labels(labels)
+        assert len(classes) == 214 and classes[codes].tolist() == list(labels)
+    assert encode_labels(pd.cut([1, 7], [0, 5, 9]))[0].tolist() == ["(0, 5]", "(5, 9]"]
+    assert len(encode_labels([*range(300)] * 3)[0]) == 300
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_estimators_can_follow_a_one_hot_encoder(kind):
+    X, y = [["a"], ["b"], ["c"]] * 10, [0, 1, 0] * 10
+    assert make_pipeline(OneHotEncoder(), C45Classifier()).fit(X, y).predict(X).tolist() == y
+    matrix, selector = kind(OneHotEncoder().fit_transform(X)), CNNSelector(random_state=0)
+    kept, _ = selector.fit_resample(matrix, y)
+    assert type(kept) is kind
+    assert_array_equal(kept.toarray(), matrix.toarray()[selector.sample_indices_])
 
 
 def test_text_stays_text():
