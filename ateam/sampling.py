@@ -50,31 +50,39 @@ def share_out(sizes: Rows, total: int) -> Ints:
     return (shares + small).astype(np.int32)
 
 
+def plain_sample(total: int, size: int, rng: Generator) -> Ints:
+    """At most `size` random numbers below `total`, in order."""
+    return np.sort(rng.choice(total, min(size, total), replace=False)).astype(np.int32)
+
+
 def stratified_sample(labels: Ints, size: int, rng: Generator, even: bool = False) -> Ints:
     """The same share of each class or, if `even`, the same count, and at least one row of each.
 
     The rows come in the order of the table.
     """
-    sizes, counts = _class_counts(labels, size, even)
+    sizes = np.bincount(labels)
+    counts = class_quotas(sizes, size, even)
     ranks = np.floor(spread_rows(labels, rng) * sizes[labels])
     return np.flatnonzero(ranks < counts[labels]).astype(np.int32)
 
 
 def random_clusters(labels: Ints, count: int, rng: Generator, even: bool = False) -> Ints:
     """Each row's part in a random division of the classes, each of which gets at least one."""
-    sizes, counts = _class_counts(labels, count, even)
+    sizes = np.bincount(labels)
+    counts = class_quotas(sizes, count, even)
     ranks = np.floor(spread_rows(labels, rng) * sizes[labels]).astype(np.int32)
     return ((np.cumsum(counts) - counts)[labels] + ranks % counts[labels]).astype(np.int32)
 
 
-def _class_counts(labels: Ints, total: int, even: bool) -> tuple[Rows, Ints]:
-    sizes = np.bincount(labels)
-    total = min(max(total, int(np.count_nonzero(sizes))), len(labels))
+def class_quotas(sizes: Rows, total: int, even: bool) -> Ints:
+    """Each class's count of rows in a `stratified_sample`."""
+    rows = int(sizes.sum())
+    total = min(max(total, int(np.count_nonzero(sizes))), rows)
     if not even:
-        return sizes, share_out(sizes, total)
+        return share_out(sizes, total)
     # The lowest cap on the classes that leaves enough rows.
-    cap = bisect_left(range(len(labels)), total, key=lambda cap: sizes.clip(max=cap).sum())
-    return sizes, share_out(sizes.clip(max=cap), total)
+    cap = bisect_left(range(rows), total, key=lambda cap: sizes.clip(max=cap).sum())
+    return share_out(sizes.clip(max=cap), total)
 
 
 def draw_by_odds(odds: np.ndarray, count: int, rng: Generator) -> np.ndarray:

@@ -33,6 +33,10 @@ def listed(texts: Iterable[object], most: int = 30) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
     """A table as printable lines. Its first `texts` columns stand left, and the others right."""
     cells = [[printable(cell) for cell in row] for row in rows]
@@ -42,6 +46,12 @@ def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
         "  ".join(pad(cell, n) for pad, cell, n in zip(pads, row, widths, strict=True)).rstrip()
         for row in cells
     ]
+
+
+def without_empty_columns(rows: list[list[str]]) -> list[list[str]]:
+    """A table less the columns that have nothing under their head."""
+    columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def spreadsheet_safe(text: str) -> str:

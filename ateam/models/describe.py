@@ -8,10 +8,10 @@ from ateam.ensembles.ensemble import Member
 from ateam.ensembles.sparse import SparseEnsemble
 from ateam.models.describe_sparse import sparse_lines
 from ateam.models.model import Model
-from ateam.models.wording import counted, cut, derived_name, indent, votes_text
+from ateam.models.wording import cut, derived_name, indent, votes_text
 from ateam.spaces.space import COPY, NUMBER, Space
 from ateam.tables.schema import Column
-from ateam.text import printable
+from ateam.text import counted, printable
 from ateam.trees.arrays import LEAF
 
 _VOTES_LEGEND = (

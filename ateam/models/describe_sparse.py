@@ -7,8 +7,9 @@ import numpy as np
 from ateam.ensembles.sparse import SparseEnsemble
 from ateam.ensembles.sparse_predicting import GAP, NUMBER
 from ateam.models.model import Model
-from ateam.models.wording import counted, cut, derived_name, indent, votes_text
+from ateam.models.wording import cut, derived_name, indent, votes_text
 from ateam.tables.schema import Column
+from ateam.text import counted
 
 _OTHER = "(missing or unseen)"  # the category of its own that a gap may become
 

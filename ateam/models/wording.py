@@ -9,10 +9,6 @@ from ateam.tables.schema import Column
 _DEEPEST = 40  # Levels below this are numbered, since indenting them would fill the line.
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def indent(depth: int) -> str:
     return "|   " * min(depth, _DEEPEST) + (f"[{depth}] " if depth > _DEEPEST else "")
 

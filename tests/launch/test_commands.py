@@ -26,7 +26,7 @@ def summary(run="run"):
 def test_a_run_keeps_the_users_own_rows_and_predicts(ateam):
     printed = ateam("launch", "data.csv", "--keep", "20%", "--out", "run", *QUICK)
     assert "The target is 'class'" in printed.stderr
-    assert "random sample" in printed.stdout and "C4.5 on all rows" in printed.stdout
+    assert "on random rows" in printed.stdout and "trees on all rows" in printed.stdout
     lines, kept = Path("data.csv").read_text().splitlines(), pd.read_csv("run/selection.csv")
     assert Path("run/prototypes.csv").read_text().splitlines() == [
         lines[at] for at in [0, *kept.row]
@@ -95,7 +95,7 @@ def test_reduce_writes_exactly_so_many_rows(ateam, name):
     rows, whole = pd.read_csv("run/selection.csv").row - 1, read_table("data.csv")
     assert len(rows) == 33 and rows.is_monotonic_increasing
     assert read_table(name).y.tolist() == whole.y[rows].tolist()
-    assert [score["kind"] for score in summary()["baselines"]] == ["random", "all"]
+    assert [score["kind"] for score in summary()["baselines"]] == ["random", "all", "majority"]
 
 
 def test_a_learner_goes_by_name_and_parameters(ateam):
@@ -229,7 +229,7 @@ def test_users_text_stays_text(ateam):
     pages = [Path(ateam("report").stdout.strip()).read_text()]
     ateam("compare", "<i>.csv", "--methods", "c45,fast-random-forest", "--cv", "1x2", "--jobs", 1)
     pages.append(Path(ateam("report").stdout.strip()).read_text())
-    assert [page.count("<img alt") for page in pages] == [7, 2]
+    assert [page.count("<img alt") for page in pages] == [11, 3]
     assert "&lt;script&gt;" in pages[0] and "&lt;i&gt;" in pages[1]
     assert not re.search("<script|<b>|<i>|<img src=x|\x1b|https?:", "".join(pages))
 

@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 from ateam_launch.comparison import methods
 from ateam_launch.comparison.standings import corrected_p_value
-from ateam_launch.comparison.trial import _auc
 from made_up import mixed, write_mixed
 
 QUICK = ("--json", "--jobs", 1, "--effort", 0.05)
-EVERY = ",".join(name for name in methods.all_methods() if not name.endswith("+c45"))
+EVERY = ",".join(
+    name
+    for name in methods.all_methods()
+    if not name.endswith("+c45") and not methods.is_preset(name.partition("random+")[2])
+)
 
 
 def test_with_shuffled_labels_every_method_scores_at_chance(ateam):
@@ -75,7 +77,15 @@ def test_the_corrected_test_widens_students_by_nadeau_and_bengios_factor():
     assert corrected_p_value(gains, 10) == pytest.approx(2 * stats.t.sf(t, 99))
 
 
-def test_the_auc_is_scikit_learns():
-    rng = np.random.default_rng(0)
-    labels, shares = rng.integers(3, size=200), rng.multinomial(4, [1 / 3] * 3, 200) / 4
-    assert _auc(shares, labels) == pytest.approx(roc_auc_score(labels, shares, multi_class="ovr"))
+def test_random_rows_get_the_model_of_the_method_that_they_stand_beside(ateam):
+    def compare(names):
+        printed = ateam("compare", "data.csv", "--methods", names, "--cv", "1x2", *QUICK).stdout
+        return {line["label"]: line for line in json.loads(printed)}
+
+    lines = compare("c45,abdrste,random,random+c45")
+    assert list(lines) == ["c45", "abdrste", "random+abdrste", "random+c45"]
+    assert (
+        lines["abdrste"]["kept"] == lines["random+abdrste"]["kept"] == lines["random+c45"]["kept"]
+    )
+    assert lines["random+abdrste"]["kappa"] and lines["random+c45"]["kappa"] is None
+    assert list(compare("cnn,random")) == ["cnn", "random+c45"]

@@ -11,7 +11,7 @@ def test_a_learner_from_one_file_works_in_reduce_and_compare(ateam, monkeypatch)
     summary = json.loads(ateam("reduce", *job, "--learner", "mean", "--agents", 0).stdout)
     assert summary["kept_rows"] == 8
     assert sum(summary["improvements"].values()) > 0
-    assert all("Nearest mean" in baseline["name"] for baseline in summary["baselines"][-1:])
+    assert all("Nearest mean" in baseline["name"] for baseline in summary["baselines"][:2])
     methods = ["--methods", "reduce+mean,random+mean,mean", "--cv", 2, "--jobs", 1]
     lines = json.loads(ateam("compare", *job, *methods).stdout)
     assert [line["error"] for line in lines] == [None] * 3

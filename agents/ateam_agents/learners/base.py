@@ -1,7 +1,7 @@
 """What a reduction needs to know of the learner that it chooses rows for."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -25,6 +25,15 @@ class Budget(NamedTuple):
     per_scoring_cell: float  # and this for each cell of the scoring rows
 
 
+class Judge(NamedTuple):
+    """A model by which a summary scores the kept rows."""
+
+    title: str
+    # From training rows and test values: probabilities (rows, classes), or else class numbers.
+    predict: Callable[[Dataset, Floats], np.ndarray]
+    baseline_sizes: Callable[[int, float], Iterator[tuple[int, int]]]  # as in `Learner`
+
+
 class Learner(ABC):
     """A learner as the coordinator sees it. Agents see only its `evaluator`."""
 
@@ -43,6 +52,14 @@ class Learner(ABC):
     def model(self, train: Dataset) -> Ensemble | None:
         """The fitted learner, if a model file can hold it."""
         return None
+
+    def judges(self) -> list[Judge]:
+        """The models that a summary fits on the kept rows. The first gives the run's accuracy."""
+        return [Judge(self.title, self._shares_or_classes, self.baseline_sizes)]
+
+    def _shares_or_classes(self, train: Dataset, values: Floats) -> np.ndarray:
+        model = self.model(train)
+        return model.predict_proba(values) if model else self.predict(train, values)
 
     def try_out(self, train: Dataset) -> None:  # noqa: B027
         """Refuse a table that the learner cannot take, before any agent meets it."""

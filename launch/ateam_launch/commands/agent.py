@@ -14,6 +14,7 @@ from ateam.protocol import messages
 from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import Join, read_join
 from ateam.protocol.progress import Progress
+from ateam.text import counted
 from ateam_agents.process.connection import (
     CONNECT_SECONDS,
     SILENCE_SECONDS,
@@ -25,7 +26,7 @@ from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
 from ateam_launch.commands.logs import fetch_log
 from ateam_launch.runs.log_lines import entries, timed_line
-from ateam_launch.runs.progress_lines import counted, duration, headline
+from ateam_launch.runs.progress_lines import duration, headline
 
 log = logging.getLogger("ateam")
 

@@ -34,7 +34,7 @@ from ateam_launch.runs.view import View
 @click.argument("data", nargs=-1, required=True)
 @click.option(
     "--methods",
-    default="default,random,c45,random-forest",
+    default="default,random,random-forest,boosted-trees",
     show_default=True,
     metavar="A,B",
     help="An unknown name lists them all.",

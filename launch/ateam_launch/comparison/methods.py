@@ -1,5 +1,6 @@
 """The methods that can be compared. Each is fitted on training rows, and never sees a test row."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForest
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import tree_verdicts
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.estimators.c45 import C45Classifier
 from ateam.forests.designs import DESIGNS, Design
@@ -21,6 +23,7 @@ from ateam.text import quoted
 from ateam_agents.learners import learner_names, make_learner
 from ateam_launch.coordinator.search import Deployment, search
 from ateam_launch.plans import Training, make_plan
+from ateam_launch.scoring.boosted import BoostedTrees
 from ateam_launch.settings import PRESETS, Settings
 
 _FOREST_TREES = 100
@@ -34,21 +37,36 @@ class Fitted(NamedTuple):
     nodes: int | None = None
     verdicts: Callable[[Floats], Rows] | None = None  # of each tree
     ranked: Callable[[], Ensemble] | None = None  # the trees in the order of forward search
+    size: int | None = None
+    probabilities: bool = True  # False if `shares` only marks the predicted class
+    setup_seconds: float = 0.0  # spent on something other than this method
 
 
 Method = Callable[[Training, Settings], Fitted]
 
 
-def _of_ensemble(ensemble: Ensemble, kept: int) -> Fitted:
-    verdicts = partial(tree_verdicts, ensemble) if len(ensemble.members) > 1 else None
-    return Fitted(ensemble.predict_proba, kept, ensemble.n_nodes, verdicts)
+def _of_ensemble(ensemble: Ensemble | SparseEnsemble, kept: int) -> Fitted:
+    # The default ensemble's trees correct one another, and none is a classifier alone.
+    voters = isinstance(ensemble, Ensemble) and ensemble.n_trees > 1
+    verdicts = partial(tree_verdicts, ensemble) if voters else None
+    return Fitted(ensemble.predict_proba, kept, ensemble.n_nodes, verdicts, size=ensemble.size)
 
 
-def _preset(name: str, prune: bool, training: Training, settings: Settings) -> Fitted:
+def _preset(name: str, prune: bool, random: bool, training: Training, settings: Settings) -> Fitted:
+    """With `random`, the search only fixes how many random rows each tree gets."""
+    began = time.perf_counter()
     plan = make_plan(training, replace(settings, preset=name, prune=prune))
-    fit = plan.finish(search(plan, Deployment()))
+    fit, setup = plan.finish(search(plan, Deployment())), 0.0
+    if random:
+        setup, fit = time.perf_counter() - began, plan.on_random_sample(fit)
     assert fit.ensemble
-    return _of_ensemble(fit.ensemble, len(fit.rows))
+    return _of_ensemble(fit.ensemble, len(fit.rows))._replace(setup_seconds=setup)
+
+
+def _boosted(training: Training, settings: Settings) -> Fitted:
+    data = training.data
+    model = BoostedTrees(data, np.ones(len(data.labels)), 100, settings.seed % 2**32)
+    return Fitted(model.predict_proba, len(data.labels), model.n_nodes, size=model.size)
 
 
 def _forest(design: Design, prune: bool, training: Training, settings: Settings) -> Fitted:
@@ -73,16 +91,16 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
         chosen = data.take(plan.finish(search(plan, Deployment())).rows)
     elif chooser == "random":
         size = settings.rows_to_keep(len(data.labels), 1)
-        chosen = data.take(
-            stratified_sample(data.labels, size, np.random.default_rng(settings.seed))
-        )
+        rng, even = np.random.default_rng(settings.seed), settings.metric == "balanced"
+        chosen = data.take(stratified_sample(data.labels, size, rng, even))
     else:
         chosen = data.take(SELECTORS[chooser](data, settings.seed)) if chooser else data
     judge = make_learner(learner, training)
     if model := judge.model(chosen):
         return _of_ensemble(model, len(chosen.labels))
     predict = partial((judge if chooser == "reduce" else judge.as_published()).predict, chosen)
-    return Fitted(lambda values: np.eye(data.n_classes)[predict(values)], len(chosen.labels))
+    marks = np.eye(data.n_classes)
+    return Fitted(lambda values: marks[predict(values)], len(chosen.labels), probabilities=False)
 
 
 def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
@@ -109,7 +127,14 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
         return np.array(said) if name == "adaboost" else model.classes_[np.array(said, int)]
 
     nodes = sum(t.tree_.node_count if name == "random-forest" else t.n_nodes_ for t in trees)
-    return Fitted(shares, len(data.labels), nodes, verdicts if len(trees) > 1 else None)
+    size = sum(_tree_size(t.tree_) if name == "random-forest" else t.size_ for t in trees)
+    return Fitted(shares, len(data.labels), nodes, verdicts if len(trees) > 1 else None, size=size)
+
+
+def _tree_size(tree: Any) -> int:
+    """Of a scikit-learn tree: 2 for each split, and 1 for each vote that is not 0."""
+    leaves = tree.children_left < 0
+    return int(2 * np.count_nonzero(~leaves) + np.count_nonzero(tree.value[leaves]))
 
 
 def _cells(data: Dataset, values: Floats) -> np.ndarray:
@@ -136,11 +161,17 @@ _ENDINGS = {"": False, "+prune": True}
 def all_methods() -> dict[str, Method]:
     learners, endings = learner_names(), _ENDINGS.items()
     return {
-        **{name + end: partial(_preset, name, prune) for name in PRESETS for end, prune in endings},
+        **{
+            start + name + end: partial(_preset, name, prune, bool(start))
+            for start in ("", "random+")
+            for name in PRESETS
+            for end, prune in endings
+        },
         **{name: partial(_on_rows, name, "c45") for name in _CHOOSERS},
         **{f"{name}+{x}": partial(_on_rows, name, x) for name in _CHOOSERS for x in learners},
         **{name: partial(_on_rows, "", name) for name in learners},
         **{n: partial(_scikit, n) for n in ("bagging", "adaboost", "subspace", "random-forest")},
+        "boosted-trees": _boosted,
         **{n + e: partial(_forest, d, prune) for n, d in DESIGNS.items() for e, prune in endings},
     }
 
@@ -150,8 +181,13 @@ def check_method(name: str) -> None:
         raise InputError(
             f"there is no method {quoted(name)}; choose from "
             f"{', '.join(known for known in all_methods() if '+' not in known)}. A selector, "
-            "reduce and random may end in +LEARNER, a preset and our forests in +prune"
+            "reduce and random may end in +LEARNER, random in +PRESET, and a preset and our "
+            "forests in +prune"
         )
+
+
+def is_preset(name: str) -> bool:
+    return name.partition("+")[0] in PRESETS
 
 
 def has_folds(name: str) -> bool:

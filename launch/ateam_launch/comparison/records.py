@@ -11,8 +11,8 @@ from filelock import FileLock, Timeout
 from ateam.errors import InputError
 from ateam.records import from_json
 from ateam_launch.runs.log_lines import entries
-from ateam_launch.runs.results import FORMAT, read_record
-from ateam_launch.runs.run_folder import write_whole
+from ateam_launch.runs.results import read_record
+from ateam_launch.runs.run_folder import FORMAT, write_whole
 
 MARKER = "comparison.json"
 
@@ -40,6 +40,8 @@ class Measures:
     tree_accuracy: float | None
     fit_seconds: float
     errors_by_size: list[float]  # of the first 1, 2, ... trees under forward search
+    size: int | None = None
+    log_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Trial:
     split: int  # counted over all repeats
     measures: Measures | None = None
     error: str | None = None
+    stands_for: str = ""  # the full name of a bare `random`, which follows another method
 
     @property
     def key(self) -> "Trial":

@@ -11,7 +11,7 @@ import numpy as np
 
 from ateam.sampling import make_folds
 from ateam_launch.cluster.dask_agents import connect
-from ateam_launch.comparison.methods import has_folds
+from ateam_launch.comparison.methods import has_folds, is_preset
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 from ateam_launch.comparison.trial import run_trial
 from ateam_launch.plans import Training
@@ -46,6 +46,7 @@ class Comparison:
         view.stage("Comparing")
         for random in (False, True):  # A random sample takes its size from another method.
             trials = [t for t in wanted if _is_random(t.method) == random and t not in self._done]
+            trials = list(map(self._named_in_full, trials))
             for trial in self._on_dask(trials, dask) if dask else self._here(trials, jobs):
                 self.folder.add(trial)
                 self._done[trial.key] = trial
@@ -75,15 +76,30 @@ class Comparison:
         repeat, fold = divmod(split, self.experiment.splits)
         return self._places[dataset][repeat] == fold
 
+    def _followed(self, trial: Trial) -> Trial | None:
+        """The first listed method that dropped rows on a trial's split."""
+        for method, folds in variants(self.experiment):
+            other = self._done.get(replace(trial.key, method=method, folds=folds))
+            if other and other.measures and other.measures.kept < 1 and not _is_random(method):
+                return other
+        return None
+
+    def _named_in_full(self, trial: Trial) -> Trial:
+        """Beside an ensemble, a bare `random` is that ensemble, so that only the rows differ."""
+        if trial.method != "random":
+            return trial
+        other = self._followed(trial)
+        model = other.method if other and is_preset(other.method) else "c45"
+        return replace(trial, stands_for=f"random+{model}")
+
     def _arguments(self, trial: Trial) -> tuple[np.ndarray, Settings]:
         seed = (self.experiment.seed + trial.split) % 2**63
         settings = replace(self.settings, seed=seed, folds=trial.folds)
-        if _is_random(trial.method):
-            for method, folds in variants(self.experiment):
-                other = self._done.get(replace(trial, method=method, folds=folds))
-                if other and other.measures and other.measures.kept < 1 and not _is_random(method):
-                    settings = replace(settings, keep=other.measures.kept_rows)
-                    break
+        if _is_random(trial.method) and (other := self._followed(trial)) and other.measures:
+            if is_preset((trial.stands_for or trial.method).removeprefix("random+")):
+                settings = replace(settings, folds=other.folds)
+            else:
+                settings = replace(settings, keep=other.measures.kept_rows)
         return self._tested(trial.dataset, trial.split), settings
 
     def _here(self, trials: list[Trial], jobs: int) -> Iterable[Trial]:

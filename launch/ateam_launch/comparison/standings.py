@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ateam.text import aligned, printable
+from ateam.text import aligned, printable, without_empty_columns
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 
 Line = dict[str, Any]
@@ -18,6 +18,8 @@ _SHOWN = {
     "accuracy_sd": ("sd", ".1%"),
     "balanced_accuracy": ("balanced", ".1%"),
     "auc": ("AUC", ".3f"),
+    "log_loss": ("log loss", ".3f"),
+    "size": ("size", ",.0f"),
     "kept": ("kept", ".1%"),
     "kappa": ("kappa", ".2f"),
     "tree_accuracy": ("trees", ".1%"),
@@ -43,12 +45,14 @@ def grouped_trials(folder: ComparisonFolder) -> dict[tuple[str, str, int | None]
 def standings(folder: ComparisonFolder) -> list[Line]:
     """Means over the splits. `p_value` is against the table's first method that did not fail."""
     experiment, lines, firsts = folder.experiment(), [], dict[str, pd.DataFrame]()
+    labels = []
     for (dataset, method, folds), trials in grouped_trials(folder).items():
         line: Line = {"dataset": dataset, "method": method, "folds": folds, "splits": len(trials)}
         error = next((trial.error for trial in trials if trial.error), None)
         measured = {} if error else {t.split: vars(t.measures) for t in trials}
-        frame = pd.DataFrame.from_dict(measured, "index", columns=[*_MEANS, "fit_seconds"])
-        frame = frame.astype(float)
+        columns = [*_MEANS, "fit_seconds", "size", "log_loss"]
+        frame = pd.DataFrame.from_dict(measured, "index", columns=columns).astype(float)
+        labels.append(_label(trials[0], experiment))
         line |= dict(frame.mean()) | {"accuracy_sd": frame["accuracy"].std(), "p_value": np.nan}
         if not error:
             first = firsts.setdefault(dataset, frame)
@@ -58,7 +62,7 @@ def standings(folder: ComparisonFolder) -> list[Line]:
         lines.append(line | {"error": error})
     if not lines:
         return []
-    table = pd.DataFrame(lines).assign(label=[label(line, experiment) for line in lines])
+    table = pd.DataFrame(lines).assign(label=labels)
     ranks = table["accuracy"].round(12).groupby(table["dataset"])
     table["rank"] = ranks.rank(ascending=False, na_option="bottom")
     table["mean_rank"] = table.groupby("label")["rank"].transform("mean")
@@ -69,9 +73,9 @@ def standings(folder: ComparisonFolder) -> list[Line]:
     ]
 
 
-def label(line: Line, experiment: Experiment) -> str:
-    swept = line["folds"] and len(experiment.folds) > 1
-    return f"{line['method']}, {line['folds']} folds" if swept else line["method"]
+def _label(trial: Trial, experiment: Experiment) -> str:
+    name = trial.stands_for or trial.method
+    return f"{name}, {trial.folds} folds" if trial.folds and len(experiment.folds) > 1 else name
 
 
 def corrected_p_value(gains: np.ndarray, splits: int) -> float:
@@ -92,7 +96,7 @@ def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
         for line in (line for line in lines if line["dataset"] == dataset):
             cells = ["" if line[k] is None else format(line[k], f) for k, (_, f) in _SHOWN.items()]
             rows.append([line["label"], "failed" if line["error"] else cells[0], *cells[1:]])
-        yield rows
+        yield without_empty_columns(rows)
     if len(datasets) > 1:
         rows = [[f"mean of {len(datasets)} tables", "accuracy", "kept", "rank"]]
         for name, own in pd.DataFrame(lines).groupby("label", sort=False):
@@ -103,7 +107,10 @@ def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
 
 
 def notes(lines: list[Line]) -> Iterator[str]:
-    yield "trees: their mean accuracy alone. p: corrected paired t-test against the first method."
+    yield "size: the numbers that prediction needs. kept: the share of the training rows."
+    if any(line["kappa"] is not None for line in lines):
+        yield "kappa: the trees' agreement. trees: their mean accuracy alone."
+    yield "p: corrected paired t-test against the first method. Above 0.05 is within the noise."
     for line in lines:
         if line["error"]:
             yield printable(f"{line['label']} failed on {line['dataset']}: {line['error']}")

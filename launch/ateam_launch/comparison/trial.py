@@ -7,15 +7,15 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Dataset
 from ateam.ensembles.diversity import diversity
 from ateam.ensembles.ensemble import Ensemble
 from ateam.threads import one_thread
 from ateam_launch.comparison.methods import all_methods
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
+from ateam_launch.scoring.measures import log_losses, mean_auc, row_shares
 from ateam_launch.settings import Settings
 
 
@@ -29,8 +29,9 @@ def run_trial(trial: Trial, whole: Training, tested: np.ndarray, settings: Setti
     )
     try:
         with warnings.catch_warnings(action="ignore"), one_thread():
-            _warm_up(trial.method)
-            return replace(trial, measures=_measure(trial.method, training, test, settings))
+            method = trial.stands_for or trial.method
+            _warm_up(method)
+            return replace(trial, measures=_measure(method, training, test, settings))
     except Exception as error:
         return replace(trial, error=(str(error).strip() or repr(error)).splitlines()[0])
 
@@ -39,20 +40,20 @@ def _measure(method: str, training: Training, test: Dataset, settings: Settings)
     began = time.perf_counter()
     fitted = all_methods()[method](training, settings)
     seconds, shares = time.perf_counter() - began, fitted.shares(test.values)
-    right, sizes = shares.argmax(axis=1) == test.labels, np.bincount(test.labels)
+    right, ones = shares.argmax(axis=1) == test.labels, np.ones(len(test.labels))
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
     return Measures(
         accuracy=float(right.mean()),
-        balanced_accuracy=float(
-            (np.bincount(test.labels, right)[sizes > 0] / sizes[sizes > 0]).mean()
-        ),
-        auc=_auc(shares, test.labels),
+        balanced_accuracy=float(np.average(right, weights=row_shares(test.labels, ones, True))),
+        auc=mean_auc(shares, test.labels, ones),
+        log_loss=float(log_losses(shares, test.labels).mean()) if fitted.probabilities else None,
+        size=fitted.size,
         kept=fitted.kept / len(training.data.labels),
         kept_rows=fitted.kept,
         nodes=fitted.nodes,
         kappa=spread and spread.kappa,
         tree_accuracy=spread and spread.tree_accuracy,
-        fit_seconds=seconds,
+        fit_seconds=seconds - fitted.setup_seconds,
         errors_by_size=_errors_by_size(fitted.ranked(), test) if fitted.ranked else [],
     )
 
@@ -65,14 +66,6 @@ def _warm_up(method: str) -> None:
     data = Dataset(values, rows % 2, np.zeros(2, np.int32), 2)
     with suppress(ValueError):
         all_methods()[method](Training(data), Settings(effort=0.001, folds=2))
-
-
-def _auc(shares: Floats, labels: Ints) -> float | None:
-    """The mean over the classes of the area under each one's ROC curve against the rest."""
-    present = np.unique(labels)
-    if len(present) < 2:
-        return None
-    return float(roc_auc_score(labels[:, None] == present, shares[:, present]))
 
 
 def _errors_by_size(ensemble: Ensemble, test: Dataset) -> list[float]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
@@ -137,14 +137,19 @@ class Method(Plan, ABC):
         """The result of the search or, with `searched` false, of its starting populations."""
         return self.assemble(self.choices(outcome.history, searched), outcome.stopped)
 
-    def on_random_sample(self, fit: Fit) -> Fit:
+    def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
         """The same method with no search: a random row stands in for each kept one."""
-        rng = self.rng("baseline")
-        stand_ins = rng.permutation(stratified_sample(self.data.labels, len(fit.rows), rng))
+        rng = self.rng("baseline", draw)
+        stand_ins = rng.permutation(self.stratified(len(fit.rows), rng))
         return self.assemble(
             [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices],
             fit.hurried,
         )
+
+    def resolved_settings(self, fit: Fit) -> Settings:
+        """The settings for a summary, with a value in place of each that was left to the method."""
+        keep = len(fit.rows) if self.settings.task == "reduce" else self.keep
+        return replace(self.settings, keep=keep, folds=self.rules.teams, width=self.rules.width)
 
     def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
         """A generator that depends on the seed and the arguments alone."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
 
 from ateam.errors import InputError
 from ateam_launch.comparison.records import ComparisonFolder
@@ -27,14 +27,20 @@ def comparison_page(folder: ComparisonFolder) -> str:
         words += " Some methods have fewer splits than that."
     results = section("Results", " ".join(notes(lines)), "<br>".join(map(table, tables(lines))))
     charts = grid(_charts(folder, pd.DataFrame(lines).dropna(subset="accuracy")))
-    return page("Comparison of methods", paragraph(words), charts, results)
+    return page("Comparison of methods", paragraph(words), results, charts)
 
 
 def _charts(folder: ComparisonFolder, frame: pd.DataFrame) -> Iterator[str]:
-    trials = grouped_trials(folder)
+    trials, frame = grouped_trials(folder), frame.assign(place=frame["method"].factorize()[0])
     for dataset, own in frame.groupby("dataset", sort=False):
         caption = "High and to the left is better. Bars show one standard deviation."
-        yield plot(f"{dataset}: accuracy against rows kept", caption, partial(_against_kept, own))
+        if len(sized := own.dropna(subset="size")):
+            yield plot(
+                f"{dataset}: accuracy against size", caption, partial(_against, "size", sized)
+            )
+        yield plot(
+            f"{dataset}: accuracy against rows kept", caption, partial(_against, "kept", own)
+        )
         if own["folds"].nunique() > 1:
             caption = "Each fold has a team of its own."
             yield plot(f"{dataset}: accuracy against folds", caption, partial(_against_folds, own))
@@ -51,14 +57,21 @@ def _charts(folder: ComparisonFolder, frame: pd.DataFrame) -> Iterator[str]:
             yield plot(f"{dataset}: error against forest size", caption, partial(_by_size, curves))
 
 
-def _against_kept(frame: pd.DataFrame, axes: Axes) -> None:
-    for at, (method, own) in enumerate(frame.groupby("method", sort=False)):
-        spread, marker = own["accuracy_sd"].astype(float), _MARKERS[at % len(_MARKERS)]
+def _against(measure: str, frame: pd.DataFrame, axes: Axes) -> None:
+    """Accuracy against `size` or `kept`. A method has the same mark in both charts."""
+    for _, own in frame.groupby("method", sort=False):
+        at, name = own["place"].iloc[0], own["label" if len(own) == 1 else "method"].iloc[0]
+        spread, mark = own["accuracy_sd"].astype(float), f"C{at % 10}{_MARKERS[at % len(_MARKERS)]}"
         axes.errorbar(
-            own["kept"], own["accuracy"], spread, fmt=marker, lw=0.7, label=short(method, 28)
+            own[measure], own["accuracy"], spread, fmt=mark, lw=0.7, label=short(name, 28)
         )
-    axes.set(xlabel="rows kept", ylabel="accuracy", xlim=(0, 1.05))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    if measure == "size":
+        axes.set(xlabel="numbers in the model", ylabel="accuracy", xscale="log")
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter(LogFormatter())
+    else:
+        axes.set(xlabel="rows kept", ylabel="accuracy", xlim=(0, 1.05))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
     _finish(axes)
 
 

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ateam.text import printable
 
 GREY, BLUE = "#b4bcc6", "#1f6fb2"
+_MOST_CLASSES = 20  # in a chart
 _PLOT_STYLE: Any = {
     "text.parse_math": False,  # or a label with two dollar signs would be a formula
     "svg.fonttype": "none",  # The browser has glyphs that matplotlib lacks.
@@ -25,12 +27,16 @@ _PLOT_STYLE: Any = {
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
   max-width: 1280px; margin: 2em auto; padding: 0 1.5em }
-h1 { margin-bottom: .2em } h2 { font-size: 1.05em; margin: 0 } p { margin: .3em 0 .8em }
+h1 { margin-bottom: .2em } h2 { margin: 1.4em 0 .2em } h3 { font-size: 1.05em; margin: 0 }
+p { margin: .3em 0 .8em }
+.lead { font-size: 1.15em; margin: .8em 0 1.2em } .lead p { margin: .2em 0 }
 .grid { display: grid; gap: 1em; margin: 1em 0;
   grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)) }
+.wide { display: flex; flex-wrap: wrap } .wide > section { flex: auto }
+.scrolled { max-height: 32em; overflow-y: auto }
 section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; overflow-x: auto }
 body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
-table { border-collapse: collapse } td, th { padding: .2em .8em; text-align: right }
+table { border-collapse: collapse } td, th { padding: .2em .6em; text-align: right }
 td:first-child, th:first-child { text-align: left; padding-left: 0 }
 th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em; white-space: pre-wrap }
 summary { cursor: pointer }
@@ -56,12 +62,24 @@ def paragraph(text: str) -> str:
     return f"<p>{escaped(text)}</p>\n"
 
 
-def grid(sections: Iterable[str]) -> str:
-    return f'<div class="grid">{"".join(sections)}</div>\n'
+def lead(sentences: Iterable[str]) -> str:
+    """The words that a page opens with."""
+    return f'<div class="lead">{"".join(map(paragraph, sentences))}</div>\n'
+
+
+def chapter(title: str, sentences: Iterable[str], body: str) -> str:
+    """Nothing, if the body is empty."""
+    return body and f"<h2>{escaped(title)}</h2>{paragraph(' '.join(sentences))}{body}"
+
+
+def grid(sections: Iterable[str], wide: bool = False) -> str:
+    """Sections side by side: of one width or, if `wide`, each as wide as its content."""
+    body = "".join(sections)
+    return body and f'<div class="grid{" wide" * wide}">{body}</div>\n'
 
 
 def section(title: str, caption: str, *parts: str) -> str:
-    return f"<section><h2>{escaped(title)}</h2>{paragraph(caption)}{''.join(parts)}</section>\n"
+    return f"<section><h3>{escaped(title)}</h3>{paragraph(caption)}{''.join(parts)}</section>\n"
 
 
 def table(rows: Sequence[Sequence[object]]) -> str:
@@ -75,12 +93,14 @@ def table(rows: Sequence[Sequence[object]]) -> str:
 
 def folded(title: str, lines: Iterable[str], *, shown: bool) -> str:
     text = "\n".join(map(escaped, lines))
+    if not text:
+        return f"<div>{escaped(title)}</div>\n"
     summary = f"<summary>{escaped(title)}</summary>"
     return f"<details{' open' * shown}>{summary}<pre>{text}</pre></details>\n"
 
 
 def plot(title: str, caption: str, draw: Callable[[Axes], None]) -> str:
-    """A section with one chart. As an image, its SVG can do nothing but be seen."""
+    """A section with one chart. The SVG is embedded as an image, so it can run no script."""
     file = io.BytesIO()
     with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings(action="ignore"):
         figure = Figure(figsize=(4.6, 3.1), layout="constrained")
@@ -94,3 +114,9 @@ def short(text: str, width: int = 18) -> str:
     """A user's text as a label of a chart."""
     shown = printable(text)
     return shown if len(shown) <= width else shown[: width - 1] + "…"
+
+
+def largest_classes(sizes: Sequence[int]) -> tuple[np.ndarray, str]:
+    """The classes that a chart has room for, and words for its caption if they are not all."""
+    shown = np.sort(np.argsort(-np.array(sizes), kind="stable")[:_MOST_CLASSES])
+    return shown, f" These are the {len(shown)} largest classes." * (len(shown) < len(sizes))

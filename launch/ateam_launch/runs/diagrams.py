@@ -8,9 +8,9 @@ from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
 from ateam.ensembles.ensemble import Ensemble
 from ateam.ensembles.sparse import SparseEnsemble
+from ateam.sampling import plain_sample
 from ateam.spaces.basis import fit_basis
 from ateam_launch.runs.results import Points, Projection, TreePair
-from ateam_launch.runs.scoring import sample, thinned
 
 _MOST_POINTS = 2000
 _MOST_CELLS = 400_000
@@ -19,7 +19,7 @@ _MOST_TREES = 20
 
 def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
     size = min(_MOST_POINTS, max(200, _MOST_CELLS // len(data.arity)))
-    some = thinned(data, size, rng)
+    some = _thinned(data, size, rng)
     basis = fit_basis(some, rng, size)
     cloud = np.nan_to_num(basis.sample)
     centre = cloud.mean(axis=0)
@@ -29,7 +29,7 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
     axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
     axes[:, :count] = turns[:count].T
     explained[:count] = spreads[:count] ** 2 / (np.sum(cloud**2) or 1)
-    shown = thinned(kept, size, rng)
+    shown = _thinned(kept, size, rng)
     # A kept row may lie far outside the sample, but its place has to stay finite.
     places = np.nan_to_num(basis.axes.project(shown.values)).clip(-1e9, 1e9) - centre
     return Projection(
@@ -37,6 +37,10 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
         _points(cloud @ axes, basis.labels),
         _points(places @ axes, shown.labels),
     )
+
+
+def _thinned(data: Dataset, size: int, rng: np.random.Generator) -> Dataset:
+    return data.take(plain_sample(len(data.labels), size, rng))
 
 
 def _points(places: Floats, labels: Rows) -> Points:
@@ -53,7 +57,10 @@ def tree_pairs(
     """
     if isinstance(ensemble, SparseEnsemble):
         return []
-    data, trees = thinned(data, _MOST_POINTS, rng), sample(len(ensemble.members), _MOST_TREES, rng)
+    data, trees = (
+        _thinned(data, _MOST_POINTS, rng),
+        plain_sample(len(ensemble.members), _MOST_TREES, rng),
+    )
     said = tree_verdicts(ensemble.subset(trees), data.values)
     errors = np.mean(said != data.labels, axis=1)
     return [

@@ -10,7 +10,7 @@ import numpy as np
 
 from ateam.dataset import Dataset
 from ateam.errors import AteamError, RunError
-from ateam.sampling import draw_by_odds
+from ateam.sampling import class_quotas, draw_by_odds
 from ateam.tables.parts import combine
 from ateam.text import printable
 from ateam_launch.cluster.dask_agents import connect
@@ -20,8 +20,8 @@ from ateam_launch.runs.holdout import Split
 from ateam_launch.runs.inputs import digest, require_unchanged
 from ateam_launch.runs.part_tasks import Reduced, reduce_part, score_part
 from ateam_launch.runs.run import Run
-from ateam_launch.runs.scoring import Entrant
 from ateam_launch.runs.source import Source
+from ateam_launch.scoring.answers import Answers, Entrant, joined
 
 
 class SourceInParts(Source):
@@ -57,25 +57,26 @@ class SourceInParts(Source):
     def count_duplicates(self) -> int:
         return super().count_duplicates() + sum(part.duplicates for part in self._parts)
 
-    def random_rows(self, count: int) -> Dataset:
-        rows = draw_by_odds(self._counts, count, self.run.rng("baseline"))
-        return self.split.training.data.take(np.sort(rows))
+    def random_rows(self, count: int, draw: int) -> Dataset:
+        data, rng = self.split.training.data, self.run.rng(f"baseline {draw}")
+        quotas = class_quotas(self.class_sizes(), count, self.settings.metric == "balanced")
+        rows = [
+            draw_by_odds(self._counts * (data.labels == label), quota, rng)
+            for label, quota in enumerate(quotas)
+        ]
+        return data.take(np.sort(np.concatenate(rows)))
 
-    def confusions(self, entrants: list[Entrant]) -> list[np.ndarray | None]:
+    def answers(self, entrants: list[Entrant]) -> list[Answers] | None:
         if self.run.request.test:
-            return super().confusions(entrants)
-        run, table = self.run, self.split.table
+            return super().answers(entrants)
+        run, table, total = self.run, self.split.table, self.count_test_rows()
         arguments = (
-            (run.request, number, part.held_out, table.schema, table.classes, entrants)
+            (run.request, number, part.held_out, table.schema, table.classes, entrants, total)
             for number, part in enumerate(self._parts)
             if part.test_rows
         )
         by_part = _each(run, "Scoring on", score_part, arguments)
-        by_entrant = [[counts[place] for counts in by_part] for place in range(len(entrants))]
-        return [
-            np.sum(counts, axis=0) if counts and all(c is not None for c in counts) else None
-            for counts in by_entrant
-        ]
+        return list(map(joined, zip(*by_part, strict=True))) if all(by_part) else None
 
 
 def _reduce_parts(run: Run) -> list[Reduced]:

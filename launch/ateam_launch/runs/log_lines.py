@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ateam.text import printable
-from ateam_launch.runs.progress_lines import counted
+from ateam.text import counted, printable
 
 # An entry's own fields, with the epoch counted from 1, and those that `_worked_out` adds.
 _SENTENCES = {

@@ -11,9 +11,11 @@ from ateam.models.model import Model
 from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
 from ateam_launch.runs.diagrams import project, tree_pairs
-from ateam_launch.runs.results import Figures, Score, Summary, write_results
+from ateam_launch.runs.results import Figures, Summary, write_results
 from ateam_launch.runs.run import Kept, Run
+from ateam_launch.runs.scoring import Scores
 from ateam_launch.runs.source import Source
+from ateam_launch.settings import Settings
 
 
 def write_kept(run: Run, kept: Kept) -> None:
@@ -39,11 +41,8 @@ def write_kept(run: Run, kept: Kept) -> None:
         write_parts([rows], run.request.output)
 
 
-def write_summary(
-    run: Run, source: Source, kept: Kept, scores: list[Score], confusion: np.ndarray | None
-) -> None:
-    """`scores` holds the run's own, then the baselines."""
-    request, table = run.request, kept.table
+def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved: Settings) -> None:
+    request, table, scores = run.request, kept.table, found.scores
     summary = Summary(
         task=request.settings.task,
         method=request.selector or request.settings.preset,
@@ -56,7 +55,7 @@ def write_summary(
         kept_rows=len(kept.rows),
         accuracy=scores[0].accuracy if scores else None,
         balanced_accuracy=scores[0].balanced_accuracy if scores else None,
-        baselines=scores[1:],
+        baselines=[score for score in scores if score.kind != "kept"],
         trees=kept.ensemble.n_trees if kept.ensemble else None,
         nodes=kept.ensemble.n_nodes if kept.ensemble else None,
         evaluations=kept.effort.evaluations,
@@ -65,7 +64,12 @@ def write_summary(
         seconds=round(run.clock.elapsed, 3),
         stopped=kept.effort.stopped,
         seed=request.settings.seed,
-        settings=asdict(request.settings),
+        settings=asdict(resolved),
+        size=kept.ensemble.size if kept.ensemble else None,
+        auc=scores[0].auc if scores else None,
+        log_loss=scores[0].log_loss if scores else None,
+        results=[score for score in scores if score.kind == "kept"],
+        classes=found.classes,
     )
     rng, size = run.rng("figures"), len(kept.table.classes)
     chosen = kept.table.dataset.take(kept.rows)
@@ -74,9 +78,10 @@ def write_summary(
         classes=[str(label) for label in kept.table.classes],
         counts_before=source.class_sizes().tolist(),
         counts_after=np.bincount(chosen.labels, minlength=size).tolist(),
-        confusion=None if confusion is None else confusion[:size, :size].tolist(),
+        confusion=found.confusion,
         scores=scores,
         projection=project(source.split.training.data, chosen, rng),
         pairs=tree_pairs(kept.ensemble, judged, rng) if kept.ensemble else [],
+        curves=found.curves,
     )
     write_results(run.folder, summary, figures)

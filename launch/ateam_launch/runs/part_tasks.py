@@ -17,7 +17,7 @@ from ateam_launch.runs.holdout import read_split, repeats
 from ateam_launch.runs.inputs import digest
 from ateam_launch.runs.request import Request
 from ateam_launch.runs.run import Effort
-from ateam_launch.runs.scoring import Entrant
+from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
 _TYPICAL_ROWS = 32_000  # over all parts
 _EFFORT = 0.25  # The union's search does the rest.
@@ -102,9 +102,10 @@ def score_part(
     schema: Schema,
     classes: np.ndarray,
     entrants: list[Entrant],
-) -> list[np.ndarray | None]:
-    """Each entrant's confusion counts on the part's held-out rows."""
+    total: int,
+) -> list[Answers] | None:
+    """Each entrant's answers on the part's held-out rows. All parts have `total` of those."""
     found = read_new_rows(request.data[number], schema, labelled=True, **request.layout)
     data = Dataset(found.values, found.labels(classes), schema.arity, len(classes))
     test = data.take(np.flatnonzero(np.unpackbits(held_out)))
-    return [entrant.confusion(test) for entrant in entrants]
+    return answer_all(entrants, test, total)

@@ -1,11 +1,7 @@
 """A search's progress in words, the same for the live view, `status` and `agent`."""
 
 from ateam.protocol.progress import AgentProgress, Progress
-from ateam.text import aligned, printable
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+from ateam.text import aligned, counted, printable
 
 
 def duration(seconds: float) -> str:

@@ -1,30 +1,18 @@
 """A finished run as data: `summary.json`, and `figures.json`, from which a report is drawn.
 
 Neither needs the user's table. Names and labels in them are the user's text: escape them.
+Fields with a default came with format 2.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ateam.errors import InputError
 from ateam.records import Record, from_json
-from ateam_launch.runs.run_folder import RunFolder, write_whole
-
-FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Score:
-    """One model on held-out rows."""
-
-    kind: str  # "kept" for the run's own result; the baselines are "random" and "all"
-    name: str
-    rows: int  # that it was fitted on
-    scored_rows: int  # fewer than were held out, if all would take long
-    accuracy: float
-    balanced_accuracy: float
+from ateam_launch.runs.run_folder import FORMAT, RunFolder, write_whole
+from ateam_launch.scoring.records import ClassScore, Curves, Score
 
 
 @dataclass(frozen=True)
@@ -49,7 +37,12 @@ class Summary:
     seconds: float  # of the command that wrote this
     stopped: bool  # by the clock or the user, so the seed alone does not fix the result
     seed: int
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # as resolved; in format 1, as given
+    size: int | None = None  # None if the run made no model
+    auc: float | None = None
+    log_loss: float | None = None
+    results: list[Score] = field(default_factory=list)  # the run's own, one for each judge
+    classes: list[ClassScore] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,9 +77,10 @@ class Figures:
     counts_before: list[int]  # training rows of each class
     counts_after: list[int]  # kept rows of each class
     confusion: list[list[int]] | None  # [true][predicted], on held-out rows; None with none
-    scores: list[Score]  # the run's own, then the baselines; empty with no held-out rows
+    scores: list[Score]  # each own result, then its baselines; empty with no held-out rows
     projection: Projection
     pairs: list[TreePair]  # on held-out rows, else on training rows; empty without two trees
+    curves: Curves | None = None
 
 
 def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
@@ -112,6 +106,8 @@ def read_figures(run: RunFolder) -> Figures:
         and all(0 <= label < size for label in points.labels)
         for points in (view.sample, view.kept)
     )
+    curves = [c for own in vars(figures.curves).values() for c in own] if figures.curves else []
+    points_agree &= all(len(curve.x) == len(curve.y) for curve in curves)
     if not points_agree or len(view.explained) != 2 or any(len(x) != size for x in per_class):
         raise _damaged(run.figures)
     return figures
@@ -126,7 +122,7 @@ def _read(run: RunFolder, path: Path, kind: type[Record]) -> Record:
 def read_record(path: Path, kind: type[Record]) -> Record:
     try:
         fields = json.loads(path.read_bytes())
-        if fields["format"] == FORMAT:
+        if fields["format"] in (1, FORMAT):
             return from_json(fields, kind)
     except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise _damaged(path) from error

@@ -8,6 +8,7 @@ import numpy as np
 
 from ateam.dataset import Rows
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.tables.table import Table
 from ateam.text import printable
 from ateam_launch.coordinator.search import interrupt_sets, search
@@ -75,5 +76,5 @@ class Kept:
     table: Table
     rows: Rows  # of the table, in order
     teams: list[list[int]]  # for each of them
-    ensemble: Ensemble | None  # None if the rows are for a learner other than C4.5
+    ensemble: Ensemble | SparseEnsemble | None  # None if no model file can hold the learner
     effort: Effort

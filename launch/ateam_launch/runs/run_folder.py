@@ -16,7 +16,7 @@ from ateam.atomic import DRAFT, replacing
 from ateam.errors import AteamError, InputError
 from ateam_launch.runs.clock import StoppedEmpty
 
-FORMAT = 1
+FORMAT = 2  # of every JSON file of a run. Format 1 lacks some fields, and is still read.
 RUNS = Path("ateam-runs")
 _LIVE_STATES = ("starting", "running", "finishing")
 
@@ -166,7 +166,7 @@ class RunFolder:
             fields = dict(json.loads(file.read_bytes()))
         except (OSError, ValueError, TypeError, RecursionError) as error:
             raise InputError(f"{file} is damaged or cannot be read.") from error
-        if fields.get("format") != FORMAT:
+        if fields.get("format") not in (1, FORMAT):
             raise InputError(f"{self.path} was made by another version of ateam. Use that version.")
         return fields
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ateam.dataset import Dataset
+from ateam.dataset import Dataset, Floats, Rows
+from ateam.sampling import stratified_sample
 from ateam_launch.runs.holdout import Split, read_split, read_test_rows, repeats
 from ateam_launch.runs.inputs import digest, require_unchanged
 from ateam_launch.runs.run import Effort, Run
-from ateam_launch.runs.scoring import Entrant, thinned
+from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
 
 class Source:
@@ -45,10 +46,21 @@ class Source:
         """The test rows that have the very features of a training row."""
         return int(repeats(self.split.test.values, self.split.training.data.values).sum())
 
-    def random_rows(self, count: int) -> Dataset:
-        """A random sample of the training rows, for a baseline."""
-        return thinned(self.split.training.data, count, self.run.rng("baseline"))
+    def test_weights_and_groups(self) -> tuple[Floats, Rows | None]:
+        """Of rows that are held out of one table. Those of other files weigh 1 and stand alone."""
+        table, ones = self.split.table, np.ones(self.count_test_rows())
+        if self.run.request.test or not self.whole:
+            return ones, None
+        weights = ones if table.weights is None else table.weights[table.held_out]
+        groups = None if table.groups is None else table.groups[table.held_out]
+        return weights if weights.any() else ones, groups
 
-    def confusions(self, entrants: list[Entrant]) -> list[np.ndarray | None]:
-        """Each entrant's confusion counts on the test rows."""
-        return [entrant.confusion(self.split.test) for entrant in entrants]
+    def random_rows(self, count: int, draw: int) -> Dataset:
+        """A sample of the training rows for a baseline, stratified as a search's first rows are."""
+        data, rng = self.split.training.data, self.run.rng(f"baseline {draw}")
+        even = self.settings.metric == "balanced"
+        return data.take(stratified_sample(data.labels, count, rng, even))
+
+    def answers(self, entrants: list[Entrant]) -> list[Answers] | None:
+        """Each entrant's answers on the test rows, or None if one fails."""
+        return answer_all(entrants, self.split.test)

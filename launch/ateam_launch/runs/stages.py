@@ -1,15 +1,15 @@
 """The stages of a run, from the rows that were read to its scored result."""
 
+from dataclasses import replace
 from functools import partial
 
 from ateam.dataset import Dataset, Rows
 from ateam.selectors import SELECTORS
 from ateam_agents.learners import make_learner
 from ateam_launch.plans import ReducePlan, make_plan
-from ateam_launch.runs import scoring
 from ateam_launch.runs.outputs import write_kept, write_summary
 from ateam_launch.runs.run import Effort, Kept, Run
-from ateam_launch.runs.scoring import Entrant
+from ateam_launch.runs.scoring import score_ensemble, score_rows
 from ateam_launch.runs.source import Source
 
 
@@ -36,24 +36,12 @@ def run_stages(run: Run, source: Source) -> None:
     write_kept(run, kept)
 
     run.view.stage("Scoring on the held-out rows")
-    if source.count_test_rows() == 0:
-        entrants = []
-    elif plan and ensemble:
-        unsearched = plan.on_random_sample(fit).ensemble
-        assert unsearched
-        entrants = [
-            Entrant("kept", "This ensemble", len(rows), ensemble.predict),
-            Entrant("random", "The same on a random sample", len(rows), unsearched.predict),
-        ]
+    if plan and ensemble:
+        scores = score_ensemble(source, plan, fit)
     else:
-        entrants = scoring.row_entrants(learner, chosen, source.random_rows(len(rows)))
-    counts = source.confusions(entrants)
-    scores = scoring.scores_of(entrants, counts)
-    if scores and source.whole:
-        budget = scoring.HURRIED if run.stop.is_set() or run.clock.limit is not None else 1.0
-        on_all = scoring.on_all_rows(learner, training.data, split.test, run.rng("all"), budget)
-        scores += [on_all] if on_all else []
-    write_summary(run, source, kept, scores, counts[0] if scores else None)
+        scores = score_rows(source, learner.judges(), chosen)
+    resolved = plan.resolved_settings(fit) if plan else replace(settings, keep=len(rows))
+    write_summary(run, source, kept, scores, resolved)
 
 
 def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:

@@ -16,8 +16,8 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from ateam.protocol.progress import Progress
-from ateam.text import printable
-from ateam_launch.runs.progress_lines import agent_table, counted, duration, headline, work_done
+from ateam.text import counted, printable
+from ateam_launch.runs.progress_lines import agent_table, duration, headline, work_done
 
 _LINE_SECONDS = 5.0  # between plain lines
 _NOTEBOOK_SECONDS = 0.5

@@ -1,0 +1,97 @@
+"""The charts of a run's page that show the kept rows, and the search that chose them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from ateam.protocol.jobs import KINDS
+from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
+from ateam_launch.runs.log_lines import entries
+from ateam_launch.runs.results import Figures, Summary
+from ateam_launch.runs.run_folder import RunFolder
+
+_MOST_STEPS = 500  # of one team's line
+
+
+def row_charts(figures: Figures) -> Iterator[str]:
+    shown, some = largest_classes(figures.counts_before)
+    caption = "On the first two principal components, over a sample of the training rows."
+    yield plot("Where they lie", caption, partial(_projection, figures, shown))
+    caption = f"Each class's share of the rows, and its count.{some}"
+    yield plot("Classes before and after", caption, partial(_classes, figures, shown))
+
+
+def search_charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterator[str]:
+    if len(steps := _steps(run)):
+        caption = "One line per team. It ranks choices within an epoch, and is no accuracy."
+        yield plot("Fitness over time", caption, partial(_fitness, steps))
+        caption = "Jobs that raised a team's best fitness, by their kind."
+        yield plot("What each kind of agent contributed", caption, partial(_kinds, summary))
+    if figures.pairs:
+        caption = "A point for each pair of trees. Low and to the left is accurate and diverse."
+        yield plot("Kappa-error diagram", caption, partial(_kappa_error, figures))
+
+
+def _projection(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
+    view = figures.projection
+    for points, size, alpha, edge in ((view.sample, 5, 0.25, 0), (view.kept, 16, 1, 0.5)):
+        colours = [f"C{label % 10}" for label in points.labels]
+        axes.scatter(points.x, points.y, size, colours, alpha=alpha, lw=edge, edgecolors="black")
+    if len(figures.classes) <= 10:
+        marks = [axes.scatter([], [], 16, f"C{label}") for label in shown]
+        names = [short(figures.classes[label], 12) for label in shown]
+        axes.legend(marks, names, loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0)
+    across, up = (f"{share:.0%} of the variance" for share in view.explained)
+    axes.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
+
+
+def _classes(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
+    places = np.arange(len(shown))
+    sides = (
+        ("training", figures.counts_before, GREY, -0.2),
+        ("kept", figures.counts_after, BLUE, 0.2),
+    )
+    for name, counts, colour, shift in sides:
+        own = np.array(counts)[shown]
+        bars = axes.barh(places + shift, own / max(1, sum(counts)), 0.4, color=colour, label=name)
+        axes.bar_label(bars, [f"{n:,}" for n in own], padding=2, size=min(9, 70 / len(shown)))
+    axes.set_yticks(places, [short(figures.classes[label]) for label in shown])
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.margins(x=0.12, y=0.02)
+    axes.invert_yaxis()
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2)
+
+
+def _steps(run: RunFolder) -> pd.DataFrame:
+    """The log's fitnesses. Of a job that was done again after a crash, the later one counts."""
+    columns = ["team", "epoch", "job", "seconds", "to", "total"]
+    log = entries([run.log.read_bytes()] if run.log.exists() else [])
+    frame = pd.DataFrame([entry for entry in log if "to" in entry], columns=columns)
+    frame = frame.apply(pd.to_numeric, errors="coerce").dropna()
+    return frame.drop_duplicates(columns[:3], keep="last").sort_values(columns[:3])
+
+
+def _fitness(steps: pd.DataFrame, axes: Axes) -> None:
+    for (team, _), own in steps.groupby(["team", "epoch"]):
+        own = own.iloc[:: 1 + len(own) // _MOST_STEPS]
+        shares = own["to"] / own["total"].clip(lower=1)
+        axes.plot(own["seconds"], shares, ".-", c=f"C{int(team) % 10}", lw=0.9, markersize=2)
+    axes.set(xlabel="seconds", ylabel="best fitness")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _kinds(summary: Summary, axes: Axes) -> None:
+    counts = [summary.improvements.get(kind, 0) for kind in KINDS]
+    axes.bar_label(axes.bar(KINDS, counts, color=BLUE), padding=2)
+    axes.set_ylabel("improvements")
+
+
+def _kappa_error(figures: Figures, axes: Axes) -> None:
+    kappas, errors = zip(*((pair.kappa, pair.error) for pair in figures.pairs), strict=True)
+    axes.scatter(kappas, errors, 8, BLUE, alpha=0.5, lw=0)
+    axes.set(xlabel="kappa", ylabel="mean error")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))

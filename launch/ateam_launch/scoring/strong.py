@@ -1,0 +1,81 @@
+"""The strong baseline: what a user would fit on all rows, cut to about two seconds of one core.
+
+Counts set the budget, not the clock, so that a seed fixes the result.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats
+from ateam.ensembles.ensemble import Ensemble, Member
+from ateam.sampling import stratified_sample
+from ateam.spaces.space import plain_space
+from ateam.trees.arrays import FULL_GROWN
+from ateam.trees.growing import grow_tree
+from ateam.trees.presorting import presort
+from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedTrees
+
+_FEWEST_TREES, _MOST_TREES = 20, 100  # of the forest; rounds of boosting
+_FEWEST_ROWS = 1000
+_FOREST_WORK = 1.8e6  # rows times trees, with 16 columns and few classes
+_BOOSTING_WORK = 1.2e7  # likewise
+# A forest is as good on smaller tables, and much quicker with more classes.
+_FEWEST_BOOSTED_ROWS, _MOST_BOOSTED_CLASSES = 5000, 4
+
+
+class Strong(NamedTuple):
+    title: str
+    rows: int
+    size: int
+    shares: Floats  # of the test rows
+
+
+def strong_model(
+    train: Dataset,
+    weights: Floats,
+    tests: Floats,
+    least_rows: int,
+    budget: float,
+    rng: np.random.Generator,
+) -> Strong:
+    """Boosted trees or a forest, on all rows or as many as `budget` allows: 1 is the usual."""
+    (rows, columns), n_classes = train.values.shape, train.n_classes
+    boosted = (
+        budget * rows >= _FEWEST_BOOSTED_ROWS
+        and n_classes <= _MOST_BOOSTED_CLASSES
+        and train.arity.max() <= MOST_CATEGORIES
+    )
+    if boosted:
+        work = _BOOSTING_WORK / (1 if n_classes == 2 else n_classes) / (0.5 + columns / 32)
+    else:
+        work = _FOREST_WORK / (math.sqrt(max(1, columns / 16)) + n_classes / 60)
+    if not weights.all():
+        train, weights = train.take(np.flatnonzero(weights)), weights[weights > 0]
+    count = max(int(budget * work / _FEWEST_TREES), least_rows, _FEWEST_ROWS)
+    if count < len(weights):
+        some = stratified_sample(train.labels, count, rng)
+        train, weights = train.take(some), weights[some]
+    trees = int(np.clip(budget * work / len(weights), _FEWEST_TREES, _MOST_TREES))
+    if not boosted:
+        return _random_forest(train, weights, tests, trees, rng)
+    model = BoostedTrees(train, weights, trees, int(rng.integers(2**32)))
+    return Strong("Boosted trees", len(weights), model.size, model.predict_proba(tests))
+
+
+def _random_forest(
+    train: Dataset, weights: Floats, tests: Floats, trees: int, rng: np.random.Generator
+) -> Strong:
+    """Each tree votes and is dropped, since a forest for many classes takes gigabytes."""
+    table, (rows, columns) = presort(train), train.values.shape
+    options = FULL_GROWN._replace(tried_columns=math.isqrt(columns) * (columns > 1))
+    # A tenth of a tree's vote is spread evenly, so that no class is ruled out.
+    votes, size = np.full((len(tests), train.n_classes), 0.1 / train.n_classes), 0
+    for _ in range(trees):
+        counts = rng.multinomial(rows, weights / weights.sum()).astype(float)
+        tree = grow_tree(table, options, counts, int(rng.integers(2**62)))
+        alone = Ensemble([Member(plain_space(np.arange(columns)), tree, tree.shares)])
+        votes += alone.scores(tests)
+        size += alone.size
+    return Strong(f"A forest of {trees} trees", rows, size, votes / (trees + 0.1))
