@@ -1,10 +1,10 @@
-"""Putting the columns of a table in order, and keeping them so when one row is replaced."""
+"""Putting the columns of a table in order, and keeping them so when rows are replaced."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import scramble, signed, unsigned
+from ateam.compiled.bits import narrow, scramble, signed, unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.errors import InputError
@@ -41,26 +41,11 @@ def presort(data: Dataset) -> Presorted:
         while (column := _rank(cells, data.labels, row_mask, block, column)) < len(block):
             words = block[column]
             words[:] = words[np.argsort(cells[column, words & row_mask], kind="stable")]
-    return _from_keys(data, keys, np.arange(n_rows, dtype=np.int32), has_gaps)
-
-
-def take_sorted(source: Presorted, rows: Ints) -> Presorted:
-    """Some rows of a table, with its ranks and marks, so that `replace_row` can bring in others."""
-    keys = np.take_along_axis(source.keys, source.positions[rows].T, axis=1)
-    keys = np.ascontiguousarray(keys & ~ROW_MASK | np.arange(len(rows)))
-    keys.sort()
-    data = Dataset(source.values[rows], source.labels[rows], source.arity, source.n_classes)
-    return _from_keys(data, keys, rows, source.has_gaps)
-
-
-def _from_keys(data: Dataset, keys: Words, names: Ints, has_gaps: bool) -> Presorted:
-    """A presorted table from sorted keys. Rows with equal `names` must be the same row."""
-    positions = np.empty(data.values.shape, np.int32)
-    marks = np.empty(len(names), np.int64)
+    positions, marks = np.empty((n_rows, n_columns), np.int32), np.empty(n_rows, np.int64)
     table = Presorted(
         data.values, data.labels, data.arity, keys, positions, marks, int(data.n_classes), has_gaps
     )
-    _index(table, names)
+    _index(table)
     return table
 
 
@@ -109,22 +94,53 @@ def _rank_column(cells: Floats, labels: Ints, row_mask: int, words: Words) -> bo
 
 
 @kernel
-def _index(table: Presorted, names: Ints) -> None:
+def _index(table: Presorted) -> None:
+    _find_positions(table)
+    for row in range(len(table.marks)):
+        table.marks[row] = scramble(row)
+
+
+@step
+def _find_positions(table: Presorted) -> None:
     for column in range(table.keys.shape[0]):
         for position in range(table.keys.shape[1]):
             table.positions[table.keys[column, position] & ROW_MASK, column] = position
-    for row in range(len(names)):
-        table.marks[row] = scramble(signed(names[row]))
+
+
+@step
+def replace_all(table: Presorted, source: Presorted, rows: Ints, slots: Ints) -> None:
+    """Fill a table with distinct rows of `source`, with its ranks and marks.
+
+    `slots` is scratch space, of -1 for each row of `source`.
+    """
+    for slot in range(len(rows)):
+        slots[rows[slot]] = slot
+        _copy_row(table, slot, source, narrow(rows[slot]))
+    for column in range(len(table.arity)):
+        read = written = 0
+        while written < len(rows):  # A key that is not wanted is overwritten by the next.
+            key = source.keys[column, unsigned(read)]
+            taken = slots[key & ROW_MASK]
+            table.keys[column, unsigned(written)] = (key & ~ROW_MASK) | taken
+            read, written = read + 1, written + (taken >= 0)
+    for slot in range(len(rows)):
+        slots[rows[slot]] = -1
+    _find_positions(table)
+
+
+@step
+def _copy_row(table: Presorted, slot: int, source: Presorted, row: int) -> None:
+    table.labels[slot], table.marks[slot] = source.labels[row], source.marks[row]
+    for column in range(len(table.arity)):
+        table.values[slot, column] = source.values[row, column]
 
 
 @step
 def replace_row(table: Presorted, slot: int, source: Presorted, row: int) -> None:
     """Overwrite a row with one of `source`, from which the table's ranks and marks came."""
-    table.labels[slot] = source.labels[row]
-    table.marks[slot] = source.marks[row]
+    _copy_row(table, slot, source, narrow(row))
     last = len(table.labels) - 1
     for column in range(len(table.arity)):
-        table.values[slot, column] = source.values[row, column]
         key = (source.keys[column, source.positions[row, column]] & ~ROW_MASK) | slot
         keys = table.keys[column]
         at = signed(table.positions[slot, column])

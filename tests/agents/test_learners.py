@@ -46,7 +46,7 @@ def from_scratch(problem, learner, individual):
     """Whether the learner gets each scoring row right."""
     train, scoring = problem.candidates.take(np.sort(individual)), problem.scoring
     if learner == "knn":
-        return knn_predict(train, scoring.values, 1, problem.metric) == scoring.labels
+        return knn_predict(train, scoring.values, 1, problem.hvdm) == scoring.labels
     tree = grow_tree(train, LEARNERS[learner])
     model = Ensemble([Member(plain_space(np.arange(len(train.arity))), tree, tree.shares)])
     return model.predict(scoring.values) == scoring.labels

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import signed
-from ateam.compiled.jit import kernel, step
+from ateam.compiled.bits import narrow, signed
+from ateam.compiled.jit import step
+from ateam.compiled.pinning import pinned_kernel
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
@@ -15,7 +16,7 @@ from ateam.protocol.jobs import Fitnesses, Swaps
 from ateam.spaces.space import plain_space
 from ateam.trees.arrays import Presorted, Tree, TreeOptions, Workspace
 from ateam.trees.growing import grow, grow_tree, make_workspace
-from ateam.trees.presorting import presort, replace_row, take_sorted
+from ateam.trees.presorting import presort, replace_all, replace_row
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.learners.tree_scoring import (
     ScoringRows,
@@ -30,18 +31,23 @@ from ateam_agents.search.selection import Selection, admits, swap
 
 _BASELINE_CELLS = 4_000_000
 _NO_ROOM = -1
-_MOST_SHIFTS = 8000  # Beyond this, sorting anew is quicker than moving each new row into place.
+_REMEMBERED_WORDS = 1 << 18
+_NAME, _FITNESS, _RIGHT = range(3)  # where each part of a line of `remembered` starts
 
 
 class _State(NamedTuple):
     candidates: Presorted
-    prototypes: Presorted
+    prototypes: Presorted  # the individual whose tree was grown last
+    held: Ints  # (slots,): the candidates in `prototypes`
+    slots: Ints  # (candidates,): scratch for `replace_all`
     options: TreeOptions
     ones: Floats
     work: Workspace
     scoring: ScoringRows
     tally: Tally
-    right: Words  # `tally.right` of the individual that is held
+    # The sets of prototypes scored before, which a population meets again and again. A line has
+    # the sum of the set's marks, its fitness, and its `tally.right`.
+    remembered: Words
 
 
 class TreeEvaluator(Evaluator):
@@ -50,26 +56,38 @@ class TreeEvaluator(Evaluator):
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
         source, options = presort(problem.candidates), _read_options(problem.details)
-        # Any rows will do until the first `load`, which replaces them all.
-        prototypes = take_sorted(source, np.arange(problem.size, dtype=np.int32))
+        # Any rows will do until the first tree is grown, which replaces them all.
+        first = presort(problem.candidates.take(np.arange(problem.size)))
+        prototypes = first._replace(has_gaps=source.has_gaps)
         scoring = group_rows(problem.scoring, problem.weights)
-        self._room = 1
+        self._room, line = 1, _RIGHT + len(scoring.taken)
         work, tally = self._scratch(prototypes, options, scoring)
-        ones, right = np.ones(problem.size), np.empty_like(tally.right)
-        self._state = _State(source, prototypes, options, ones, work, scoring, tally, right)
+        self._state = _State(
+            candidates=source,
+            prototypes=prototypes,
+            held=np.full(problem.size, -1, np.int32),
+            slots=np.full(len(source.labels), -1, np.int32),
+            options=options,
+            ones=np.ones(problem.size),
+            work=work,
+            scoring=scoring,
+            tally=tally,
+            remembered=np.zeros((_REMEMBERED_WORDS // line, line), np.int64),
+        )
 
     def misses(self) -> np.ndarray:
-        scoring = self._state.scoring
-        wrong = (scoring.taken & ~self._state.right).view(np.uint8)
+        right, scoring = self._recall()[_RIGHT:], self._state.scoring
+        wrong = (scoring.taken & ~right).view(np.uint8)
         return scoring.lanes[np.unpackbits(wrong, bitorder="little").view(np.bool_)]
 
     def _refit(self, changed: np.ndarray) -> int:
-        if len(changed) * self.problem.size > _MOST_SHIFTS:
-            prototypes = take_sorted(self._state.candidates, self.individual)
-            self._state, changed = self._state._replace(prototypes=prototypes), changed[:0]
-        while (fitness := _refit(self._state, self.individual, changed)) == _NO_ROOM:
+        return self._recall().item(_FITNESS)
+
+    def _recall(self) -> Words:
+        """The line of `remembered` for the individual that is held."""
+        while (line := _recall(self._state, self.individual)) == _NO_ROOM:
             self._make_room()
-        return fitness
+        return self._state.remembered[line]
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
         done = 0
@@ -88,7 +106,7 @@ class TreeEvaluator(Evaluator):
     def _scratch(
         self, prototypes: Presorted, options: TreeOptions, scoring: ScoringRows
     ) -> tuple[Workspace, Tally]:
-        memo = 16 << self.problem.size.bit_length()
+        memo = 16 << max(self.problem.size.bit_length(), 8)
         work = make_workspace(prototypes, options, self._room, memo=memo)
         return work, make_tally(scoring, len(work.nodes) + 2)
 
@@ -121,16 +139,12 @@ def _read_options(details: str) -> TreeOptions:
     return options
 
 
-@kernel
-def _refit(state: _State, individual: Ints, changed: Words) -> int:
-    for slot in changed:
-        replace_row(state.prototypes, slot, state.candidates, individual[slot])
-    fitness = _evaluate(state)
-    _hold(state)
-    return fitness
+@pinned_kernel
+def _recall(state: _State, individual: Ints) -> int:
+    return _evaluate(state, individual)
 
 
-@kernel
+@pinned_kernel
 def _attempt(
     state: _State, selection: Selection, swaps: Swaps, margin: int, scores: Fitnesses
 ) -> int:
@@ -139,26 +153,46 @@ def _attempt(
         slot, candidate = signed(swaps[turn, 0]), swaps[turn, 1]
         if not admits(selection, slot, candidate):
             continue
-        replace_row(state.prototypes, slot, state.candidates, candidate)
-        scores[turn] = fitness = _evaluate(state)
-        if fitness != _NO_ROOM and fitness >= selection.fitness[0] + margin:
-            swap(selection, slot, candidate, fitness)
-            _hold(state)
-        else:
-            replace_row(state.prototypes, slot, state.candidates, selection.individual[slot])
-        if fitness == _NO_ROOM:
+        leaving, selection.individual[slot] = selection.individual[slot], candidate
+        line = _evaluate(state, selection.individual)
+        selection.individual[slot] = leaving
+        if line == _NO_ROOM:
             return turn
+        scores[turn] = fitness = state.remembered[line, _FITNESS]
+        if fitness >= selection.fitness[0] + margin:
+            swap(selection, slot, candidate, fitness)
     return len(swaps)
 
 
-@kernel
-def _evaluate(state: _State) -> int:
-    if not grow(state.prototypes, state.options, state.ones, state.work):
-        return _NO_ROOM
-    return score_tree(Tree(state.work.nodes, state.work.counts), state.scoring, state.tally)
+@step
+def _evaluate(state: _State, individual: Ints) -> int:
+    """Score an individual unless it is remembered. Returns its line, or _NO_ROOM."""
+    name = 0
+    for slot in range(len(individual)):
+        name += state.candidates.marks[narrow(individual[slot])]
+    line = ((name >> 32) & 0xFFFFFFFF) * len(state.remembered) >> 32
+    known = state.remembered[line]
+    if known[_NAME] != name:
+        _hold(state, individual)
+        if not grow(state.prototypes, state.options, state.ones, state.work):
+            return _NO_ROOM
+        tree = Tree(state.work.nodes, state.work.counts)
+        known[_NAME], known[_FITNESS] = name, score_tree(tree, state.scoring, state.tally)
+        for word in range(len(state.tally.right)):
+            known[_RIGHT + word] = state.tally.right[word]
+    return line
 
 
 @step
-def _hold(state: _State) -> None:
-    for word in range(len(state.right)):
-        state.right[word] = state.tally.right[word]
+def _hold(state: _State, individual: Ints) -> None:
+    """Bring an individual's rows into `prototypes`, one by one if that is quicker."""
+    changes = 0
+    for slot in range(len(individual)):
+        changes += individual[slot] != state.held[slot]
+    anew = state.held[0] < 0 or changes * len(individual) > 2 * len(state.slots)
+    if anew:
+        replace_all(state.prototypes, state.candidates, individual, state.slots)
+    for slot in range(len(individual)):
+        if not anew and individual[slot] != state.held[slot]:
+            replace_row(state.prototypes, slot, state.candidates, individual[slot])
+        state.held[slot] = individual[slot]

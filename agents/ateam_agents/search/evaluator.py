@@ -7,7 +7,7 @@ import numpy as np
 from ateam.dataset import Ints
 from ateam.protocol.jobs import Fitnesses, Swaps
 from ateam_agents.search.problem import Problem
-from ateam_agents.search.selection import REFUSED, Selection
+from ateam_agents.search.selection import REFUSED, Selection, move_to
 
 _NEVER = 1 << 60
 
@@ -28,6 +28,7 @@ class Evaluator(ABC):
             members=np.zeros(groups.max() + 1, np.int32),
             fitness=np.zeros(1, np.int64),
         )
+        self._changed = np.empty(problem.size, np.int64)
         self.evaluations = 0
         self.gains: list[Swaps] = []  # the swaps that raised the fitness while climbing
 
@@ -39,39 +40,34 @@ class Evaluator(ABC):
     @property
     def fitness(self) -> int:
         """The weight of the scoring rows that the learner gets right."""
-        return int(self.selection.fitness[0])
+        return self.selection.fitness.item()
 
     def load(self, individual: Ints) -> None:
         """Go to an individual, which has distinct candidates and one of every group."""
-        changed = np.flatnonzero(individual != self.individual)
-        if len(changed):
-            selection = self.selection
-            selection.individual[:] = individual
-            selection.chosen[:] = False
-            selection.chosen[individual] = True
-            selection.members[:] = np.bincount(
-                selection.groups[individual], minlength=len(selection.members)
-            )
-            selection.fitness[0] = self._refit(changed)
+        individual = np.ascontiguousarray(individual, np.int32)
+        if count := move_to(self.selection, individual, self._changed):
+            self.selection.fitness[0] = self._refit(self._changed[:count])
 
     def climb(self, swaps: Swaps, any_slot: bool = False) -> None:
         """Try swaps in turn, and keep each one that loses nothing.
 
         With `any_slot`, an evaluator that can tell which prototype is best spared takes that one.
         """
-        before, swaps = self.fitness, swaps.copy()
+        before, swaps = self.fitness, swaps.astype(np.int32, "C")
         scores = self._counted(swaps, 0, any_slot)
-        records = np.maximum.accumulate(np.concatenate([[before], scores]))
-        self.gains.append(swaps[scores > records[:-1]])
+        if self.fitness > before:
+            records = np.maximum.accumulate(np.concatenate([[before], scores]))
+            self.gains.append(swaps[scores > records[:-1]])
 
     def probe(self, swaps: Swaps) -> Fitnesses:
         """The fitness that each swap alone would give, or REFUSED. Nothing changes."""
-        return self._counted(swaps, _NEVER, False)
+        return self._counted(np.ascontiguousarray(swaps, np.int32), _NEVER, False)
 
     def _counted(self, swaps: Swaps, margin: int, any_slot: bool) -> Fitnesses:
-        scores = np.full(len(swaps), REFUSED, np.int64)
+        scores = np.empty(len(swaps), np.int64)
+        scores.fill(REFUSED)
         self._attempt(swaps, margin, any_slot, scores)
-        self.evaluations += int(np.count_nonzero(scores != REFUSED))
+        self.evaluations += len(swaps) - scores.tolist().count(REFUSED)
         return scores
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """The four searches. Each spends a budget of swaps on the individual that an evaluator holds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from operator import itemgetter
 
 import numpy as np
 
@@ -34,15 +35,19 @@ def tabu_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int)
     """Take the best of some swaps even if it loses, and leave its slot alone for a while."""
     start = best = evaluator.individual.copy()
     start_fitness = best_fitness = evaluator.fitness
-    free_from = np.zeros(len(best), np.int64)
+    free_from: dict[int, int] = {}  # the turn from which a slot may change again
     for turn, count in enumerate(_portions(budget, min(_TABU_NEIGHBOURHOOD, -(-budget // 2)))):
         swaps = moves.anywhere(rng, count)
-        scores = evaluator.probe(swaps)
+        offers = zip(evaluator.probe(swaps).tolist(), swaps.tolist(), strict=True)
         # A tabu swap is still taken if it beats everything seen so far.
-        scores[(free_from[swaps[:, 0]] > turn) & (scores <= best_fitness)] = REFUSED
-        if scores.max() == REFUSED:
+        allowed = [
+            (score, slot, candidate)
+            for score, (slot, candidate) in offers
+            if score != REFUSED and (free_from.get(slot, 0) <= turn or score > best_fitness)
+        ]
+        if not allowed:
             continue
-        slot, candidate = swaps[scores.argmax()]
+        _, slot, candidate = max(allowed, key=itemgetter(0))
         current = evaluator.individual.copy()
         current[slot], free_from[slot] = candidate, turn + 1 + _TABU_TENURE
         evaluator.load(current)
@@ -54,8 +59,8 @@ def tabu_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int)
         evaluator.gains.append(np.column_stack([changed, best[changed]]).astype(np.int32))
 
 
-def _portions(budget: int, size: int) -> Iterator[int]:
-    return (min(size, budget - spent) for spent in range(0, budget, max(1, size)))
+def _portions(budget: int, size: int) -> list[int]:
+    return [min(size, budget - spent) for spent in range(0, budget, max(1, size))]
 
 
 SEARCHES: dict[str, Callable[[Evaluator, Moves, Generator, int], None]] = {

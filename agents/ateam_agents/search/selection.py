@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ateam.compiled.jit import kernel
-from ateam.dataset import Ints
+from ateam.compiled.pinning import pinned_kernel
+from ateam.dataset import Ints, Words
 
 REFUSED = -1  # the score of a swap that was not allowed, and so not evaluated
 
@@ -37,3 +38,22 @@ def swap(selection: Selection, slot: int, candidate: int, fitness: int) -> None:
     selection.members[selection.groups[leaving]] -= 1
     selection.members[selection.groups[candidate]] += 1
     selection.individual[slot], selection.fitness[0] = candidate, fitness
+
+
+@pinned_kernel
+def move_to(selection: Selection, individual: Ints, changed: Words) -> int:
+    """Hold another individual. List the slots that changed, and count them."""
+    count = 0
+    for slot in range(len(individual)):
+        leaving = selection.individual[slot]
+        if individual[slot] != leaving:
+            changed[count] = slot
+            count += 1
+            if leaving >= 0:
+                selection.chosen[leaving] = False
+                selection.members[selection.groups[leaving]] -= 1
+    for slot in changed[:count]:
+        selection.individual[slot] = candidate = individual[slot]
+        selection.chosen[candidate] = True
+        selection.members[selection.groups[candidate]] += 1
+    return count

@@ -6,7 +6,16 @@ import numpy as np
 
 from ateam.dataset import Dataset, Ints
 from ateam.neighbours.hvdm import fit_hvdm
-from ateam.protocol.jobs import KINDS, MAX_SWAPS, RESCORE, Context, Job, Result
+from ateam.protocol.jobs import (
+    KINDS,
+    MAX_SWAPS,
+    RESCORE,
+    Context,
+    Fitnesses,
+    Individuals,
+    Job,
+    Result,
+)
 from ateam_agents.learners import learner_names, make_evaluator
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.moves import Moves
@@ -23,27 +32,27 @@ class Worker:
     def __init__(self, allow: tuple[str, ...] = ()) -> None:
         self._allow = allow
         self._cache: dict[int, tuple[int, Evaluator, Moves]] = {}  # by team, last used last
+        self._rng = np.random.Generator(np.random.PCG64(0))
+        self._rng_state = self._rng.bit_generator.state
 
     def run(self, job: Job, fetch: Callable[[], Context]) -> Result:
         """Do a job. `fetch` gives its context, and is called only if that is not at hand."""
         evaluator, moves = self._prepare(job.team, job.epoch, fetch)
-        rng = np.random.default_rng(job.seed)
-        evaluator.evaluations, evaluator.gains = 0, [_NO_SWAPS]
+        rng, rows = self._seeded(job.seed), evaluator.problem.rows
+        evaluator.evaluations, evaluator.gains = 0, []
         if job.kind == RESCORE:
-            found = _rescore(evaluator, moves, rng, job)
+            individuals, fitness = _rescore(evaluator, moves, rng, job)
         else:
             evaluator.load(moves.repair(rng, job.parents[0]))
             budget = job.evaluations - _merge(evaluator, moves, job)
             SEARCHES[job.kind](evaluator, moves, rng, budget)
-            found = [(evaluator.individual, evaluator.fitness)]
-        rows = evaluator.problem.rows
-        gains = np.concatenate(evaluator.gains)[:MAX_SWAPS]
-        gains[:, 1] = rows[gains[:, 1]]
-        individuals = np.array([rows[individual] for individual, _ in found])
-        fitness = np.array([fitness for _, fitness in found], np.int64)
-        return Result(
-            job.team, job.epoch, job.number, individuals, fitness, gains, evaluator.evaluations
-        )
+            individuals, fitness = evaluator.individual[None], evaluator.selection.fitness.copy()
+        gains = _NO_SWAPS
+        if evaluator.gains:
+            gains = np.concatenate(evaluator.gains)[:MAX_SWAPS]
+            gains[:, 1] = rows[gains[:, 1]]
+        found = rows.take(individuals)
+        return Result(job.team, job.epoch, job.number, found, fitness, gains, evaluator.evaluations)
 
     def fitness(self, team: int, epoch: int, fetch: Callable[[], Context], individual: Ints) -> int:
         """An individual's true fitness, or 0 if it breaks the rules of the context."""
@@ -53,6 +62,12 @@ class Worker:
             return 0
         evaluator.load(repaired)
         return evaluator.fitness
+
+    def _seeded(self, seed: int) -> np.random.Generator:
+        """The worker's generator, started anew. Making one would take longer than a small job."""
+        self._rng_state["state"]["state"] = seed
+        self._rng.bit_generator.state = self._rng_state
+        return self._rng
 
     def _prepare(
         self, team: int, epoch: int, fetch: Callable[[], Context]
@@ -73,17 +88,17 @@ def _cells(problem: Problem) -> int:
 
 def _rescore(
     evaluator: Evaluator, moves: Moves, rng: np.random.Generator, job: Job
-) -> list[tuple[Ints, int]]:
+) -> tuple[Individuals, Fitnesses]:
     """An epoch's first population: the last one made to fit, filled up with random individuals."""
     parents = job.parents[: 0 if evaluator.problem.fresh else job.evaluations]
     population = [moves.repair(rng, parent) for parent in parents]
     population += [moves.first_individual(rng) for _ in range(job.evaluations - len(population))]
-    found = []
-    for individual in population:
+    fitness = np.empty(len(population), np.int64)
+    for place, individual in enumerate(population):
         evaluator.load(individual)
-        found.append((individual, evaluator.fitness))
-    evaluator.evaluations = len(found)
-    return found
+        fitness[place] = evaluator.fitness
+    evaluator.evaluations = len(population)
+    return np.array(population), fitness
 
 
 def _merge(evaluator: Evaluator, moves: Moves, job: Job) -> int:

@@ -14,6 +14,7 @@ from ateam_launch.settings import Settings
 _EVALUATIONS_PER_JOB = 4
 _FEWEST_PER_CLASS = 5  # prototypes, on average, with which C4.5 still grows a tree
 _FEWEST_ROWS = 1000
+_MESSAGE_SECONDS = 2e-4  # that the memory server spends on one job
 
 
 class StackingPlan(VotingMethod):
@@ -27,7 +28,9 @@ class StackingPlan(VotingMethod):
         fitting = CACHED_CELLS // (2 * self.rules.teams * len(self.data.arity))
         self._most_rows = min(max(_FEWEST_ROWS, fitting), MAX_SCORING_ROWS)
         jobs = self.rules.teams * self.rules.population * (self.settings.iterations or 0)
-        self.work = self.settings.effort * jobs * (3e-4 + 1e-8 * self.data.values.size)
+        # Agents can only save the part of a job that takes longer than its messages.
+        job_seconds = 6e-9 * min(self.data.values.size, self._most_rows * len(self.data.arity))
+        self.work = self.settings.effort * jobs * max(0.0, job_seconds - _MESSAGE_SECONDS)
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         pool, count = self._pool()
