@@ -172,7 +172,7 @@ def test_a_misreported_fitness_is_caught(caplog):
     coordinator = Coordinator(plan, Deployment(), None, lambda: False, Boaster())
     with caplog.at_level("INFO", "ateam"):
         work_here(coordinator)
-    assert "was given as" in caplog.text
+    assert "which was corrected" in caplog.text
     assert all(standing.fitness[0] < 200 for standing in coordinator.finish().history[0])
 
 
