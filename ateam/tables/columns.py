@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -155,7 +156,8 @@ class Column:
 def categories_among(distinct: list[Any]) -> set[str]:
     """The texts of the cells that are no gaps."""
     texts = {as_text(cell) for cell in distinct}
-    categories = texts - GAPS
+    # macOS writes an accent apart from its letter. One spelling serves for both.
+    categories = {*{normalize("NFC", text): text for text in sorted(texts)}.values()} - GAPS
     # Beside EU and AS, or DE and FR, NA is a place.
     if len(categories) > 1 and all(re.fullmatch("[A-Z]{2}", text) for text in categories):
         categories |= texts & {"NA"}

@@ -152,7 +152,8 @@ def _match(source: Source, schema: Schema) -> tuple[list[int | None], int | None
     found = _by_name(wanted, source.names, taken)
     # Of two files, one may have several lines of names and the other only one of those lines.
     others = [_by_name(wanted, distinct_names(line), taken) for line in source.header_lines]
-    others.append(_by_name([name.partition(JOINED)[0] for name in wanted], source.names, taken))
+    for line in 0, -1:
+        others.append(_by_name([name.split(JOINED)[line] for name in wanted], source.names, taken))
     for places in found, *others:
         if len(set(places[:-1]) - {None}) == len(wanted) - 1:
             return places[:-1], places[-1]

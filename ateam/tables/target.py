@@ -1,6 +1,7 @@
 """Find the columns that options name, and read the target's labels."""
 
 from collections.abc import Set
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def find_name(name: str, names: list[str]) -> int | None:
 
 
 def fold_name(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    return " ".join(normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split())
 
 
 def find_column(choice: str | int, names: list[str], option: str) -> int:

@@ -19,7 +19,7 @@ from ateam.tables.formats.parser import NOT_TEXT, Blocks, in_blocks, is_word, pa
 from ateam.tables.formats.source import Options, TextSource, in_batches, is_gzip
 from ateam.tables.inference.cells import as_number, distinct_cells
 from ateam.tables.inference.headers import find_header
-from ateam.tables.inference.numerals import find_decimal
+from ateam.tables.inference.numerals import usual_decimal
 
 _SAMPLE_LINES = 500
 _SAMPLE_CHARACTERS = 100_000
@@ -46,9 +46,7 @@ class Delimited(TextSource):
             last, raw = records[end - 1]
             self.first_line = last + len(raw.encode(errors="replace").splitlines())
         body = sample[end:]
-        self.decimal = self.decimal or find_decimal(
-            itertools.islice(itertools.chain.from_iterable(body), 2000)
-        )
+        self.decimal = self.decimal or usual_decimal(body, self.names, wary=self.dialect.sep == ";")
         self._text = self._text_columns(body[:30])
         columns = enumerate(itertools.zip_longest(*body, fillvalue=""))
         self._worded = {

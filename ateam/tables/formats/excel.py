@@ -13,6 +13,7 @@ from ateam.errors import InputError
 from ateam.tables.formats.source import Options, Record, Source, check_size
 from ateam.tables.inference.cells import as_text
 from ateam.tables.inference.headers import find_header
+from ateam.tables.inference.numerals import usual_decimal
 from ateam.tables.limits import check_memory
 from ateam.text import listed, quoted
 
@@ -42,7 +43,9 @@ class Workbook(Source):
         sample = [[as_text(cell) for cell in cells] for cells in rows[:300]]
         start, self._start, self.names = find_header(sample, lines, options)
         self.note_header(sample[start : self._start], f"row {lines[start]:,}" if start else "")
-        self._unloaded: list[list[Any]] | None = self._body(lines, rows, merges)
+        body = self._body(lines, rows, merges)
+        self.decimal = self.decimal or usual_decimal(body[:300], self.names, wary=True)
+        self._unloaded: list[list[Any]] | None = body
 
     def _read(self) -> tuple[list[int], list[list[Any]], list[Merge]]:
         """The number and cells of each row that is not empty, and the merged ranges."""

@@ -4,6 +4,7 @@ import datetime
 import math
 import numbers
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -76,10 +77,13 @@ def as_text(cell: Any) -> str:
 
 
 def loose_key(text: str) -> float | str:
-    """What `1`, `1.0` and `01` share, and `TRUE` and `True`: programs respell these on saving."""
+    """What spellings share that programs change on saving.
+
+    These are `1`, `1.0` and `01`; `TRUE` and `True`; and a letter with its accent, or before it.
+    """
     if len(text) < 16 and _NUMBER.fullmatch(text):  # longer numerals may differ beyond a float
         return float(text)
-    return text.lower() if text.lower() in ("true", "false") else text
+    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
 def distinct_cells(cells: Any, where: str) -> tuple[np.ndarray, list[Any]]:

@@ -82,7 +82,7 @@ def _joined(lines: Sequence[Cells]) -> list[str]:
     for top, *below in itertools.zip_longest(*lines, fillvalue=""):
         span = top or span
         parts = [span if any(below) else top, *below]
-        names.append(JOINED.join(dict.fromkeys(filter(None, parts))))
+        names.append(JOINED.join(dict.fromkeys(part for part in parts if part.strip("-"))))
     return names
 
 

@@ -1,15 +1,17 @@
 """Numbers as people write them: decimal commas, thousands, currencies, percentages and units."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ateam.errors import InputError
 from ateam.tables.columns import BadCell
-from ateam.tables.inference.cells import as_number, distinct_cells
+from ateam.tables.inference.cells import as_number, as_text, distinct_cells
 from ateam.tables.inference.dates import as_seconds, is_date
 from ateam.text import quoted
 
@@ -60,6 +62,30 @@ def find_decimal(cells: Iterable[Any]) -> str | None:
     """The decimal mark that most cells prove, if any does. `1,234` proves neither."""
     proofs = [marks.pop() for marks in map(_marks, cells) if len(marks) == 1]
     return max(".,", key=proofs.count) if proofs else None
+
+
+def usual_decimal(rows: Sequence[Sequence[Any]], names: Sequence[str], wary: bool) -> str | None:
+    """The decimal mark that a file's first rows prove, if any.
+
+    If none does, be `wary` in a kind of file that is common where 3.661 means thousands.
+    """
+    mark = find_decimal(itertools.islice(itertools.chain.from_iterable(rows), 2000))
+    for name, cells in (
+        zip(names, zip(*rows, strict=False), strict=False) if wary and not mark else ()
+    ):
+        # Three places throughout, but none below 1000, is how thousands look.
+        points = [c for c in cells if isinstance(c, str) and "." in c]
+        bare = [c for c in map(as_text, cells) if re.fullmatch("[1-9][0-9]{1,2}", c)]
+        if (
+            points
+            and len(bare) > 1
+            and all(re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", c) for c in points)
+        ):
+            raise InputError(
+                f"{quoted(points[0])} in column {quoted(name)} could have a decimal point or a "
+                "thousands point; pass --decimal . or --decimal ,"
+            )
+    return mark
 
 
 def _undress(cell: Any, decimal: str) -> tuple[Any, str]:

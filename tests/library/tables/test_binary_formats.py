@@ -11,9 +11,9 @@ import pytest
 import xlsxwriter
 from numpy.testing import assert_array_equal
 
-from ateam import read_table
+from ateam import InputError, read_table
 from ateam.tables.new_rows import read_new_rows
-from ateam.tables.write import write_rows
+from ateam.tables.write import write_frame, write_rows
 
 DAYS = [-719_528, 2_932_896, -25_568, -25_509, 19_000]  # 0000, 9999, 1899, February 1900, 2022
 AWKWARD = {
@@ -106,6 +106,18 @@ def test_a_sheets_dates_and_times_stay_dates_and_times(tmp_path):
     written = read_table(tmp_path / "out.xlsx").source.load(set())
     assert written[0].tolist() == [dt.date(1900, 3, 1), "1850-01-01"]
     assert written[1].tolist() == cells["at"]
+
+
+def test_a_sheets_text_shows_its_decimal_mark(tmp_path):
+    def read(amounts, **options):
+        frame = pd.DataFrame({"n": ["75.787", "980", "41"], "amount": amounts, "y": list("aba")})
+        write_frame(frame, tmp_path / "in.xlsx")
+        return read_table(tmp_path / "in.xlsx", **options).X["n"].tolist()
+
+    assert read(["1,5", "2", "3"]) == read([1, 2, 3], decimal=",") == [75787, 980, 41]
+    assert read(["1.5", "2", "3"]) == [75.787, 980, 41]
+    with pytest.raises(InputError, match=r"'75\.787' in column 'n'.*--decimal"):
+        read([1, 2, 3])
 
 
 FULL_DISK = """

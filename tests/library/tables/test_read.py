@@ -343,3 +343,9 @@ def test_floats_read_exactly(save, sep, decimal):
     frame = pd.DataFrame({"x": numbers, "class": ["a", "b"] * 150})
     table = read_table(save(frame.to_csv(index=False, sep=sep, decimal=decimal)))
     assert_array_equal(table.X["x"], numbers)
+
+
+def test_an_accent_apart_from_its_letter_is_the_same_text(save):
+    table = read_table(save("caf\xe9,class\nZ\xfcrich,a\nZu\u0308rich,b\nBern,a\n"))
+    assert table.dataset.values[:, 0].tolist() == [1, 1, 0]
+    assert read_new_rows(save("cafe\u0301\nZu\u0308rich\n"), table.schema).values.tolist() == [[1]]
