@@ -4,7 +4,8 @@ import subprocess
 import sys
 
 TOPICS = (
-    "trees reduction ensemble ablation forests selectors agents server large reading shapes papers"
+    "trees reduction ensemble ablation forests selectors agents server large reading predicting "
+    "shapes papers"
 )
 
 if len(sys.argv) != 2:

@@ -1,15 +1,20 @@
 """What a run takes from its files, and what it leaves as it was."""
 
+import errno
+import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from ateam.dataset import Dataset
 from ateam_launch.cluster.deployment import Deployment
+from ateam_launch.comparison.trial import forget_unseen
 from ateam_launch.runs.holdout import read_split
 from ateam_launch.runs.part_tasks import reduce_part
 from ateam_launch.runs.request import Request
+from ateam_launch.runs.run import Run
 from ateam_launch.settings import Settings
 
 QUICK = ("--agents", 0, "--effort", 0.02, "--seed", 1, "--keep", 12)
@@ -49,3 +54,46 @@ def test_weights_reach_the_training_rows_and_a_parts_prototypes(ateam, frame):
     frame.drop(columns="w").to_csv("test.csv", index=False)
     run = ateam("reduce", "train.csv", *QUICK, "--weight", "w", "--test", "test.csv")
     assert "'w' (weight)" in run.stderr
+
+
+def test_a_category_of_a_comparisons_test_rows_is_unseen():
+    def rows(*codes):
+        return Dataset(np.array([codes]).T, np.zeros(3, np.int32), np.array([4], np.int32), 1)
+
+    training, test = forget_unseen(rows(3, 1, np.nan), rows(0.0, 3, 2))
+    np.testing.assert_array_equal(training.values[:, 0], [1, 0, np.nan])
+    assert (test.values[:, 0].tolist(), test.arity.tolist()) == ([2, 1, 2], [2])
+
+
+@pytest.mark.parametrize("parts", [1, 2])
+@pytest.mark.parametrize("mode", ["a", "w"])
+def test_a_change_to_the_input_loses_no_search(ateam, frame, monkeypatch, mode, parts):
+    frame.to_csv("more.csv", index=False)
+    search = Run.search
+
+    def change_and_search(*given):
+        frame[::-3].to_csv("train.csv", mode=mode, index=False, header=mode == "w")
+        return search(*given)
+
+    monkeypatch.setattr(Run, "search", change_and_search)
+    run = ateam("reduce", *["train.csv", "more.csv"][:parts], *QUICK, "--out", "run", "--json")
+    rows = pd.read_csv("run/selection.csv")["row"] - 1
+    assert pd.read_csv("run/prototypes.csv").equals(frame.iloc[rows].reset_index(drop=True))
+    assert ("has changed" in run.stderr) == (mode == "w")
+    assert ('"accuracy": null' in run.stdout) == (mode == "w" and parts == 2)
+
+
+def test_a_full_disk_at_the_start_blocks_no_later_run(ateam, frame, monkeypatch):
+    class FullFile(io.FileIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", lambda path, mode, **_: FullFile(path, mode))
+        for out in [], ["--out", "new/run"]:
+            assert "No space left" in ateam("reduce", "train.csv", *out, code=2).stderr
+    assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "train.csv"]
+    Path("run").mkdir()
+    Path("run/run.json").touch()
+    assert "never began" in ateam("resume", "run", code=2).stderr
+    ateam("reduce", "train.csv", *QUICK, "--out", "run")

@@ -76,6 +76,8 @@ def compare(
     with folder.hold(experiment), View() as view:
         for name, table in tables.items():
             view.notice(f"{printable(name)}: {' '.join(table.notices)}")
+            if table.weights is not None:
+                view.notice("A comparison gives all rows the same weight.")
         view.notice(printable(f"The trials are kept in {folder.path}."))
         trainings = {name: Training(t.dataset, t.groups) for name, t in tables.items()}
         comparison = Comparison(experiment, trainings, settings, folder)

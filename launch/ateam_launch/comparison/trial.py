@@ -23,10 +23,8 @@ def run_trial(trial: Trial, whole: Training, tested: np.ndarray, settings: Setti
     """The trial with its measures, or with its error: other trials must not be lost with it."""
     rows = np.flatnonzero(~tested)
     groups = None if whole.groups is None else whole.groups[rows]
-    training, test = (
-        Training(whole.data.take(rows), groups),
-        whole.data.take(np.flatnonzero(tested)),
-    )
+    known, test = forget_unseen(whole.data.take(rows), whole.data.take(np.flatnonzero(tested)))
+    training = Training(known, groups)
     try:
         with warnings.catch_warnings(action="ignore"), one_thread():
             method = trial.stands_for or trial.method
@@ -56,6 +54,19 @@ def _measure(method: str, training: Training, test: Dataset, settings: Settings)
         fit_seconds=seconds - fitted.setup_seconds,
         errors_by_size=_errors_by_size(fitted.ranked(), test) if fitted.ranked else [],
     )
+
+
+def forget_unseen(training: Dataset, test: Dataset) -> tuple[Dataset, Dataset]:
+    """Number the categories anew, in place, so that one which only test rows hold is unseen."""
+    arity = training.arity.copy()
+    for at in np.flatnonzero(arity):
+        seen = np.isin(np.arange(arity[at]), training.values[:, at])
+        arity[at] = max(seen.sum(), 1)  # 0 would make the column numeric.
+        codes = np.where(seen, seen.cumsum() - 1, arity[at])
+        for cells in training.values[:, at], test.values[:, at]:
+            filled = ~np.isnan(cells)
+            cells[filled] = codes[cells[filled].astype(np.intp)]
+    return training._replace(arity=arity), test._replace(arity=arity)
 
 
 @cache

@@ -13,7 +13,7 @@ from ateam_launch.runs.run_folder import RunFolder, refuse_run_file
 
 def refuse_overwrite(output: Path, source: Path) -> None:
     """`source` is what a command works from: a run's folder, or a model file in or outside one."""
-    refuse_run_file(Path(os.path.realpath(output)))
+    refuse_run_file(output)
     if not output.is_file():
         return
     if source.is_file() and output.samefile(source):

@@ -1,11 +1,16 @@
 """What is done to one part of a table, here or on a Dask worker. Only results leave it."""
 
+import logging
+import zlib
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.errors import InputError
 from ateam.sampling import stratified_sample
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.parts import Part, take_rows
@@ -19,8 +24,17 @@ from ateam_launch.runs.request import Request
 from ateam_launch.runs.run import Effort
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
+log = logging.getLogger("ateam")
+
 _TYPICAL_ROWS = 32_000  # over all parts
 _EFFORT = 0.25  # The union's search does the rest.
+
+
+class HeldOut(NamedTuple):
+    """A part's test rows, which stay in its file."""
+
+    bits: np.ndarray  # packed, for the file's rows
+    checksum: int  # of their labels, which tells if the rows are still in their places
 
 
 class Reduced(NamedTuple):
@@ -29,7 +43,7 @@ class Reduced(NamedTuple):
     prototypes: Part
     counts: Floats  # how many of the part's training rows each prototype stands for
     weights: Floats  # the weight of those rows
-    held_out: np.ndarray  # bits, packed, for the file's rows
+    held_out: HeldOut
     test_rows: int
     duplicates: int
     digest: str
@@ -40,7 +54,7 @@ class Reduced(NamedTuple):
 def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduced:
     name, settings = request.data[number], request.settings
     rng = np.random.default_rng([settings.seed, number])
-    split = read_split(request, name, rng, part=True)
+    split, as_read = read_split(request, name, rng, part=True), digest(name)
     table, labels, given = split.table, split.training.data.labels, split.training.weights
     size, sizes = len(labels), np.bincount(labels)
     # One more than a share, so that rounding cannot leave the union short of it.
@@ -51,17 +65,16 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
     rows = np.union1d(chosen, typical)
     counts = _stand_for(rows, typical, labels, np.ones(size))
     held_out = np.zeros(table.source_rows.max(), bool)
-    held_out[table.source_rows - 1] = True
-    held_out[table.source_rows[split.rows] - 1] = False
+    held_out[table.source_rows[table.held_out] - 1] = True
     common = notices(table.schema, table.classes, 0)  # The union says these for all.
     return Reduced(
         prototypes=take_rows(table, split.rows[rows]),
         counts=counts,
         weights=counts if given is None else _stand_for(rows, typical, labels, given),
-        held_out=np.packbits(held_out),
+        held_out=HeldOut(np.packbits(held_out), _checksum(table.y[table.held_out])),
         test_rows=len(split.test.labels),
         duplicates=int(repeats(split.test.values, split.training.data.values).sum()),
-        digest=digest(name),
+        digest=as_read,
         notices=tuple(line for line in table.notices if line not in common),
         effort=effort,
     )
@@ -98,14 +111,24 @@ def _choose(
 def score_part(
     request: Request,
     number: int,
-    held_out: np.ndarray,
+    held_out: HeldOut,
     schema: Schema,
     classes: np.ndarray,
     entrants: list[Entrant],
     total: int,
 ) -> list[Answers] | None:
     """Each entrant's answers on the part's held-out rows. All parts have `total` of those."""
-    found = read_new_rows(request.data[number], schema, labelled=True, **request.layout)
+    name, rows = request.data[number], np.flatnonzero(np.unpackbits(held_out.bits))
+    found = None
+    with suppress(InputError):
+        found = read_new_rows(name, schema, lenient=True, **request.layout)
+    labels = None if found is None or found.y is None or len(found) <= rows[-1] else found.y[rows]
+    if found is None or labels is None or _checksum(labels) != held_out.checksum:
+        log.warning("%s has changed since it was read, so the kept rows cannot be scored.", name)
+        return None
     data = Dataset(found.values, found.labels(classes), schema.arity, len(classes))
-    test = data.take(np.flatnonzero(np.unpackbits(held_out)))
-    return answer_all(entrants, test, total)
+    return answer_all(entrants, data.take(rows), total)
+
+
+def _checksum(labels: np.ndarray) -> int:
+    return zlib.crc32(pd.util.hash_array(labels).tobytes())

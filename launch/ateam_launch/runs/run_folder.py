@@ -46,21 +46,38 @@ class RunFolder:
     @classmethod
     def create(cls, out: Path | None = None, settings: dict[str, Any] | None = None) -> Self:
         """A new run at `out`, or under ./ateam-runs. `settings` is any JSON that a resume needs."""
+        marker = {"format": FORMAT, "version": __version__, "settings": settings or {}}
         try:
             fresh = [] if out or RUNS.exists() else [RUNS]
             run = cls(out or _new_path())
             run.refuse_if_used()
             run._made = [folder for folder in run.log.parents if not folder.exists()]
             run._made += [] if out else [run.path, *fresh]
-            run.log.parent.mkdir(parents=True, exist_ok=True)
-            marker = {"format": FORMAT, "version": __version__, "settings": settings or {}}
-            with run.marker.open("x", encoding="utf-8") as file:
-                file.write(json.dumps(marker, indent=2))
+            run._mark(json.dumps(marker, indent=2))
         except OSError as error:
             raise InputError(
                 f"Cannot make a run in {out or RUNS}: {error.strerror}. Give another --out."
             ) from error
         return run
+
+    def _mark(self, text: str) -> None:
+        """Claim the folder. If that fails, as on a full disk, nothing stays to block a new try."""
+        try:
+            self.log.parent.mkdir(parents=True, exist_ok=True)
+            if self._never_began():
+                self.marker.unlink()
+            with self.marker.open("x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:  # Another command was quicker, and the folder is its own.
+            raise
+        except OSError:
+            with suppress(OSError):
+                self.discard()
+            raise
+
+    def _never_began(self) -> bool:
+        """Whether a crash or a power cut has left an empty marker."""
+        return self.marker.is_file() and self.marker.stat().st_size == 0
 
     @classmethod
     def find(cls, path: Path | None = None) -> Self:
@@ -71,18 +88,18 @@ class RunFolder:
 
     def refuse_if_used(self) -> None:
         """Raise if a new run here would overwrite anything. It creates nothing."""
-        if os.path.lexists(self.marker):
+        if os.path.lexists(self.marker) and not self._never_began():
             raise InputError(f"{self.path} already holds a run. Give another --out.")
         for file in self._files():
-            if os.path.lexists(file):
+            if os.path.lexists(file) and file != self.marker:
                 raise InputError(f"A run would overwrite {file}. Give another --out.")
 
     def discard(self) -> None:
         """Remove a run that was refused before it had a result, and any folder made for it."""
         for file in self._files():
             file.unlink(missing_ok=True)
-        with suppress(OSError):  # Something else has been put there.
-            for folder in self._made:
+        for folder in self._made:
+            with suppress(OSError):  # It was never made, or something else has been put there.
                 folder.rmdir()
 
     def _files(self) -> list[Path]:
@@ -92,6 +109,8 @@ class RunFolder:
     def settings(self) -> dict[str, Any]:
         if not self.marker.is_file():
             raise InputError(f"{self.path} is not a run's folder: it has no {self.marker.name}.")
+        if self._never_began():
+            raise InputError(f"The run in {self.path} never began. Start it again.")
         return dict(self._read(self.marker).get("settings", {}))
 
     @contextmanager
@@ -181,8 +200,9 @@ def latest(*markers: str) -> Path:
 
 def refuse_run_file(path: Path) -> None:
     """Raise if an output would take the place of a file that belongs to a run."""
-    run = RunFolder(path.parent)
-    if run.marker.exists() and path.absolute() in run._files():
+    target = Path(os.path.realpath(path))
+    run = RunFolder(target.parent)
+    if run.marker.exists() and target.name.casefold() in [file.name for file in run._files()]:
         raise InputError(f"{path} belongs to a run and would be overwritten. Choose another name.")
 
 
