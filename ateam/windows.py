@@ -3,11 +3,13 @@
 import ctypes
 import sys
 import time
+from ctypes import byref
 from pathlib import Path
 
 _BUSY_SECONDS = 2.0
-_OWNER_ONLY = "D:P(A;;FA;;;OW)"  # An access list that inherits nothing, and gives the owner all.
-_ACCESS_LIST = 0x80000004  # DACL_SECURITY_INFORMATION, and the flag that protects it
+_OWN_TOKEN = ctypes.c_void_p(-4)  # GetCurrentProcessToken()
+_TOKEN_USER = 1
+_PROTECTED_ACCESS_LIST = ctypes.c_uint(0x80000004)  # [PROTECTED_]DACL_SECURITY_INFORMATION
 
 
 def replace_when_free(source: Path, target: Path) -> None:
@@ -24,16 +26,26 @@ def replace_when_free(source: Path, target: Path) -> None:
 
 
 def admit_only_the_owner(path: Path) -> None:
-    """Give a file the access list that mode 0600 stands for."""
+    """Give a file an access list that inherits nothing and names this user alone, like 0600."""
     if sys.platform != "win32":
         raise NotImplementedError("only Windows needs this")
-    security, descriptor = ctypes.WinDLL("advapi32", use_last_error=True), ctypes.c_void_p()
-    parse = security.ConvertStringSecurityDescriptorToSecurityDescriptorW
+
+    def call(function: str, *arguments: object) -> None:
+        if not ctypes.windll.advapi32[function](*arguments):
+            raise ctypes.WinError()
+
+    # Windows writes the address of the user's SID first, and the SID behind it.
+    token_user, size = (ctypes.c_void_p * 32)(), ctypes.c_uint()
+    user, descriptor = ctypes.c_wchar_p(), ctypes.c_void_p()
     try:
-        if not (
-            parse(_OWNER_ONLY, 1, ctypes.byref(descriptor), None)
-            and security.SetFileSecurityW(str(path), ctypes.c_uint(_ACCESS_LIST), descriptor)
-        ):
-            raise ctypes.WinError(ctypes.get_last_error())
+        room = ctypes.sizeof(token_user)
+        call("GetTokenInformation", _OWN_TOKEN, _TOKEN_USER, token_user, room, byref(size))
+        call("ConvertSidToStringSidW", ctypes.c_void_p(token_user[0]), byref(user))
+        rule = f"D:P(A;;FA;;;{user.value})"
+        call(
+            "ConvertStringSecurityDescriptorToSecurityDescriptorW", rule, 1, byref(descriptor), None
+        )
+        call("SetFileSecurityW", str(path), _PROTECTED_ACCESS_LIST, descriptor)
     finally:
-        ctypes.WinDLL("kernel32").LocalFree(descriptor)
+        for allocated in user, descriptor:
+            ctypes.windll.kernel32.LocalFree(allocated)
