@@ -47,6 +47,7 @@ def start(data: list[str], settings: Settings, options: dict[str, Any], **more: 
         ),
         holdout=(0.0 if options["test"] else 0.2) if holdout is None else holdout,
         test=options["test"],
+        default_agents=options.get("agents") is None,
         **more,
     )
     request.check_output()

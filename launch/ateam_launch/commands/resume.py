@@ -31,5 +31,7 @@ def resume(run: Path | None, as_json: bool, **options: Any) -> None:
     else:
         request = Request.of(folder)
         deployment = replace(request.deployment, **deployment_from(options, seconds=None))
-        conduct(replace(request, deployment=deployment), folder, new=False)
+        default_agents = request.default_agents and options.get("agents") is None
+        request = replace(request, deployment=deployment, default_agents=default_agents)
+        conduct(request, folder, new=False)
     print_result(folder, as_json)

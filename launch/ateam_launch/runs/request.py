@@ -28,6 +28,7 @@ class Request:
     output: str | None = None
     selector: str | None = None  # a classical one, in place of the search
     neighbours: int = 3  # of that selector
+    default_agents: bool = False  # whether the user left the count of agents to the program
 
     @property
     def inputs(self) -> list[str]:

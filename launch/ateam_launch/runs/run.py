@@ -44,6 +44,12 @@ class Run:
     def search(self, plan: Method) -> Outcome:
         """The search that the folder logs. It goes on from a checkpoint, if there is one."""
         deployment = replace(self.request.deployment, seconds=self.clock.for_search())
+        alone = replace(deployment, agents=0)
+        if self.request.default_agents and plan.work == 0 and alone.in_process:
+            self.view.notice(
+                "The jobs take less time than their messages would, so no agent starts."
+            )
+            deployment = alone
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")
         outcome = search(plan, deployment, self.view, stop=self.stop, folder=self.folder)
