@@ -133,7 +133,7 @@ def spell_seconds(seconds: float) -> str:
 
 def likely_orders(cells: Iterable[Any]) -> list[str]:
     """The orders of day, month and year that fit the most cells. None, if no cell needs one."""
-    texts = (cell for cell in cells if isinstance(cell, str) and cell[4:5] != "-")
+    texts = (cell for cell in cells if isinstance(cell, str) and not cell[:4].isdecimal())
     days = [day for day in {_split(text)[0] for text in texts} if _ORDERED_DAY.fullmatch(day)]
     if not days:
         return []
@@ -191,7 +191,7 @@ def _count_days(fields: dict[str, str]) -> int | None:
     return (day - _EPOCH.date()).days + (cycles - 5) * _CYCLE
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=100_000)  # room for every second of a day
 def _clock(text: str) -> tuple[int, int] | None:
     """The microseconds on the clock, and those by which its zone is ahead of UTC."""
     match = _CLOCK.fullmatch(text)
