@@ -63,7 +63,7 @@ def test_a_log_entry_shows_a_small_gain_and_survives_damage():
     entry |= {"epoch": 0, "from": 9000, "to": 9001, "total": 10_000}
     assert entry_in_words(entry) == (
         "tabu-1 on far improved team 3 in epoch 1 by tabu search, "
-        "from a fitness of 90.000% to 90.010%"
+        "from a fitness of 90.00% to 90.01%"
     )
     for name in entry:
         for odd in None, 0, "{x}\x1b", [], 10**400, float("nan"):

@@ -88,8 +88,9 @@ def _worked_out(entry: Mapping[str, Any]) -> dict[str, Any]:
     with suppress(KeyError, OverflowError):
         fields["percent"] = f"{numbers['score']:.2%}"
     with suppress(KeyError, ArithmeticError):
-        # Enough digits to show a gain of one unit of fitness, up to a limit.
-        digits = min(max(1, len(str(numbers["total"])) - 2), 4)
-        fields["before"] = f"{numbers['from'] / numbers['total']:.{digits}%}"
-        fields["after"] = f"{numbers['to'] / numbers['total']:.{digits}%}"
+        before, after = numbers["from"] / numbers["total"], numbers["to"] / numbers["total"]
+        for digits in range(1, 8):  # As few as show the gain.
+            fields["before"], fields["after"] = f"{before:.{digits}%}", f"{after:.{digits}%}"
+            if before == after or fields["before"] != fields["after"]:
+                break
     return fields
