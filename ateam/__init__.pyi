@@ -13,6 +13,7 @@ from ateam.estimators.selectors import DROP4Selector as DROP4Selector
 from ateam.estimators.selectors import ENNSelector as ENNSelector
 from ateam.estimators.selectors import IB2Selector as IB2Selector
 from ateam.estimators.selectors import SNNSelector as SNNSelector
+from ateam.models.export import export_model as export_model
 from ateam.tables.read import read_table as read_table
 from ateam_launch.estimators.classifier import ATeamClassifier as ATeamClassifier
 from ateam_launch.estimators.persistence import load_model as load_model

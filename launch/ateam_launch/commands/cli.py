@@ -19,6 +19,7 @@ COMMANDS = {
     "launch": "Choose rows and build a small tree ensemble from them.",
     "reduce": "Choose an exact number of rows, for a given learner.",
     "predict": "Predict the class of each row of a file.",
+    "export": "Write a model as C, ONNX or SQL.",
     "inspect": "Show how a file is read.",
     "show": "Print a model's trees.",
     "report": "Draw a run or a comparison as one HTML page.",
