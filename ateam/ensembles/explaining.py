@@ -19,19 +19,24 @@ _CHUNK_CELLS = 1 << 22
 
 
 def contributions(ensemble: Ensemble | SparseEnsemble, values: Floats) -> Floats:
-    """(rows, 1 + columns, classes): the base, then each column's contribution."""
+    """(rows, 1 + columns, classes): the base, then each column's contribution.
+
+    Before a softmax, each is given less its mean over the classes, which changes no probability.
+    Otherwise a class that wins because others are voted down would have nothing to show.
+    """
     n_classes = ensemble.scores(values[:0]).shape[1]
     parts = np.zeros((len(values), 1 + values.shape[1], n_classes))
     if isinstance(ensemble, Ensemble):
         for member in ensemble.members:
             _add_member(member, values, parts)
-        return parts
-    base, changes = _expected_changes(ensemble)
-    parts[:, 0] = base
-    step = max(1, _CHUNK_CELLS // (len(changes) + values.shape[1]))
-    for start in range(0, len(values), step):
-        rows = slice(start, start + step)
-        _add_sparse(ensemble, changes, values[rows], parts[rows, 1:])
+    else:
+        parts[:, 0], changes = _expected_changes(ensemble)
+        step = max(1, _CHUNK_CELLS // (len(changes) + values.shape[1]))
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            _add_sparse(ensemble, changes, values[rows], parts[rows, 1:])
+    if ensemble.logits:
+        parts -= parts.mean(axis=2, keepdims=True)
     return parts
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ateam import C45Classifier, save_model
+from ateam import C45Classifier, load_model, save_model
 from ateam.tables import new_rows
 
 ROWS = 200
@@ -113,3 +113,13 @@ def test_no_output_replaces_a_file_of_the_run(ateam):
     ateam("predict", "run", "new.csv", "-o", "moved.csv", code=2)
     Path("other.csv").write_text("earlier")
     ateam("predict", "run", "new.csv", "-o", "other.csv")
+
+
+def test_explain_gives_the_contributions_to_the_class_that_is_predicted(ateam, new):
+    frame, _, classes = new
+    result = ateam("predict", "model.ateam", "new.csv", "--explain", "--threshold", "a=0.1")
+    out = pd.read_csv(io.StringIO(result.stdout))
+    assert list(out) == ["prediction", "base_score", "contribution_x", "contribution_kind"]
+    chosen = np.searchsorted(classes, out["prediction"])
+    expected = load_model("model.ateam").explain(frame)[np.arange(ROWS), :, chosen]
+    assert np.allclose(out.iloc[:, 1:], expected) and expected[:, 1].any()

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 from ateam import ATeamClassifier, C45Classifier, RotationForestClassifier
 from ateam.dataset import Dataset
@@ -46,11 +47,12 @@ def loan_model():
 def test_contributions_worked_by_hand():
     model = loan_model()
     parts = model.explain([[7, 26, 3, "nurse", 30], [8, 32, 7, "vet", 30]])
-    assert not parts[:, :, 0].any()
+    assert_allclose(parts[:, :, 0], -parts[:, :, 1])
+    odds = parts[:, :, 1] - parts[:, :, 0]
     # The first split raises the expected score by 1.25. In the first row, income and debt push by
     # 6 and 4. In the second, income pushes by 12 and debt pushes back by 4.
-    assert_allclose(parts[0, :, 1], [0.15, 0, 0.75, 0.5 + 0.1, 0.5, 0])
-    assert_allclose(parts[1, :, 1], [0.15, 0, 1.25 * 9 / 8, -1.25 / 8 - 0.4, -0.5, 0])
+    assert_allclose(odds[0], [0.15, 0, 0.75, 0.5 + 0.1, 0.5, 0])
+    assert_allclose(odds[1], [0.15, 0, 1.25 * 9 / 8, -1.25 / 8 - 0.4, -0.5, 0])
     assert model.feature_importances_.tolist() == [0, 0.5, 0.3, 0.2, 0]
     assert model.size_ == 2 + 3 + 2 + 2 + 2 + 4
 
@@ -84,7 +86,8 @@ def test_contributions_add_up_to_the_scores(seed):
     rng = np.random.default_rng(seed)
     ensemble, rows = random_ensemble(ARITY, 3, rng), random_rows(ARITY, 150, rng)
     for model in (ensemble, ensemble.subset([])):
-        assert_allclose(contributions(model, rows).sum(axis=1), model.scores(rows), atol=1e-9)
+        scores = contributions(model, rows).sum(axis=1)
+        assert_allclose(softmax(scores, axis=1), model.predict_proba(rows), atol=1e-9)
 
 
 @pytest.mark.parametrize("model", [C45Classifier(), RotationForestClassifier(3, random_state=0)])

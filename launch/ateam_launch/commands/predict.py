@@ -11,6 +11,7 @@ import click
 import numpy as np
 
 from ateam.dataset import Floats, Rows
+from ateam.ensembles.explaining import contributions
 from ateam.errors import InputError
 from ateam.models.files import read_model
 from ateam.tables.formats.source import Batch
@@ -49,6 +50,9 @@ class Threshold(NamedTuple):
     multiple=True,
     help="Predict LABEL where its probability is above P, and else the likeliest other class.",
 )
+@click.option(
+    "--explain", is_flag=True, help="Add what each column contributes to the predicted class."
+)
 @layout_options
 def predict(
     source: Path,
@@ -57,6 +61,7 @@ def predict(
     proba: bool,
     carry: tuple[str, ...],
     thresholds: tuple[str, ...],
+    explain: bool,
     **options: Any,
 ) -> None:
     """Predict the class of each row of DATA, which is read with the training file's types."""
@@ -67,15 +72,19 @@ def predict(
     threshold = _parse_threshold(thresholds, model.classes)
     file = NewFile(data, model.schema, **given(options, LAYOUT_OPTIONS))
     tally: Counter[str] = Counter()
+    parts = ["base_score", *(f"contribution_{column.name}" for column in model.schema.features)]
 
     def batches() -> Iterator[Batch]:
-        for rows in file.batches(carry, more_cells=len(model.classes)):
+        for rows in file.batches(carry, more_cells=len(model.classes) * (1 + explain * len(parts))):
             shares = model.ensemble.predict_proba(rows.values)
             numbers, labels = _choose(shares, threshold), rows.labels(model.classes)
             tally.update(known=int((labels >= 0).sum()), right=int((numbers == labels).sum()))
             results: Batch = {"prediction": model.classes[numbers]}
             if proba:
                 results |= {f"proba_{c}": shares[:, at] for at, c in enumerate(model.classes)}
+            if explain:
+                found = contributions(model.ensemble, rows.values)
+                results |= zip(parts, found[np.arange(len(numbers)), :, numbers].T, strict=True)
             if shared := rows.carried.keys() & results.keys():
                 raise InputError(
                     f"--with {listed(sorted(shared))} has the name of a result; rename the column"
