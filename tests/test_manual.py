@@ -55,4 +55,4 @@ def test_a_wheel_runs_the_same_job_outside_the_checkout(sandbox):
     environment = sandbox.environment | {"PYTHONPATH": path}
     subprocess.run(command, cwd=sandbox.folder, env=environment, check=True)
     assert sandbox.result("wheel") == sandbox.result("checkout")
-    assert list((sandbox.folder / "site" / "ateam_agents").rglob("*.nbi"))
+    assert list((sandbox.folder / "site" / "ateam" / "compiled").rglob("*.kernel"))

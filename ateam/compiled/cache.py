@@ -69,10 +69,12 @@ class _KernelCache(NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        for path in self._paths(sig):
+        paths = self._paths(sig)
+        for place, path in enumerate(paths):
             with suppress(OSError):
                 data = path.read_bytes()
                 if data[:32] == hashlib.sha256(data[32:]).digest():
+                    _save(data, paths[:place])
                     return CompileResult._rebuild(target_context, *pickle.loads(data[32:]))
         _say_once(logging.INFO, "Compiling for this machine. The first run takes a minute longer.")
         return None
@@ -80,14 +82,8 @@ class _KernelCache(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             raise TypeError(f"{self._function.__name__} holds an address, so it cannot be cached")
-        data, saved = serialize.dumps(cres._reduce()), False
-        for path in self._paths(sig):
-            with suppress(OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with replacing(path, durable=False) as file:
-                    file.write(hashlib.sha256(data).digest() + data)
-                saved = True
-        if not saved:
+        data = serialize.dumps(cres._reduce())
+        if not _save(hashlib.sha256(data).digest() + data, self._paths(sig)):
             _say_once(
                 logging.WARNING,
                 "The compiled code cannot be saved, so every run compiles it again. "
@@ -95,7 +91,7 @@ class _KernelCache(NullCache):
             )
 
     def _paths(self, signature: Any) -> list[Path]:
-        """Where the code may lie. It is saved to each of these that can be written."""
+        """Where the code may lie, in the order in which to look."""
         function, processor = self._function, self._target.codegen().magic_tuple()
         closure = [cell.cell_contents for cell in function.__closure__ or ()]
         identity = self._source, function.__qualname__, closure, signature
@@ -107,6 +103,18 @@ class _KernelCache(NullCache):
             return [folder / name for folder in usual]
         chosen = Path(_SETTINGS.CACHE_DIR) / name
         return [chosen] if _is_usable(chosen) else [folder / name for folder in usual]
+
+
+def _save(data: bytes, paths: list[Path]) -> bool:
+    """Write each file that can be written, and return whether any could."""
+    saved = False
+    for path in paths:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path, durable=False) as file:
+                file.write(data)
+            saved = True
+    return saved
 
 
 def _is_usable(path: Path) -> bool:

@@ -63,6 +63,7 @@ def test_code_is_known_by_its_content(site):
     no_cache = shutil.ignore_patterns("__pycache__")
     shutil.copytree(site / "lib", site / "moved", ignore=no_cache, copy_function=shutil.copy)
     assert call(site, "moved") == (11, False, "")
+    assert list((site / "moved").rglob("*.kernel"))  # for the other users of that installation
     (site / "moved/ateam_toy/callee.py").write_text(CALLEE.format(200))
     assert call(site, "moved") == (201, True, "")
     for file in site.rglob("*.kernel"):
