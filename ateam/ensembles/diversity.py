@@ -40,7 +40,6 @@ def diversity(verdicts: Rows, labels: Rows) -> Diversity:
 
 def kappa(one: Rows, other: Rows) -> float:
     """Cohen's agreement beyond chance. Two that give one and the same class throughout have 1."""
-    # scikit-learn's function takes a second to load, and a millisecond for each pair of trees.
-    size = int(max(one.max(), other.max())) + 1
-    chance = np.bincount(one, minlength=size) @ np.bincount(other, minlength=size) / len(one) ** 2
-    return 1.0 if chance == 1 else float((np.mean(one == other) - chance) / (1 - chance))
+    from sklearn.metrics import cohen_kappa_score  # It takes a second to load.
+
+    return 1.0 if np.array_equal(one, other) else float(cohen_kappa_score(one, other))

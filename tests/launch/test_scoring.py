@@ -90,7 +90,7 @@ def test_the_report_opens_with_the_verdict_and_ends_with_the_search(ateam):
     assert [title for title in titles if title in wanted] == wanted
 
 
-def test_the_weighted_auc_is_scikit_learns():
+def test_the_mean_auc_is_that_of_each_class_against_the_rest():
     rng = np.random.default_rng(0)
     labels, shares = rng.integers(3, size=200), rng.multinomial(4, [1 / 3] * 3, 200) / 4
     weights = rng.random(200)

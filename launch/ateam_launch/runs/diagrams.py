@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
@@ -14,7 +15,7 @@ from ateam_launch.runs.results import Points, Projection, TreePair
 
 _MOST_POINTS = 2000
 _MOST_CELLS = 400_000
-_MOST_TREES = 20
+_MOST_TREES = 15
 
 
 def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
@@ -24,7 +25,7 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
     cloud = np.nan_to_num(basis.sample)
     centre = cloud.mean(axis=0)
     cloud -= centre
-    _, spreads, turns = np.linalg.svd(cloud, full_matrices=False)
+    _, spreads, turns = randomized_svd(cloud, 2, random_state=0)
     count = min(2, len(spreads))
     axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
     axes[:, :count] = turns[:count].T

@@ -1,8 +1,9 @@
-"""Measures of a model's answers. scikit-learn has them too, but takes a second to load."""
+"""Measures of a model's answers, and how far they can be trusted."""
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
-from ateam.dataset import Flags, Floats, Rows
+from ateam.dataset import Floats, Rows
 
 _DEVIATIONS = 1.96  # of a 95% interval
 _LEAST_SHARE = 1e-15  # A probability of 0 would make the log loss infinite.
@@ -36,21 +37,12 @@ def log_losses(shares: Floats, labels: Rows) -> Floats:
     return -np.log((known * shares[np.arange(len(labels)), labels * known]).clip(_LEAST_SHARE))
 
 
-def alarms(shares: np.ndarray, positive: Flags, weights: Floats) -> tuple[Floats, Floats]:
-    """The weights of the true and of the false alarms, from 0, as the threshold falls."""
-    order = np.argsort(-shares)
-    ends = np.append(np.flatnonzero(np.diff(shares[order])), len(order) - 1)
-    true, false = (np.cumsum((weights * side)[order])[ends] for side in (positive, ~positive))
-    return np.append(0, true), np.append(0, false)
-
-
 def class_aucs(shares: np.ndarray, labels: Rows, weights: Floats) -> Floats:
     """The area under each class's ROC curve against the rest, or NaN if either has no rows."""
     areas = np.full(shares.shape[1], np.nan)
     present = np.flatnonzero(np.bincount(labels, weights))
     for label in present[present < len(areas)] if len(present) > 1 else ():
-        true, false = alarms(shares[:, label], labels == label, weights)
-        areas[label] = np.trapezoid(true, false) / (true[-1] * false[-1])
+        areas[label] = roc_auc_score(labels == label, shares[:, label], sample_weight=weights)
     return areas
 
 

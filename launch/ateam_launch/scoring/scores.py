@@ -10,6 +10,8 @@ from ateam_launch.scoring.answers import Answers, Entrant
 from ateam_launch.scoring.measures import class_aucs, mean_and_noise, mean_auc, row_shares
 from ateam_launch.scoring.records import ClassScore, Score
 
+_MOST_BASELINE_AUCS = 50  # classes; each takes milliseconds for each baseline and draw
+
 
 class Judged(NamedTuple):
     """The held-out rows, and how the run's own result did on them."""
@@ -41,7 +43,7 @@ def score(entrants: Sequence[Entrant], draws: Sequence[Answers], own: Judged, me
         scored_rows=len(labels),
         accuracy=float(np.average(right, weights=weights)),
         balanced_accuracy=float(np.average(right, weights=shares["balanced"])),
-        auc=_mean([_auc(draw, weights) for draw in draws]),
+        auc=_mean([_auc(draw, weights, first.kind == "kept") for draw in draws]),
         log_loss=_mean(
             [None if d.losses is None else np.average(d.losses, weights=weights) for d in draws]
         ),
@@ -53,8 +55,8 @@ def score(entrants: Sequence[Entrant], draws: Sequence[Answers], own: Judged, me
     )
 
 
-def _auc(answers: Answers, weights: Floats) -> float | None:
-    if answers.shares is None:
+def _auc(answers: Answers, weights: Floats, own: bool) -> float | None:
+    if answers.shares is None or (answers.shares.shape[1] > _MOST_BASELINE_AUCS and not own):
         return None
     return mean_auc(answers.shares, answers.labels[answers.sampled], weights[answers.sampled])
 
