@@ -5,7 +5,7 @@ import sys
 
 TOPICS = (
     "trees reduction ensemble ablation forests selectors agents server large reading predicting "
-    "shapes papers"
+    "export importances shapes papers"
 )
 
 if len(sys.argv) != 2:
