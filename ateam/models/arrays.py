@@ -1,4 +1,7 @@
-"""An ensemble as flat arrays of bytes, and back. Compiled code checks no bounds, so this does."""
+"""An ensemble as flat arrays of bytes, and back.
+
+Reading checks every index, since compiled code checks no bounds.
+"""
 
 from collections.abc import Mapping
 
@@ -10,7 +13,7 @@ from ateam.errors import InputError
 from ateam.spaces.space import Space, join_spaces
 from ateam.trees.arrays import LEAF, NODE, Tree
 
-# The format's own list, so that a change to NODE or Space cannot change what a file means.
+# The types are spelled out here, so that a change to NODE or Space cannot change what a file means.
 _NODE_FIELDS = {
     "column": "<i4",
     "first": "<i4",

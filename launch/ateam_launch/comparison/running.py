@@ -77,10 +77,12 @@ class Comparison:
         return self._places[dataset][repeat] == fold
 
     def _followed(self, trial: Trial) -> Trial | None:
-        """The first listed method that dropped rows on a trial's split."""
+        """The first listed method that is a preset or dropped rows on a trial's split."""
         for method, folds in variants(self.experiment):
             other = self._done.get(replace(trial.key, method=method, folds=folds))
-            if other and other.measures and other.measures.kept < 1 and not _is_random(method):
+            if not (other and other.measures) or _is_random(method):
+                continue
+            if other.measures.kept < 1 or is_preset(method):
                 return other
         return None
 

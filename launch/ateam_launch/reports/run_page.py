@@ -31,6 +31,7 @@ def run_page(run: RunFolder) -> str:
     tables = []
     if figures.scores:
         caption = "Size counts the numbers that prediction needs. A lower log loss is better."
+        caption = caption if summary.results else ""  # Format 1 has neither.
         tables.append(section("Scores", caption, table(score_table(summary, figures.scores))))
     if summary.classes:
         caption = "Precision: how often a class is right when predicted. Recall: how much is found."
