@@ -10,6 +10,7 @@ import secrets
 import shlex
 import socket
 import subprocess
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from ipaddress import ip_address
 from pathlib import Path
@@ -79,7 +80,8 @@ class Endpoint:
         """Remove the run folder's join file. Its keys stay as long as the run may be resumed."""
         wanted = self._join_file
         if self._folder and not (wanted and wanted.resolve() == self._folder.join.resolve()):
-            self._folder.join.unlink(missing_ok=True)
+            with suppress(PermissionError):  # On Windows, while someone reads it.
+                self._folder.join.unlink(missing_ok=True)
 
     def _stored_keys(self) -> Keys | None:
         wanted = self._join_file

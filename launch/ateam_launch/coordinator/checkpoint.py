@@ -10,6 +10,7 @@ from ateam.errors import InputError, ProtocolError
 from ateam.protocol.arrays import Manifest
 from ateam.protocol.codec import Codec, VersionError
 from ateam.protocol.jobs import Standing
+from ateam.windows import replace_when_free
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
 
@@ -42,7 +43,7 @@ def save_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         file.write(MAGIC + hashlib.sha256(body).digest() + body)
         file.flush()  # On a full disk this raises before the last good checkpoint is moved.
         if path.exists():
-            path.replace(_previous(path))
+            replace_when_free(path, _previous(path))
 
 
 def load_checkpoint(path: Path, notice: Callable[[str], None]) -> Checkpoint | None:

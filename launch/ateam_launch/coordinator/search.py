@@ -3,7 +3,6 @@
 import threading
 from contextlib import nullcontext
 
-from ateam.interrupts import interrupt_sets
 from ateam.protocol.progress import Monitor
 from ateam.threads import one_thread
 from ateam_launch.cluster.deployment import Deployment
@@ -12,7 +11,7 @@ from ateam_launch.coordinator.in_process import work_here
 from ateam_launch.plans.base import Outcome, Plan
 from ateam_launch.runs.run_folder import RunFolder
 
-__all__ = ["WORTH_AGENTS", "Deployment", "interrupt_sets", "search"]
+__all__ = ["WORTH_AGENTS", "Deployment", "search"]
 
 WORTH_AGENTS = 4.0  # seconds of search on one core, below which starting agents gains nothing
 

@@ -9,9 +9,10 @@ import numpy as np
 from ateam.dataset import Rows
 from ateam.ensembles.ensemble import Ensemble
 from ateam.ensembles.sparse import SparseEnsemble
+from ateam.interrupts import interrupt_sets
 from ateam.tables.table import Table
 from ateam.text import printable
-from ateam_launch.coordinator.search import interrupt_sets, search
+from ateam_launch.coordinator.search import search
 from ateam_launch.plans import Method
 from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.clock import Clock, Stop
