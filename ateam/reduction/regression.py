@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ateam.compiled.dots import add_pair_products, lane_sum
 from ateam.compiled.jit import kernel, step
+from ateam.compiled.vectors import Vector, load, spread
 from ateam.dataset import Floats, Singles
 from ateam.reduction.geometry import ALIKE, Shorts
 
@@ -87,7 +89,9 @@ def add_gains(state: Regression, factor: float, gains: Floats) -> None:
         pulls, surprises = state.pulls[output], state.surprises[output]
         for at in range(len(gains)):
             weight = surprises[at] / state.pivots[at]
-            gains[at] += factor * (weight * (np.float32(2) * pulls[at] - weight * state.lengths[at]))
+            gains[at] += factor * (
+                weight * (np.float32(2) * pulls[at] - weight * state.lengths[at])
+            )
 
 
 def _inner_products(left: Shorts, right: Shorts) -> Singles:
@@ -98,29 +102,44 @@ def _inner_products(left: Shorts, right: Shorts) -> Singles:
 
 @kernel
 def _multiply(left: Shorts, right: Shorts, symmetric: bool, products: Singles) -> None:
-    """Whole numbers make the sums exact, so the compiler may add them in any order."""
-    unit, last_left, last_right = np.float32(1 / ALIKE**2), len(left) - 1, len(right) - 1
-    for start in range(0, left.shape[1], _STRETCH):
-        span = slice(start, start + _STRETCH)
+    """Add each row of `left` times each of `right`. Their length is a multiple of 16."""
+    unit, length = np.float32(1 / ALIKE**2), left.shape[1]
+    for start in range(0, length, _STRETCH):
+        end = min(length, start + _STRETCH)
         for block in range(0, len(right), 64):  # These rows stay in the processor's cache.
             for i in range(block if symmetric else 0, len(left), 4):
-                a, b = left[i, span], left[min(i + 1, last_left), span]
-                c, d = left[min(i + 2, last_left), span], left[min(i + 3, last_left), span]
                 for j in range(block, min(block + 64, len(right)), 2):
-                    sums = _dots(a, b, c, d, right[j, span], right[min(j + 1, last_right), span])
-                    for place in range(8):
-                        if i + place // 2 <= last_left and j + place % 2 <= last_right:
-                            products[i + place // 2, j + place % 2] += unit * np.float32(sums[place])
+                    sums = _dots(left, i, right, j, start, end)
+                    for down in range(min(4, len(left) - i)):
+                        for across in range(min(2, len(right) - j)):
+                            products[i + down, j + across] += unit * np.float32(
+                                sums[2 * down + across]
+                            )
     for i in range(len(left) if symmetric else 0):
         for j in range(i):
             products[j, i] = products[i, j]
 
 
 @step
-def _dots(a: Shorts, b: Shorts, c: Shorts, d: Shorts, x: Shorts, y: Shorts) -> tuple[int, ...]:
-    ax = ay = bx = by = cx = cy = dx = dy = 0
-    for at in range(len(a)):
-        ax, ay, bx, by = ax + a[at] * x[at], ay + a[at] * y[at], bx + b[at] * x[at], by + b[at] * y[at]
-        cx, cy, dx, dy = cx + c[at] * x[at], cy + c[at] * y[at], dx + d[at] * x[at], dy + d[at] * y[at]
-    i = np.int32
-    return i(ax), i(ay), i(bx), i(by), i(cx), i(cy), i(dx), i(dy)
+def _dots(left: Shorts, i: int, right: Shorts, j: int, start: int, end: int) -> tuple[int, ...]:
+    """Four rows from `i` on times two from `j` on. Past the end, the last row stands in."""
+    length, last = left.shape[1], len(left) - 1
+    a, b = i * length, min(i + 1, last) * length
+    c, d = min(i + 2, last) * length, min(i + 3, last) * length
+    first, second = j * length, min(j + 1, len(right) - 1) * length
+    ax = ay = bx = by = cx = cy = dx = dy = spread(np.int32(0), 8)
+    for at in range(start, end, 16):
+        x, y = load(right, first + at, 16), load(right, second + at, 16)
+        ax, ay = _add_both(ax, ay, load(left, a + at, 16), x, y)
+        bx, by = _add_both(bx, by, load(left, b + at, 16), x, y)
+        cx, cy = _add_both(cx, cy, load(left, c + at, 16), x, y)
+        dx, dy = _add_both(dx, dy, load(left, d + at, 16), x, y)
+    upper = lane_sum(ax), lane_sum(ay), lane_sum(bx), lane_sum(by)
+    return (*upper, lane_sum(cx), lane_sum(cy), lane_sum(dx), lane_sum(dy))
+
+
+@step
+def _add_both(
+    by_x: Vector, by_y: Vector, cells: Vector, x: Vector, y: Vector
+) -> tuple[Vector, Vector]:
+    return add_pair_products(by_x, cells, x), add_pair_products(by_y, cells, y)
