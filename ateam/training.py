@@ -1,6 +1,6 @@
 """The training rows, with all that a method may know about them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -19,3 +19,5 @@ class Training(NamedTuple):
     schema: "Schema | None" = None
     classes: np.ndarray | None = None
     weights: Floats | None = None  # (rows,): how many rows of a larger table each stands for
+    included: Ints | None = None  # distinct rows that a reduction must keep
+    given: Any = None  # the table as a Python caller passed it, for the types of its cells

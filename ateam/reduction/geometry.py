@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ateam.compiled.bits import lowest_bit, unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.compiled.vectors import as_bits, load, spread, store, where
-from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
+from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
 from ateam.reduction.binning import Binned
 from ateam.reduction.forest import QuickForest
 
@@ -40,19 +40,26 @@ class Tiles(NamedTuple):
     scales: Singles  # (tiles * TILE,): multiply each row's similarities; 0 in the padding
 
 
-def standard_features(data: Dataset, rng: np.random.Generator) -> Singles:
-    """Standardised numbers and indicators of categories. A gap stands at its column's mean."""
-    numbers = data.values[:, data.arity == 0]
-    numbers = numbers / np.fmax.reduce(np.abs(numbers), axis=0, initial=1e-300)  # Squares must fit.
-    known = ~np.isnan(numbers)
-    counts = known.sum(axis=0).clip(1)
-    numbers = np.where(known, numbers - np.nansum(numbers, axis=0) / counts, 0)
-    parts = [numbers / np.sqrt((numbers * numbers).sum(axis=0) / counts + 1e-24)]
-    for column in np.flatnonzero(data.arity):
-        arity = data.arity[column]
-        categories = np.nan_to_num(data.values[:, column], nan=arity).astype(np.intp)
-        parts.append(unit_codes(arity + 1, _MOST_INDICATORS, rng)[categories])
-    features = np.hstack(parts, dtype=np.float32)
+def standardise(values: Floats, arity: Ints, fitted: int, rng: np.random.Generator) -> Singles:
+    """Numbers scaled by the first `fitted` rows, and indicators. A gap stands at the mean."""
+    numbers = values[:, arity == 0]
+    numbers /= np.fmax.reduce(np.abs(numbers[:fitted]), axis=0, initial=1e-30)  # Squares must fit.
+    gaps = np.isnan(numbers)
+    counts, numbers[gaps] = (fitted - gaps[:fitted].sum(axis=0)).clip(1), 0
+    numbers -= numbers[:fitted].sum(axis=0) / counts
+    numbers[gaps] = 0
+    spreads = np.sqrt(np.square(numbers[:fitted]).sum(axis=0) / counts)
+    parts = [(numbers / np.where(spreads > 1e-12, spreads, np.inf)).clip(-1e6, 1e6)]
+    for column in np.flatnonzero(arity):
+        categories = np.nan_to_num(values[:, column], nan=arity[column]).astype(np.intp)
+        codes = unit_codes(arity[column] + 1, _MOST_INDICATORS, rng)
+        parts.append(codes[:, codes[categories[:fitted]].any(axis=0)][categories])
+    return np.hstack(parts, dtype=np.float32)
+
+
+def distance_features(data: Dataset, rng: np.random.Generator) -> Singles:
+    """The `features` of a geometry."""
+    features = standardise(data.values, data.arity, len(data.labels), rng)
     if features.shape[1] > _MOST_FEATURES:  # A random projection keeps distances, roughly.
         features = features @ unit_codes(features.shape[1], _MOST_FEATURES, rng)
     features -= features.mean(axis=0)
@@ -73,17 +80,19 @@ def forest_leaves(table: Binned, odds: Floats, size: int, rng: np.random.Generat
     return np.column_stack([forest.tree(some, rows, rng)[0].astype(np.int16) for some in samples])
 
 
-def divide(features: Singles, masses: Floats, count: int) -> Ints:
-    """Each row's region, of `count` with equal mass. Each cut is across the widest direction."""
-    regions = np.zeros(len(masses), np.int32)
-    if count > 1 and len(masses) > 1:
+def divide(features: Singles, marked: Flags, count: int) -> Ints:
+    """Each row's region, of `count` that share the marked rows evenly.
+
+    Each cut is across the direction in which the rows spread most, so it parts few neighbours.
+    """
+    regions = np.zeros(len(marked), np.int32)
+    if count > 1:
         centred = features - features.mean(axis=0)
         direction = np.linalg.eigh(centred.T @ centred)[1][:, -1]
         order, lower = np.argsort(centred @ direction, kind="stable"), count // 2
-        cut = np.searchsorted(np.cumsum(masses[order]), masses.sum() * lower / count)
-        low, high = np.split(order, [np.clip(cut, 1, len(masses) - 1)])
-        regions[low] = divide(features[low], masses[low], lower)
-        regions[high] = lower + divide(features[high], masses[high], count - lower)
+        low, high = np.split(order, [np.flatnonzero(marked[order])[marked.sum() * lower // count]])
+        regions[low] = divide(features[low], marked[low], lower)
+        regions[high] = lower + divide(features[high], marked[high], count - lower)
     return regions
 
 
@@ -91,7 +100,7 @@ def tile(geometry: Geometry, scales: np.ndarray) -> Tiles:
     padding = (0, -len(scales) % TILE)
     features, leaves = (
         np.pad(part, (padding, (0, 0))).reshape(-1, TILE, part.shape[1]).transpose(0, 2, 1).copy()
-        for part in geometry
+        for part in map(np.asarray, geometry)
     )
     return Tiles(features, leaves, np.pad(scales.astype(np.float32), padding))
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.reduction.binning import Binned, bin_table
-from ateam.reduction.pool import draw_pool
+from ateam.reduction.pool import draw_pool, first_rows
 from ateam.reduction.student import study, worth
 from ateam.reduction.teacher import Teaching, teach
 
@@ -14,7 +14,6 @@ NO_ROWS = np.empty(0, np.int32)
 _POOL_ROWS, _POOL_ROWS_PER_KEPT = 24_000, 12  # The larger of the two holds.
 _FIRST_SHARE = 0.08  # of the rows, which are drawn before any student is asked
 _SEEN_PER_ADDED, _FEWEST_SEEN = 40, 3000
-_ROWS_PER_CLASS = 8  # at least, if that takes no more than a third of the budget
 
 
 class Lesson(NamedTuple):
@@ -24,6 +23,11 @@ class Lesson(NamedTuple):
     weights: Floats  # about 1 on average
     table: Binned
     teaching: Teaching
+
+    @property
+    def trusted_odds(self) -> Floats:
+        """The weights, less those of rows whose labels surprise the teacher."""
+        return self.weights * (self.teaching.shares[0] + 0.01)
 
     def take(self, places: Rows) -> "Lesson":
         """A copy with the rows at the given places."""
@@ -60,7 +64,10 @@ def grow_rows(
     lesson: Lesson, keep: int, included: Rows, rounds: int, rng: np.random.Generator
 ) -> Ints:
     """The places in the lesson of `keep` rows, in order. `included` holds places too."""
-    kept = _first_rows(lesson, keep, included, rng)
+    labels, kept = lesson.table.labels, np.zeros(len(lesson.rows), np.bool_)
+    order, floors = first_rows(labels, lesson.trusted_odds, included, keep, rng)
+    needed = np.maximum(floors, np.bincount(labels[included], minlength=len(floors))).sum()
+    kept[order[: max(needed, int(_FIRST_SHARE * keep))]] = True
     for left in range(rounds, 0, -1):
         if count := (keep - int(kept.sum())) // left:
             seen = rng.permutation(np.flatnonzero(~kept))
@@ -81,19 +88,3 @@ def odds_of(worths: np.ndarray, weights: Floats) -> Floats:
 def draw_best(odds: Floats, count: int, rng: np.random.Generator) -> np.ndarray:
     """The places of `count` rows by priority sampling, which needs no logarithm."""
     return np.argsort(rng.random(len(odds)) / odds, kind="stable")[:count]
-
-
-def _first_rows(lesson: Lesson, keep: int, included: Rows, rng: np.random.Generator) -> Flags:
-    """The included rows, a few of each class, and a small random sample."""
-    labels = lesson.table.labels
-    kept = np.zeros(len(labels), np.bool_)
-    kept[included] = True
-    odds = lesson.weights * (lesson.teaching.shares[0] + 0.01)
-    order = np.argsort(np.where(kept, -1, rng.random(len(labels)) / odds), kind="stable")
-    by_class = order[np.argsort(labels[order].astype(np.int16), kind="stable")]
-    ranks = np.empty(len(labels), np.intp)
-    ranks[by_class] = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    quota = np.clip((keep - len(included)) // (3 * len(np.unique(labels))), 1, _ROWS_PER_CLASS)
-    kept |= ranks < quota
-    kept[order[~kept[order]][: max(0, int(_FIRST_SHARE * keep) - np.count_nonzero(kept))]] = True
-    return kept

@@ -62,7 +62,7 @@ class Panel:
         rows, scored = len(labels), len(exam.weights)
         among = compare(geometry, tile(geometry, np.ones(rows))).similarities
         found = compare(geometry, exam.tiles, min(rows, _VOTERS * rows // size, 4 * _VOTERS))
-        outputs = exam.codes.take(labels, axis=1) / 2
+        outputs = exam.codes.take(labels, axis=1) * np.float32(0.5)
         self._regressions = [
             make_regression(kernel, to_scoring, outputs, exam.coded_targets, most_steps)
             for kernel, to_scoring in zip(among, found.similarities, strict=True)

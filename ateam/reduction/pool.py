@@ -8,6 +8,7 @@ from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
 from ateam.sampling import draw_by_odds, sample_by_importance
 
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
+_ROWS_PER_CLASS = 8  # at least, if that takes no more than a third of the budget
 
 
 def draw_pool(
@@ -44,6 +45,30 @@ def rarity(labels: Ints, weights: Floats) -> Floats:
     shares = np.bincount(labels, weights) / weights.sum()
     enough = min(_RARE_SHARE, 0.5 / np.count_nonzero(shares))
     return np.clip(enough / shares.clip(1e-12), 1, 1000)[labels]
+
+
+def first_rows(
+    labels: Ints, odds: Floats, included: Rows, keep: int, rng: np.random.Generator
+) -> tuple[Rows, Ints]:
+    """All rows, in the order in which a first choice takes them, and each class's floor.
+
+    The included rows lead, then those that bring each class up to its floor: enough rows to be
+    learned, if `keep` has room for them. The others follow at random, by their odds.
+    """
+    keys = rng.random(len(labels)) / odds
+    keys[included] = -1
+    order, sizes = np.argsort(keys, kind="stable"), np.bincount(labels)
+    each = np.clip((keep - len(included)) // (3 * np.count_nonzero(sizes)), 1, _ROWS_PER_CLASS)
+    leads = (ranks_in_groups(labels[order]) < each) | (keys[order] < 0)
+    return order[np.argsort(~leads, kind="stable")], sizes.clip(max=each).astype(np.int32)
+
+
+def ranks_in_groups(groups: Ints) -> Rows:
+    """For each place, how many earlier ones are of its group."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    ranks = np.empty(len(groups), np.intp)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
 
 
 def _merge_copies(data: Dataset, importance: Floats, included: Rows) -> Floats:

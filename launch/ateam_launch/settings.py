@@ -64,6 +64,7 @@ _CHECKS: dict[str, tuple[Any, ...]] = {
     "iterations": (whole, 0, 1_000_000),
     "patience": (whole, 1, 10**12),
     "effort": (number, 0, 10_000),
+    "within": (number, 0, 100),
     "delta": (number, 1e-9, 1e9),
     "kernel_width": (number, 1e-6, 1e6),
     "fuzziness": (number, 1.001, 100),
@@ -81,6 +82,7 @@ class Settings:
     effort: float = 1.0  # multiplies the search's budget and its patience
     width: int | None = None  # jobs in flight per team
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
+    within: float | None = None  # of `reduce`, in place of `keep`: points below all rows
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None

@@ -132,7 +132,7 @@ def test_the_balanced_metric_protects_a_rare_class():
         settings = {"metric": metric, "effort": 0.3, "random_state": 0}
         models = (
             ATeamClassifier(**settings),
-            make_sampling_pipeline(ATeamSelector(80, **settings), C45Classifier()),
+            make_sampling_pipeline(ATeamSelector(80, learner="c45", **settings), C45Classifier()),
         )
         said = [m.fit(values[:4000], labels[:4000]).predict(values[4000:]) for m in models]
         return np.array([balanced_accuracy_score(labels[4000:], one) for one in said])
@@ -143,10 +143,10 @@ def test_the_balanced_metric_protects_a_rare_class():
 class Fragile(GaussianNB):
     """Passes the trial before the search, and fails within it."""
 
-    def predict(self, X):
+    def predict_proba(self, X):
         if len(X) > 100:
             raise ArithmeticError("out of luck")
-        return super().predict(X)
+        return super().predict_proba(X)
 
 
 @pytest.mark.parametrize("agents", [0, 2])

@@ -13,36 +13,43 @@ if TYPE_CHECKING:  # The command line reads this table, and must not load the co
 
 # Imported on first use: scikit-learn takes a second to load, and most agents never need it.
 LEARNERS = {
+    "any": "ateam_agents.learners.any:AnyLearner",
     "c45": "ateam_agents.learners.c45:C45Learner",
     "knn": "ateam_agents.learners.knn:NearestLearner",
     "estimator": "ateam_agents.learners.sklearn:EstimatorLearner",
 }
+DEFAULT_LEARNER = "any"
 _FOR_RECIPES = "estimator"  # It serves any classifier that is given by its class or as an object.
 
 
-def learner_names() -> list[str]:
-    """The names by which a user asks for a built-in learner."""
-    return [name for name in LEARNERS if name != _FOR_RECIPES]
+def learner_names(plan: str | None = None) -> list[str]:
+    """The names by which a user asks for a built-in learner: all, or those with that plan."""
+    names = [name for name in LEARNERS if name != _FOR_RECIPES]
+    return [name for name in names if not plan or resolve_name(LEARNERS[name]).plan == plan]
 
 
 def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
-    """`Settings.learner` from a built-in name, a dotted name and its parameters, or an instance."""
+    """`Settings.learner` from a built-in name, a dotted name and its parameters, or an instance.
+
+    It is JSON data, except for an instance that cannot travel to agents, which stays as it is.
+    """
     if isinstance(learner, str) and learner in learner_names():
         if parameters:
             raise InputError(f"the learner {learner} takes no parameters")
         return learner
-    from ateam_agents.learners.recipes import write_recipe
-
-    recipe = {"$class": learner} if isinstance(learner, str) else write_recipe(learner)
-    if not (isinstance(recipe, dict) and "$class" in recipe):
+    if isinstance(learner, str):
+        return {"$class": learner, **(parameters or {})}
+    if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
         names = ", ".join(learner_names())
         raise InputError(f"the learner {learner!r} is not {names} or a scikit-learn classifier")
-    return recipe | {name: write_recipe(value) for name, value in (parameters or {}).items()}
+    from ateam_agents.learners.recipes import travelling_form
+
+    return travelling_form(learner)
 
 
 def make_learner(recipe: Any, training: "Training", allow: tuple[str, ...] = ()) -> "Learner":
     """The learner that `recipe_of` described. `allow` names packages beside scikit-learn."""
-    name = recipe if recipe in learner_names() else _FOR_RECIPES
+    name = recipe if isinstance(recipe, str) and recipe in learner_names() else _FOR_RECIPES
     return resolve_name(LEARNERS[name])(name, recipe, training, allow)
 
 

@@ -10,6 +10,7 @@ from ateam.dataset import Dataset, Floats
 from ateam.ensembles.ensemble import Ensemble
 from ateam.training import Training
 from ateam_agents.search.evaluator import Evaluator
+from ateam_agents.search.problem import Problem
 
 FEWEST_BASELINE_ROWS = 1000
 
@@ -38,8 +39,11 @@ class Learner(ABC):
     """A learner as the coordinator sees it. Agents see only its `evaluator`."""
 
     title: str  # its name in a summary
-    evaluator: ClassVar[type[Evaluator]]
-    budget: ClassVar[Budget]
+    evaluator: Callable[[Problem, tuple[str, ...]], Evaluator]  # is called on the class
+    plan = "swaps"  # how its rows are searched: a name in `plans.reduction.PLANS`
+    budget: ClassVar[Budget]  # for that plan
+    estimator = "C45Classifier"  # as which its `model` is loaded
+    homebound = ""  # why its evaluator works only in this process, if that is so
     details = "{}"  # JSON that travels to the evaluator
 
     def __init__(self, name: str, recipe: Any, training: Training, allow: tuple[str, ...]) -> None:

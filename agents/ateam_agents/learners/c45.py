@@ -26,7 +26,7 @@ from ateam_agents.learners.tree_scoring import (
     score_tree,
 )
 from ateam_agents.search.evaluator import Evaluator
-from ateam_agents.search.problem import Problem
+from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_agents.search.selection import Selection, admits, swap
 
 _BASELINE_CELLS = 4_000_000
@@ -55,6 +55,8 @@ class TreeEvaluator(Evaluator):
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
+        if len(problem.weights) > MAX_SCORING_ROWS:
+            raise ProtocolError("a context has too many scoring rows")
         source, options = presort(problem.candidates), _read_options(problem.details)
         # Any rows will do until the first tree is grown, which replaces them all.
         first = presort(problem.candidates.take(np.arange(problem.size)))

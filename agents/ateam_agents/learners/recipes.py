@@ -8,13 +8,35 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn import feature_selection
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.compose import make_column_selector
 
 from ateam.errors import InputError
 
 _MAX_NESTING = 20
 # Parameters that make an estimator read or write files.
 _FILE_PARAMETERS = {"memory": None, "input": "content"}
+# Types and functions that compute and do nothing else. They travel by name.
+_NAMED: dict[str, Any] = {
+    **{kind.__name__: kind for kind in (bool, int, float, str, object)},
+    **{
+        f"numpy.{name}": item
+        for name, item in vars(np).items()
+        if isinstance(item, np.ufunc) or (isinstance(item, type) and issubclass(item, np.generic))
+    },
+    **{name: getattr(feature_selection, name) for name in ("chi2", "f_classif")},
+}
+
+
+def travelling_form(learner: Any) -> Any:
+    """The recipe from which an agent builds the same learner or, if there is none, the learner."""
+    try:
+        recipe = write_recipe(learner)
+        _build(recipe, tuple(packages_in(recipe)), 0)
+    except InputError:
+        return learner
+    return recipe
 
 
 def write_recipe(value: Any) -> Any:
@@ -22,15 +44,24 @@ def write_recipe(value: Any) -> Any:
     match value:
         case None | bool() | int() | float() | str():
             return value
-        case np.generic() | np.ndarray():
-            return write_recipe(value.tolist())
+        case np.generic() if value.dtype.kind in "biufU":
+            return value.item()
+        case np.ndarray() if value.dtype.kind in "biufUO":
+            kind = value.dtype.name if value.dtype.kind != "U" else "str"
+            return {"$array": write_recipe(value.tolist()), "dtype": kind}
+        case slice():
+            return {"$slice": write_recipe([value.start, value.stop, value.step])}
+        case range():
+            return list(value)
+        case make_column_selector():
+            return {"$selector": write_recipe(vars(value))}
         case list():
             return [write_recipe(item) for item in value]
         case tuple():
             return {"$tuple": [write_recipe(item) for item in value]}
         case dict():
             return {"$pairs": [write_recipe(list(pair)) for pair in value.items()]}
-        case BaseEstimator():
+        case BaseEstimator() if _is_plain(value):
             parameters = value.get_params(deep=False)
             defaults = inspect.signature(type(value)).parameters
             changed = {
@@ -38,11 +69,19 @@ def write_recipe(value: Any) -> Any:
                 for name, item in parameters.items()
                 if name not in defaults or item is not defaults[name].default
             }
-            return {"$class": f"{type(value).__module__}.{type(value).__name__}", **changed}
-    raise InputError(
-        f"the learner has a {type(value).__name__} among its parameters, which cannot travel to "
-        "agents; use numbers, text, lists and other estimators"
-    )
+            # scikit-learn has no public way to read what `set_output` was told.
+            if output := getattr(value, "_sklearn_output_config", {}).get("transform"):
+                changed["$output"] = output
+            return {"$class": f"{type(value).__module__}.{type(value).__qualname__}", **changed}
+    for name, item in _NAMED.items():
+        if value is item:
+            return {"$named": name}
+    raise InputError(f"a {type(value).__name__} cannot travel to agents")
+
+
+def _is_plain(estimator: BaseEstimator) -> bool:
+    """Whether its parameters say all. A frozen estimator is its own clone, and keeps its fit."""
+    return clone(estimator) is not estimator
 
 
 def packages_in(recipe: Any) -> set[str]:
@@ -54,10 +93,22 @@ def packages_in(recipe: Any) -> set[str]:
 
 
 def build_classifier(recipe: Any, allow: tuple[str, ...] = ()) -> Any:
-    """The classifier of a recipe, seeded so that the same rows always give the same model."""
-    estimator = _build(recipe, ("sklearn", *allow), 0)
-    if not (isinstance(estimator, BaseEstimator) and is_classifier(estimator)):
+    """The classifier of a recipe, or a copy of one that could not travel.
+
+    It is seeded, so that the same rows always give the same model, and uses one thread.
+    """
+    if isinstance(recipe, dict):
+        estimator = _build(recipe, ("sklearn", *allow), 0)
+    else:
+        estimator = clone(recipe, safe=False)
+    if not hasattr(estimator, "fit") or (
+        isinstance(estimator, BaseEstimator) and not is_classifier(estimator)
+    ):
         raise InputError(f"the learner {type(estimator).__name__} is not a classifier")
+    for name, value in getattr(estimator, "get_params", dict)().items():
+        last = name.rpartition("__")[2]
+        if last == "n_jobs" or (last == "random_state" and value is None):
+            estimator.set_params(**{name: int(last == "n_jobs")})
     return estimator
 
 
@@ -71,7 +122,17 @@ def _build(recipe: Any, packages: tuple[str, ...], depth: int) -> Any:
     match recipe:
         case {"$class": str(name), **given}:
             parameters = {str(key): inner(item) for key, item in given.items()}
-            return _instance(_find_class(name, packages), parameters)
+            output = parameters.pop("$output", None)
+            estimator = _instance(_find_class(name, packages), parameters)
+            return estimator.set_output(transform=output) if output else estimator
+        case {"$array": items, "dtype": str(kind)}:
+            return np.array(inner(items), kind)
+        case {"$slice": list(items)}:
+            return slice(*items)
+        case {"$selector": items}:
+            return make_column_selector(**inner(items))
+        case {"$named": str(name)} if name in _NAMED:
+            return _NAMED[name]
         case {"$tuple": list(items)}:
             return tuple(map(inner, items))
         case {"$pairs": list(pairs)}:
@@ -97,7 +158,7 @@ def _find_class(name: str, packages: tuple[str, ...]) -> Any:
         found = None
     if not (isinstance(found, type) and issubclass(found, BaseEstimator)):
         raise InputError(
-            f"there is no learner {name!r}; use c45, knn, or the dotted name of a classifier "
+            f"there is no learner {name!r}; use any, c45, knn, or the dotted name of a classifier "
             "that can be imported, such as sklearn.svm.SVC"
         )
     return found
@@ -108,8 +169,6 @@ def _instance(kind: Any, given: dict[str, Any]) -> Any:
         if given.get(name, harmless) != harmless:
             raise InputError(f"the learner's parameter {name!r} would use files; leave it out")
     known = inspect.signature(kind).parameters
-    if "random_state" in known and given.get("random_state") is None:
-        given["random_state"] = 0
     try:
         return kind(**given)
     except TypeError as error:

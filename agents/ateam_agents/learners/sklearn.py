@@ -2,124 +2,137 @@
 
 import json
 import time
+import uuid
 import warnings
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
-import pandas as pd
+from scipy.special import softmax
+from sklearn import config_context, get_config
+from sklearn.base import clone
 
-from ateam.dataset import Dataset, Floats
+from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.errors import InputError, ProtocolError, RunError
-from ateam.protocol.jobs import Fitnesses, Swaps
+from ateam.threads import one_thread
 from ateam.training import Training
-from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
+from ateam_agents.learners.frames import Form, decode, form_of
 from ateam_agents.learners.recipes import build_classifier
-from ateam_agents.search.evaluator import Evaluator
+from ateam_agents.learners.silence import silenced
+from ateam_agents.learners.taught import TaughtEvaluator
 from ateam_agents.search.problem import Problem
-from ateam_agents.search.selection import admits, swap
 
 _BASELINE_SECONDS = 10.0
 _MOST_BASELINE_TESTS = 10_000
+_MARGIN_SCALE = 2.0  # turns an SVM's margins into scores that are about as sure as it is right
+
+# The adapters that cannot travel, by the token that a context carries in their place.
+_HOMEBOUND: "WeakValueDictionary[str, Adapter]" = WeakValueDictionary()
 
 
 class Adapter:
-    """A classifier that is given encoded rows in the form in which its user would give them.
+    """A classifier that is given encoded rows in the form in which its user would give them."""
 
-    `details` is JSON: the `recipe`, the `classes`, and the table's `columns` as pairs of a name
-    and its categories, or null if the table is a plain array.
-    """
+    def __init__(
+        self, recipe: Any, classes: list[Any], form: Form, output: str, allow: tuple[str, ...]
+    ) -> None:
+        self.classifier = build_classifier(recipe, allow)
+        self._classes, self.form, self._output = np.array(classes), form, output
 
-    def __init__(self, details: str, allow: tuple[str, ...]) -> None:
-        parts = json.loads(details)
-        self.classifier = build_classifier(parts["recipe"], allow)
-        self.classes, self._columns = np.array(parts["classes"]), parts["columns"]
+    def answer(self, train: Dataset, table: Any, *methods: str) -> tuple[str, np.ndarray]:
+        """Fit a fresh clone, and call the first of its `methods`, or else `predict`, on a table.
 
-    def decode(self, values: Floats) -> Any:
-        """Rows as an array, or as a frame with names and categories."""
-        if self._columns is None:
-            return values
-        frame = {}
-        for (name, categories), cells in zip(self._columns, values.T, strict=True):
-            codes = np.where(cells < len(categories), cells, -1).astype(np.int32)
-            frame[name] = pd.Categorical.from_codes(codes, categories) if categories else cells
-        return pd.DataFrame(frame)
-
-    def predict(self, train: Dataset, table: Any) -> np.ndarray:
-        """Fit on some rows, and give the labels of a decoded table."""
+        Returns the method's name, and class numbers or a column for every class.
+        """
         try:
-            with warnings.catch_warnings(action="ignore"):  # They would come thousands of times.
-                self.classifier.fit(self.decode(train.values), self.classes[train.labels])
-                return np.ravel(self.classifier.predict(table))
+            with (
+                warnings.catch_warnings(action="ignore"),  # They would come hundreds of times.
+                config_context(transform_output=self._output),
+                one_thread(),
+                silenced(),
+            ):
+                model = clone(self.classifier, safe=False)
+                model.fit(decode(self.form, train.values), self._classes[train.labels])
+                ready = hasattr(model, "classes_")
+                method = next((m for m in methods if ready and hasattr(model, m)), "predict")
+                said = np.asarray(getattr(model, method)(table))
+            if method == "predict":
+                return method, self._numbers(said.ravel())
+            said = np.column_stack([-said / 2, said / 2]) if said.ndim == 1 else said
+            found = np.full((len(said), train.n_classes), 0.0 if "proba" in method else -np.inf)
+            found[:, self._numbers(model.classes_)] = np.nan_to_num(said)
         except Exception as error:
             gist = (str(error).strip() or type(error).__name__).splitlines()[0]
             name = type(self.classifier).__name__
             raise RunError(f"the learner {name} failed: {gist}") from error
+        return method, found
+
+    def _numbers(self, labels: np.ndarray) -> np.ndarray:
+        order = np.argsort(self._classes)
+        return order[np.searchsorted(self._classes, labels, sorter=order)]
 
 
-class EstimatorEvaluator(Evaluator):
-    """It refits the classifier for every swap, so it gains most from more agents."""
+class EstimatorEvaluator(TaughtEvaluator):
+    """`details` holds the arguments of an `Adapter`, or the token of one in this process."""
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
         try:
-            self._adapter = Adapter(problem.details, allow)
-            self._table = self._adapter.decode(problem.scoring.values)
-            self._truth = self._adapter.classes[problem.scoring.labels]
+            details = json.loads(problem.details)
+            at_home = isinstance(details, str)
+            self._adapter = _HOMEBOUND[details] if at_home else Adapter(**details, allow=allow)
+            self._table = decode(self._adapter.form, problem.scoring.values)
         except InputError as error:
             raise RunError(str(error)) from error
-        except (IndexError, KeyError, RecursionError, TypeError, ValueError) as error:
+        except (LookupError, RecursionError, StopIteration, TypeError, ValueError) as error:
             raise ProtocolError("a context describes its learner badly") from error
-        self._right = np.zeros(len(self._truth), np.bool_)
+        # Margins between pairs of classes are no scores of classes.
+        parameters: Any = getattr(self._adapter.classifier, "get_params", dict)().values()
+        by_pairs = any(isinstance(value, str) and value == "ovo" for value in parameters)
+        self._methods = ["predict_proba", "decision_function"][: 2 - by_pairs]
 
-    def misses(self) -> np.ndarray:
-        return np.flatnonzero(~self._right)
-
-    def _refit(self, changed: np.ndarray) -> int:
-        fitness, self._right = self._evaluate(self.individual)
-        return fitness
-
-    def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
-        for turn, (slot, candidate) in enumerate(
-            zip(swaps[:, 0].tolist(), swaps[:, 1], strict=True)
-        ):
-            if admits(self.selection, slot, candidate):
-                trial = self.individual.copy()
-                trial[slot] = candidate
-                scores[turn], right = self._evaluate(trial)
-                if scores[turn] >= self.fitness + margin:
-                    swap(self.selection, slot, candidate, scores[turn])
-                    self._right = right
-
-    def _evaluate(self, individual: np.ndarray) -> tuple[int, np.ndarray]:
+    def _learn(self, prototypes: Ints) -> Singles:
         # In the order of the table, as the user will have them.
-        train = self.problem.candidates.take(individual[np.argsort(self.problem.rows[individual])])
-        right = self._adapter.predict(train, self._table) == self._truth
-        return int(self.problem.weights[right].sum(dtype=np.int64)), right
+        train, classes = self.problem.candidates.take(prototypes), self.teaching.classes
+        method, said = self._adapter.answer(train, self._table, *self._methods)
+        if method == "predict":
+            return (0.8 * (said == classes) + 0.2 / train.n_classes).astype(np.float32)
+        shares = said if "proba" in method else softmax(_MARGIN_SCALE * said, axis=1)
+        return np.take_along_axis(shares.T, classes, axis=0).astype(np.float32).clip(0, 1)
 
 
 class EstimatorLearner(Learner):
-    evaluator = EstimatorEvaluator
-    budget = Budget(8, 8, 2_000, 1e-2, 1e-6, 1e-7)
+    evaluator, plan = EstimatorEvaluator, "refit"
 
     def __init__(self, name: str, recipe: Any, training: Training, allow: tuple[str, ...]) -> None:
         super().__init__(name, recipe, training, allow)
-        schema, columns = training.schema, None
-        if schema is not None and (schema.named or schema.arity.any()):
-            columns = [(column.name, column.categories) for column in schema.features]
-        classes = (
-            np.arange(training.data.n_classes) if training.classes is None else training.classes
-        )
-        self.details = json.dumps(
-            {"recipe": recipe, "classes": classes.tolist(), "columns": columns}
-        )
-        self._adapter = Adapter(self.details, allow)
+        numbers = np.arange(training.data.n_classes)
+        parts = {
+            "recipe": recipe,
+            "classes": (numbers if training.classes is None else training.classes).tolist(),
+            "form": form_of(training),
+            "output": get_config()["transform_output"],
+        }
+        self._adapter = Adapter(**parts, allow=allow)
         self.title = type(self._adapter.classifier).__name__
+        try:
+            self.details = json.dumps(parts)
+        except TypeError:
+            what = "The table's cells" if isinstance(recipe, dict) else f"This {self.title}"
+            self.homebound = f"{what} cannot travel to agents"
+            _HOMEBOUND[token := uuid.uuid4().hex] = self._adapter
+            self.details = json.dumps(token)
 
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
-        labels = self._adapter.predict(train, self._adapter.decode(values))
-        order = np.argsort(self._adapter.classes)
-        return order[np.searchsorted(self._adapter.classes, labels, sorter=order)]
+        return self._adapter.answer(train, decode(self._adapter.form, values))[1]
+
+    def judges(self) -> list[Judge]:
+        return [Judge(self.title, self._probabilities, self.baseline_sizes)]
+
+    def _probabilities(self, train: Dataset, values: Floats) -> np.ndarray:
+        return self._adapter.answer(train, decode(self._adapter.form, values), "predict_proba")[1]
 
     def try_out(self, train: Dataset) -> None:
         values = self.training.data.values

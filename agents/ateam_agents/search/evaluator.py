@@ -20,12 +20,14 @@ class Evaluator(ABC):
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         self.problem = problem
-        groups = problem.clusters if problem.strict else problem.candidates.labels
+        groups, floors = problem.groups, problem.group_floors
         self.selection = Selection(
             individual=np.full(problem.size, -1, np.int32),
             chosen=np.zeros(len(groups), np.bool_),
             groups=groups,
-            members=np.zeros(groups.max() + 1, np.int32),
+            members=np.zeros(len(floors), np.int32),
+            floors=floors,
+            pinned=np.isin(np.arange(len(groups)), problem.pinned),
             fitness=np.zeros(1, np.int64),
         )
         self._changed = np.empty(problem.size, np.int64)
@@ -39,14 +41,18 @@ class Evaluator(ABC):
 
     @property
     def fitness(self) -> int:
-        """The weight of the scoring rows that the learner gets right."""
+        """The sum of the scoring rows' scores, each times its weight."""
         return self.selection.fitness.item()
 
     def load(self, individual: Ints) -> None:
-        """Go to an individual, which has distinct candidates and one of every group."""
+        """Go to an individual, which has distinct candidates and enough of every group."""
         individual = np.ascontiguousarray(individual, np.int32)
         if count := move_to(self.selection, individual, self._changed):
             self.selection.fitness[0] = self._refit(self._changed[:count])
+
+    def begin(self, individual: Ints, rng: np.random.Generator) -> None:
+        """Go to a first individual. An evaluator that can build a better one from it does so."""
+        self.load(individual)
 
     def climb(self, swaps: Swaps, any_slot: bool = False) -> None:
         """Try swaps in turn, and keep each one that loses nothing.

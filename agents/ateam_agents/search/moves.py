@@ -10,6 +10,7 @@ from ateam.compiled.pinning import pinned_kernel
 from ateam.dataset import Flags, Floats, Ints, Singles, Words
 from ateam.neighbours.hvdm import Embedding, distances_to_span, embed
 from ateam.protocol.jobs import Swaps
+from ateam.reduction.pool import ranks_in_groups
 from ateam_agents.search.evaluator import Evaluator
 
 Generator = np.random.Generator
@@ -93,9 +94,9 @@ class Moves:
     def first_individual(self, rng: Generator) -> Ints:
         """A random row of each cluster."""
         shuffled = rng.permutation(len(self._problem.rows))
-        individual = np.empty(self._problem.size, np.int32)
+        individual = np.empty(self._problem.size + 1, np.int32)  # The last is for cluster -1.
         individual[self._problem.clusters[shuffled]] = shuffled
-        return individual
+        return individual[:-1]
 
     def find(self, rows: Ints) -> Ints:
         """The candidates that are the given training rows, or -1."""
@@ -118,16 +119,16 @@ class Moves:
             unfit = (individual < 0) | (groups[individual] != np.arange(size))
             return np.where(unfit, self.first_individual(rng), individual)
         kept, slots = np.unique(individual, return_index=True)
-        present = np.count_nonzero(np.bincount(groups[kept]))
-        n_groups = np.count_nonzero(self._pool.group_spans[:, 1])
-        if len(kept) == size and kept[0] >= 0 and present == n_groups:
+        floors, pinned = self._selection.floors, self._selection.pinned
+        enough = (np.bincount(groups[kept], minlength=len(floors)) >= floors).all()
+        if len(kept) == size and kept[0] >= 0 and enough and pinned[kept].sum() == pinned.sum():
             return individual
         fresh = self.first_individual(rng)
-        # Rank the old rows, then the fresh ones. Take the first of each group, and fill up in rank.
-        offered = np.concatenate([individual[np.sort(slots[kept >= 0])], rng.permutation(fresh)])
+        # Rank the pinned rows, the old, then the fresh. Take each group's floor, and fill up.
+        old = individual[np.sort(slots[kept >= 0])]
+        offered = np.concatenate([self._problem.pinned, old, rng.permutation(fresh)])
         offered = offered[np.sort(np.unique(offered, return_index=True)[1])]
-        leads = np.zeros(len(offered), np.bool_)
-        leads[np.unique(groups[offered], return_index=True)[1]] = True
+        leads = pinned[offered] | (ranks_in_groups(groups[offered]) < floors[groups[offered]])
         return offered[np.sort(np.argsort(~leads, kind="stable")[:size])]
 
 

@@ -1,7 +1,7 @@
 """What a context holds: the choice of rows that one team faces in one epoch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +13,21 @@ from ateam.neighbours.hvdm import Hvdm, check_hvdm
 from ateam.protocol.jobs import Brief, Context
 from ateam.tables.limits import MAX_CATEGORIES, MAX_CLASSES
 
-MAX_SCORING_ROWS = 65_000  # The tree evaluator ranks them in 16 bits.
+MAX_SCORING_ROWS = 65_000  # of the tree evaluator, which ranks them in 16 bits
+_EXTRA = "extra_"  # begins the names of `extras` in a context
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Choose one candidate per cluster, so that a learner gets the most weight of scoring rows.
+    """Choose one candidate per cluster, so that a learner does best on the weighted scoring rows.
 
     If not `strict`, the clusters only make the first individuals. After that any candidate may
-    take any slot, so long as every class keeps one.
+    take any slot, so long as the pinned ones stay and every class keeps its floor.
     """
 
     rows: Ints  # (candidates,): their numbers in the training table
     candidates: Dataset
-    clusters: Ints  # (candidates,): numbered from 0, each of one class
+    clusters: Ints  # (candidates,): numbered from 0, each of one class; or -1, unless strict
     strict: bool
     scoring: Dataset
     weights: Ints  # (scoring rows,), best of few distinct values
@@ -34,6 +35,11 @@ class Problem:
     learner: str  # a name in the table of evaluators
     details: str = "{}"  # JSON for that evaluator
     fresh: bool = False  # whether to start from random individuals, not from the last epoch's
+    # Candidates that never leave. Each is a cluster by itself.
+    pinned: Ints = field(default_factory=lambda: np.empty(0, np.int32))
+    floors: Ints | None = None  # (classes,): the fewest prototypes of each; by default 1
+    top_score: int = 1  # of one scoring row. With 1, the fitness is the weight of the right rows.
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # for the evaluator to check
 
     @cached_property
     def size(self) -> int:
@@ -43,7 +49,29 @@ class Problem:
     @property
     def total(self) -> int:
         """The highest fitness that there could be."""
-        return int(self.weights.sum(dtype=np.int64))
+        return self.top_score * int(self.weights.sum(dtype=np.int64))
+
+    @cached_property
+    def groups(self) -> Ints:
+        """Each candidate's cluster in a strict problem, and otherwise its class."""
+        return self.clusters if self.strict else self.candidates.labels
+
+    @cached_property
+    def group_floors(self) -> Ints:
+        """The fewest prototypes of each group."""
+        if self.strict or self.floors is None:
+            return np.bincount(self.groups).clip(max=1).astype(np.int32)
+        return self.floors
+
+    def extra(self, name: str, dtype: type, *shape: int | None) -> Any:
+        """One of `extras`, which must have that type and shape. None stands for any length."""
+        found = self.extras.get(name, np.empty(0, np.bool_))
+        fits = found.dtype == dtype and found.ndim == len(shape) and np.isfinite(found).all()
+        if not (
+            fits and all(want in (None, got) for want, got in zip(shape, found.shape, strict=True))
+        ):
+            raise ProtocolError(f"a context lacks {name}, or they have the wrong type or shape")
+        return np.require(found, requirements=["C", "W", "A", "E"])
 
     def to_context(self, jobs: int, evaluations: int, patience: int) -> Context:
         """The problem in the form that travels, with the team's orders."""
@@ -57,11 +85,15 @@ class Problem:
             "scoring_labels": self.scoring.labels,
             "weights": self.weights,
             "details": np.frombuffer(self.details.encode(), np.uint8),
+            "pinned": self.pinned,
         }
+        arrays |= {} if self.floors is None else {"floors": self.floors}
+        arrays |= {_EXTRA + name: part for name, part in self.extras.items()}
         arrays |= {f"hvdm_{name}": part for name, part in self.hvdm._asdict().items()}
         options: dict[str, Any] = {
             "strict": self.strict,
             "fresh": self.fresh,
+            "top_score": self.top_score,
             "learner": self.learner,
             "classes": int(self.candidates.n_classes),
         }
@@ -73,7 +105,7 @@ class Problem:
         try:
             problem = cls._parse(context.options, context.arrays)
             problem._check()
-        except (KeyError, TypeError, ValueError, InputError) as error:
+        except (IndexError, KeyError, TypeError, ValueError, InputError) as error:
             raise ProtocolError(f"a context is malformed: {error}") from error
         if (problem.size, problem.total) != (context.brief.size, context.brief.total):
             raise ProtocolError("a context does not match its brief")
@@ -103,6 +135,10 @@ class Problem:
             learner=str(options["learner"]),
             details=array("details", np.uint8).tobytes().decode(),
             fresh=bool(options["fresh"]),
+            pinned=array("pinned", np.int32),
+            floors=array("floors", np.int32) if "floors" in arrays else None,
+            top_score=int(options["top_score"]),
+            extras={k.removeprefix(_EXTRA): a for k, a in arrays.items() if k.startswith(_EXTRA)},
         )
 
     def _check(self) -> None:
@@ -111,10 +147,15 @@ class Problem:
         check_hvdm(self.hvdm, self.candidates.arity)
         if not len(np.unique(self.rows)) == len(self.clusters) == len(self.candidates.labels):
             raise ValueError("the candidates are not distinct rows with a cluster each")
-        if self.clusters.min() < 0 or len(np.unique(self.clusters)) != self.size:
+        sizes = np.bincount(self.clusters + (not self.strict))[not self.strict :]
+        if not (len(sizes) and sizes.all()):
             raise ValueError("a cluster is empty")
-        if not len(self.scoring.labels) == len(self.weights) <= MAX_SCORING_ROWS:
-            raise ValueError("the scoring rows are too many, or lack weights")
+        if len(self.scoring.labels) != len(self.weights):
+            raise ValueError("the scoring rows lack weights")
+        if (self.pinned < 0).any() or (self.clusters[self.pinned] < 0).any():
+            raise ValueError("a pinned row is in no cluster")
+        if self.floors is not None and len(self.floors) != self.candidates.n_classes:
+            raise ValueError("the floors do not suit the classes")
         if self.weights.min() < 0 or len(self.rows) != len(self.clusters):
             raise ValueError("a weight is negative, or a candidate is repeated")
 

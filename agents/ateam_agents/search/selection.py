@@ -17,17 +17,21 @@ class Selection(NamedTuple):
 
     individual: Ints  # (slots,)
     chosen: NDArray[np.bool_]  # (candidates,)
-    groups: Ints  # (candidates,): clusters in a strict problem, else classes. None may die out.
+    groups: Ints  # (candidates,): clusters in a strict problem, else classes
     members: Ints  # (groups,): prototypes of each
+    floors: Ints  # (groups,): the fewest that each may have
+    pinned: NDArray[np.bool_]  # (candidates,): those that never leave
     fitness: NDArray[np.int64]  # (1,)
 
 
 @kernel
 def admits(selection: Selection, slot: int, candidate: int) -> bool:
-    """Whether the candidate is new, and the slot's group would keep a prototype."""
-    leaving = selection.groups[selection.individual[slot]]
-    spare = selection.members[leaving] > 1 or leaving == selection.groups[candidate]
-    return spare and not selection.chosen[candidate]
+    """Whether the candidate is new, and the slot's prototype and group can spare the slot."""
+    leaving = selection.individual[slot]
+    group = selection.groups[leaving]
+    spare = selection.members[group] > selection.floors[group]
+    allowed = spare or group == selection.groups[candidate]
+    return allowed and not (selection.chosen[candidate] or selection.pinned[leaving])
 
 
 @kernel

@@ -17,6 +17,7 @@ from ateam.protocol.jobs import (
     Result,
 )
 from ateam_agents.learners import learner_names, make_evaluator
+from ateam_agents.search.batches import BATCH_SEARCHES, BatchEvaluator
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem
@@ -45,7 +46,10 @@ class Worker:
         else:
             evaluator.load(moves.repair(rng, job.parents[0]))
             budget = job.evaluations - _merge(evaluator, moves, job)
-            SEARCHES[job.kind](evaluator, moves, rng, budget)
+            if isinstance(evaluator, BatchEvaluator):
+                BATCH_SEARCHES[job.kind](evaluator, moves, rng, budget)
+            else:
+                SEARCHES[job.kind](evaluator, moves, rng, budget)
             individuals, fitness = evaluator.individual[None], evaluator.selection.fitness.copy()
         gains = _NO_SWAPS
         if evaluator.gains:
@@ -95,8 +99,11 @@ def _rescore(
     population += [moves.first_individual(rng) for _ in range(job.evaluations - len(population))]
     fitness = np.empty(len(population), np.int64)
     for place, individual in enumerate(population):
-        evaluator.load(individual)
-        fitness[place] = evaluator.fitness
+        if place < len(parents):
+            evaluator.load(individual)
+        else:
+            evaluator.begin(individual, rng)
+        population[place], fitness[place] = evaluator.individual.copy(), evaluator.fitness
     evaluator.evaluations = len(population)
     return np.array(population), fitness
 
@@ -115,11 +122,11 @@ def _merge(evaluator: Evaluator, moves: Moves, job: Job) -> int:
 
 
 def warm_up() -> None:
-    """Compile or load every kernel that the built-in learners use."""
+    """Compile or load the kernels of the learners that are searched swap by swap."""
     rows = np.arange(8, dtype=np.int32)
     data = Dataset(np.arange(16.0).reshape(8, 2), rows % 2, np.zeros(2, np.int32), 2)
     hvdm = fit_hvdm(data)
-    for learner in learner_names():
+    for learner in learner_names("swaps"):
         problem = Problem(rows, data, rows % 4, False, data, rows, hvdm, learner)
         context, worker = problem.to_context(1, 1, 1), Worker()
         for kind in KINDS:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
-from ateam_agents.learners import recipe_of
+from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._options import run_options
 from ateam_launch.commands._start import settings_from, start
@@ -20,8 +20,8 @@ from ateam_launch.settings import SELECTOR_NAMES
 @click.option(
     "--learner",
     metavar="NAME",
-    help="What the rows are for: c45, knn, or a classifier such as sklearn.svm.SVC.  "
-    "[default: c45, and knn with --method]",
+    help="What the rows are for: any, c45, knn, or a classifier such as sklearn.svm.SVC.  "
+    "[default: any, and knn with --method]",
 )
 @click.option("--params", "--learner-params", metavar="JSON", help="That classifier's parameters.")
 @click.option(
@@ -53,7 +53,7 @@ def reduce(
         raise InputError(f"{selector} sets the size itself. Leave out --keep, or --method.")
     if selector and len(data) > 1:
         raise InputError(f"{selector} takes one file. Join the parts, or leave out --method.")
-    recipe = recipe_of(learner or ("knn" if selector else "c45"), _parameters(params))
+    recipe = recipe_of(learner or ("knn" if selector else DEFAULT_LEARNER), _parameters(params))
     settings = settings_from(options, task="reduce", learner=recipe)
     start(list(data), settings, options, output=output, selector=selector, neighbours=neighbours)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ateam.dataset import Dataset, Rows
 from ateam.estimators.sampler import Sampler
-from ateam_agents.learners import recipe_of
+from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 
@@ -33,7 +33,7 @@ class ATeamSelector(Sampler, Searching):
         self,
         keep: int | float | str = "auto",
         *,
-        learner: Any = "c45",
+        learner: Any = DEFAULT_LEARNER,
         n_agents: int | None = None,
         metric: str = "accuracy",
         effort: float = 1.0,

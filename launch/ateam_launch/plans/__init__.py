@@ -4,7 +4,7 @@ from ateam.errors import InputError
 from ateam_launch.plans.base import Fit, Method, Training
 from ateam_launch.plans.pooled import PooledPlan
 from ateam_launch.plans.published import StackingPlan
-from ateam_launch.plans.reduce import ReducePlan
+from ateam_launch.plans.reduction import ReducePlan, make_reduction
 from ateam_launch.settings import Settings
 
 __all__ = ["Fit", "Method", "ReducePlan", "Training", "make_plan"]
@@ -15,5 +15,5 @@ def make_plan(training: Training, settings: Settings, allow: tuple[str, ...] = (
     if len(set(training.data.labels.tolist())) < 2:
         raise InputError("the training rows hold only one class; a classifier needs two or more")
     if settings.task == "reduce":
-        return ReducePlan(training, settings, allow)
+        return make_reduction(training, settings, allow)
     return (PooledPlan if settings.preset == "default" else StackingPlan)(training, settings)

@@ -18,14 +18,17 @@ from ateam_launch.runs.source import Source
 from ateam_launch.settings import Settings
 
 
-def write_kept(run: Run, kept: Kept) -> None:
-    """The model and the kept rows. They are written before anything is scored."""
+def write_kept(run: Run, kept: Kept, estimator: str) -> None:
+    """The model and the kept rows. They are written before anything is scored.
+
+    `estimator` is the class as which a reduction's model is loaded.
+    """
     run.view.stage("Writing the result")
     table, folder, settings = kept.table, run.folder, run.request.settings
     if kept.ensemble:
         model = Model(kept.ensemble, table.schema, table.classes, table.target)
         if settings.task == "reduce":
-            model = replace(model, estimator="C45Classifier")
+            model = replace(model, estimator=estimator)
         else:
             params = asdict(settings) | {"n_folds": settings.folds, "random_state": settings.seed}
             extras = {"sample_indices_": kept.rows, "n_evaluations_": kept.effort.evaluations}

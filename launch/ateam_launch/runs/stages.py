@@ -33,7 +33,7 @@ def run_stages(run: Run, source: Source) -> None:
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
     chosen = training.data.take(rows)
     kept = Kept(split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort)
-    write_kept(run, kept)
+    write_kept(run, kept, learner.estimator)
 
     run.view.stage("Scoring on the held-out rows")
     if plan and ensemble:

@@ -1,17 +1,20 @@
-"""One team, and exactly `keep` rows for one learner."""
+"""A reduction for a learner whose evaluator scores single swaps quickly."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Dataset, Floats
 from ateam.neighbours.blending import Blender
 from ateam.protocol.jobs import Context
-from ateam.sampling import random_clusters, sample_by_importance, whole_weights
+from ateam.reduction.pool import draw_pool, first_rows, rarity
+from ateam.sampling import sample_by_importance, whole_weights
 from ateam.threads import one_thread
-from ateam_agents.learners import make_learner
+from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
-from ateam_launch.plans.base import Choice, Fit, History, Method, Training
+from ateam_launch.plans.base import History, Training
+from ateam_launch.plans.reduction.base import ReducePlan, starting_clusters
 from ateam_launch.settings import Settings
 
 _CANDIDATES = 16_000
@@ -22,14 +25,13 @@ _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search
 _REAL_WEIGHT = 2  # of a training row, beside a blended one
 
 
-class ReducePlan(Method):
+class SwapPlan(ReducePlan):
     """Each epoch scores on fresh rows: a sample of a large table, or blends of a small one's."""
 
     epochs = 12
 
-    def __init__(self, training: Training, settings: Settings, allow: tuple[str, ...]) -> None:
-        super().__init__(training, settings, teams=1)
-        self.learner = make_learner(settings.learner, training, allow)
+    def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
+        super().__init__(training, settings, learner)
         budget = self.learner.budget
         rows, columns = self.data.values.shape
         self._most_rows = max(_FEWEST_ROWS, _CELLS // columns)
@@ -44,16 +46,13 @@ class ReducePlan(Method):
         )
         self._totals: list[int] = []  # the highest fitness that there could be, by epoch
         self.work = settings.effort * self._evaluations * seconds
-        self.learner.try_out(self.data.take(self.stratified(self.keep, self.rng("trial"))))
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         if _levels_off(history, self._totals) or (epoch and self.keep == self.rules.rows):
             return None
-        (rows, candidates, clusters), (scoring, weights) = self._candidates, self._scoring(epoch)
+        scoring, weights = self._scoring(epoch)
         problem = Problem(
-            rows=rows,
-            candidates=candidates,
-            clusters=clusters,
+            **self._choice,
             strict=False,
             scoring=scoring,
             weights=whole_weights(weights),
@@ -68,19 +67,20 @@ class ReducePlan(Method):
         )
         return [self.context(problem, evaluations, per_job)]
 
-    def choices(self, history: History, searched: bool) -> list[Choice]:
-        standings = [standing for (standing,) in history if standing is not None]
-        return [Choice(0, standings[-1].individuals[0] if searched else standings[0].start)]
-
-    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
-        return Fit(choices, None, hurried)
-
     @cached_property
-    def _candidates(self) -> tuple[Ints, Dataset, Ints]:
-        rng = self.rng("candidates")
-        rows = self.stratified(max(min(_CANDIDATES, self._most_rows), 4 * self.keep), rng)
-        candidates = self.data.take(rows)
-        return rows, candidates, random_clusters(candidates.labels, self.keep, rng, self.balanced)
+    def _choice(self) -> dict[str, Any]:
+        """The fields of a problem that say what may be chosen, and where the search starts."""
+        rng, most = self.rng("candidates"), max(min(_CANDIDATES, self._most_rows), 4 * self.keep)
+        rows, odds = draw_pool(self.data, self.importance, self.included, self.keep, most, rng)
+        candidates, pinned = self.data.take(rows), np.searchsorted(rows, self.included)
+        order, floors = first_rows(candidates.labels, odds, pinned, self.keep, rng)
+        return {
+            "rows": rows,
+            "candidates": candidates,
+            "clusters": starting_clusters(order[: self.keep], len(rows)),
+            "pinned": pinned.astype(np.int32),
+            "floors": np.pad(floors, (0, self.data.n_classes - len(floors))).clip(max=1),
+        }
 
     @cached_property
     def _blender(self) -> Blender:
@@ -89,7 +89,8 @@ class ReducePlan(Method):
 
     def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)
-        rows, weights = sample_by_importance(self.importance, self.scoring_rows, rng)
+        odds = self.importance * np.sqrt(rarity(self.data.labels, self.importance))
+        rows, weights = sample_by_importance(odds, self.scoring_rows, rng)
         real, lacking = self.data.take(rows), self.scoring_rows - len(rows)
         # The forest that labels blends knows too little of rare classes to protect them.
         if lacking < len(rows) // 4 or self.balanced or self.keep == self.rules.rows:

@@ -1,0 +1,91 @@
+"""No learner in particular: rows that serve trees, linear models, SVMs, neighbours and networks."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats, Ints, Singles
+from ateam.ensembles.ensemble import Ensemble
+from ateam.errors import ProtocolError
+from ateam.forests.designs import DESIGNS
+from ateam.forests.growing import grow_forest
+from ateam.reduction.binning import BINS, Binned
+from ateam.reduction.geometry import standardise
+from ateam.reduction.student import study
+from ateam.threads import one_thread
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
+from ateam_agents.learners.panel import PanelEvaluator
+from ateam_agents.learners.taught import TaughtEvaluator
+from ateam_agents.search.evaluator import Evaluator
+from ateam_agents.search.problem import Problem
+
+_FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
+_FEWEST_TREES, _MOST_TREES = 10, 100
+_FOREST_WORK = 2e6  # rows times trees, with few columns and classes
+_LINEAR_WORK = 2e7  # rows times features times classes
+
+
+class StudentEvaluator(TaughtEvaluator):
+    """Our own boosted trees stand in for the learner, where the rows are too many for the panel."""
+
+    def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
+        super().__init__(problem)
+        candidates = problem.candidates
+        codes = problem.extra("codes", np.uint8, *candidates.values.shape)
+        if codes.max() >= BINS:
+            raise ProtocolError("a context has bins out of range")
+        self._table = Binned(codes, candidates.labels, candidates.n_classes)
+
+    def _learn(self, prototypes: Ints) -> Singles:
+        asked, rng = np.arange(len(self._table.labels)), np.random.default_rng(0)
+        return study(self._table, prototypes, asked, self.teaching.classes, rng)
+
+
+class AnyLearner(Learner):
+    """Where a model is needed, it is a random forest."""
+
+    title, plan, estimator = "A forest", "any", "FastRotationForestClassifier"
+
+    @staticmethod
+    def evaluator(problem: Problem, allow: tuple[str, ...]) -> Evaluator:
+        return (StudentEvaluator if "codes" in problem.extras else PanelEvaluator)(problem)
+
+    def predict(self, train: Dataset, values: Floats) -> np.ndarray:
+        return self.model(train).predict(values)
+
+    def model(self, train: Dataset) -> Ensemble:
+        trees = _FOREST_WORK / _forest_cost(train) / len(train.labels)
+        count = int(np.clip(trees, _FEWEST_TREES, _MOST_TREES))
+        return grow_forest(train, _FOREST, count, seed=0, threads=1).ensemble
+
+    def judges(self) -> list[Judge]:
+        data = self.training.data
+        cost = np.maximum(data.arity, 1).clip(max=48).sum() * max(1, data.n_classes - 1)
+        sizes = partial(_sizes, _LINEAR_WORK / cost)
+        return [*super().judges(), Judge("A linear model", _linear_shares, sizes)]
+
+    def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
+        rows = _FOREST_WORK / _forest_cost(self.training.data) / (2 * _FEWEST_TREES)
+        return _sizes(rows, tests, budget)
+
+
+def _forest_cost(data: Dataset) -> float:
+    return np.sqrt(max(1, len(data.arity) / 16)) + data.n_classes / 20
+
+
+def _sizes(rows: float, tests: int, budget: float) -> Iterator[tuple[int, int]]:
+    yield max(FEWEST_BASELINE_ROWS, int(budget * rows)), tests
+
+
+def _linear_shares(train: Dataset, values: Floats) -> Floats:
+    from sklearn.linear_model import LogisticRegression  # Agents never need it.
+
+    count, rng = len(train.labels), np.random.default_rng(0)
+    features = standardise(np.vstack([train.values, values]), train.arity, count, rng)
+    with one_thread(), warnings.catch_warnings(action="ignore"):
+        model = LogisticRegression(tol=1e-3).fit(features[:count], train.labels)
+        shares = np.zeros((len(values), train.n_classes))
+        shares[:, model.classes_] = model.predict_proba(features[count:])
+    return shares

@@ -1,0 +1,64 @@
+"""What all reductions share: each team holds a part of the kept rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ateam.dataset import Ints, Rows
+from ateam.errors import InputError
+from ateam.reduction.growth import NO_ROWS
+from ateam.training import Training
+from ateam_agents.learners.base import Learner
+from ateam_launch.plans.base import Choice, Fit, History, Method
+from ateam_launch.settings import Settings
+
+
+class ReducePlan(Method):
+    def __init__(
+        self, training: Training, settings: Settings, learner: Learner, teams: int = 1
+    ) -> None:
+        settings = replace(settings, keep=rows_to_keep(training, settings))
+        super().__init__(training, settings, teams)
+        self.learner = learner
+        self.included = NO_ROWS if training.included is None else training.included
+        learner.try_out(self.data.take(self.stratified(self.keep, self.rng("trial"))))
+
+    def choices(self, history: History, searched: bool) -> list[Choice]:
+        by_team = (
+            [s for s in standings if s is not None] for standings in zip(*history, strict=True)
+        )
+        return [
+            Choice(team, standings[-1].individuals[0] if searched else standings[0].start)
+            for team, standings in enumerate(by_team)
+        ]
+
+    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
+        return Fit(choices, None, hurried)
+
+
+def rows_to_keep(training: Training, settings: Settings) -> int:
+    """`keep` as a count, which must have room for the included rows and for every class."""
+    labels = training.data.labels
+    keep, least = settings.rows_to_keep(len(labels), len(np.unique(labels))), fewest_rows(training)
+    if training.included is not None and keep < least:
+        count = len(training.included)
+        others = f", and {least - count:,} other class(es) need a row each" * (least > count)
+        raise InputError(
+            f"keep asks for {keep:,} rows, but {count:,} are included{others}; "
+            f"keep at least {least:,}"
+        )
+    return keep
+
+
+def fewest_rows(training: Training) -> int:
+    """The included rows, and one of every other class."""
+    labels, included = training.data.labels, training.included
+    included = NO_ROWS if included is None else included
+    return len(included) + len(np.setdiff1d(labels, labels[included]))
+
+
+def starting_clusters(first: Rows, candidates: int) -> Ints:
+    """Clusters from which only one first individual can be drawn: the given candidates."""
+    clusters = np.full(candidates, -1, np.int32)
+    clusters[first] = np.arange(len(first))
+    return clusters
