@@ -5,8 +5,10 @@ from abc import ABCMeta, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 
 from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
@@ -67,6 +69,16 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities of shape (rows, classes), in the order of `classes_`."""
         return self._fitted().predict_proba(self.schema_.encode(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on these rows. A categorical y may hold fractions or ranges, as in `fit`."""
+        if not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+            return super().score(X, y, sample_weight)
+        classes, labels = encode_labels(y)
+        known = {label: at for at, label in enumerate(classes.tolist())}
+        places = np.array([known.get(label, -1) for label in self.classes_.tolist()])
+        predicted = places[self._fitted().predict(self.schema_.encode(X))]
+        return accuracy_score(labels, predicted, sample_weight=sample_weight)
 
     @property
     def n_nodes_(self) -> int:

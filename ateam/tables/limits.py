@@ -29,6 +29,6 @@ def check_memory(needed: float, mend: str = IN_PARTS) -> None:
     free = free_memory()
     if needed > free:
         raise InputError(
-            f"the table needs at least {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB "
+            f"the table needs at least {needed / 1e6:,.0f} MB of memory and {free / 1e6:,.0f} MB "
             f"are free; {mend}"
         )

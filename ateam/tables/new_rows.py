@@ -14,7 +14,7 @@ from ateam.errors import InputError
 from ateam.interrupts import interruptible
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
-from ateam.tables.formats.source import JOINED, Cells, Options, Source, distinct_names
+from ateam.tables.formats.source import JOINED, Cells, Options, Source
 from ateam.tables.inference.cells import loose_key
 from ateam.tables.inference.types import ColumnReader
 from ateam.tables.loading import load_batches, load_rows
@@ -150,11 +150,9 @@ def _match(source: Source, schema: Schema) -> tuple[list[int | None], int | None
     wanted.append(schema.target or "")
     taken = {column.name for column in schema.columns} | {schema.target or ""}
     found = _by_name(wanted, source.names, taken)
-    # Of two files, one may have several lines of names and the other only one of those lines.
-    others = [_by_name(wanted, distinct_names(line), taken) for line in source.header_lines]
-    for line in 0, -1:
-        others.append(_by_name([name.split(JOINED)[line] for name in wanted], source.names, taken))
-    for places in found, *others:
+    # The training file may have had several lines of names, and this one only the first or last.
+    parts = ([name.split(JOINED)[line] for name in wanted] for line in (0, -1))
+    for places in found, *(_by_name(names, source.names, taken) for names in parts):
         if len(set(places[:-1]) - {None}) == len(wanted) - 1:
             return places[:-1], places[-1]
     missing = [name for name, at in zip(wanted[:-1], found, strict=False) if at is None]

@@ -127,7 +127,7 @@ def _default_target(source: Source, free: list[int]) -> int:
 
     def is_named(at: int) -> bool:
         name = source.names[at].casefold()
-        return not {*(name.split(JOINED) if source.header_lines else [name])}.isdisjoint(
+        return not {*(name.split(JOINED) if source.header_lines > 1 else [name])}.isdisjoint(
             TARGET_NAMES
         )
 

@@ -38,7 +38,7 @@ class Delimited(TextSource):
         sample = [[cell.strip() for cell in self.split(raw)] for _, raw in records]
         _refuse_quoted_lines(records, sample)
         start, end, self.names = find_header(sample, [n for n, _ in records], options)
-        self.note_header(sample[start:end], f"line {records[start][0]:,}" if start else "")
+        self.note_header(end - start, f"line {records[start][0]:,}" if start else "")
         self._head_cells = sample[start:end]
         self._heads = [raw for _, raw in records[start:end]]
         self.head, self.first_line = "".join(self._heads), records[start][0]
@@ -131,7 +131,9 @@ class Delimited(TextSource):
 
     def load(self, text: Set[int]) -> pd.DataFrame:
         check_rows(self)
-        if self._survey_bytes():  # Given a path, pandas parses on all cores.
+        if not self._starts_whole(self._lines()):
+            frame = None
+        elif self._survey_bytes():  # Given a path, pandas parses on all cores.
             frame = self._parse_lines(self.path, text, skiprows=self.first_line - 1)
         else:
             frame = self._parse_lines(self._blocks, text)
@@ -147,12 +149,18 @@ class Delimited(TextSource):
         skipped: Counter[str] = Counter()
         for batch in in_batches(lines, rows):
             block = "".join([line for _, line in batch]).replace("\r\n", "\n").replace("\r", "\n")
-            frame = self._parse_lines(partial(self._counted, [block]), text)
+            blocks = partial(self._counted, [block])
+            frame = self._parse_lines(blocks, text) if self._starts_whole(batch) else None
             if frame is None:
                 records = list(self._rows(self._records_from(batch, lines), skipped))
                 frame = self._parse_rows(records.__iter__, len(records), text)
             yield frame
         self._note(skipped)
+
+    def _starts_whole(self, lines: Iterable[tuple[int, str]]) -> bool:
+        """pandas cuts a long first line short, and a short line could even out the count."""
+        first = next((line for _, line in lines if line.strip()), None)
+        return first is not None and len(self.split(first)) == len(self.names)
 
     def _records_from(
         self, batch: list[tuple[int, str]], rest: Iterator[tuple[int, str]]

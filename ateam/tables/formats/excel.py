@@ -42,7 +42,7 @@ class Workbook(Source):
         lines, rows, merges = self._read()
         sample = [[as_text(cell) for cell in cells] for cells in rows[:300]]
         start, self._start, self.names = find_header(sample, lines, options)
-        self.note_header(sample[start : self._start], f"row {lines[start]:,}" if start else "")
+        self.note_header(self._start - start, f"row {lines[start]:,}" if start else "")
         body = self._body(lines, rows, merges)
         self.decimal = self.decimal or usual_decimal(body[:300], self.names, wary=True)
         self._unloaded: list[list[Any]] | None = body

@@ -70,6 +70,10 @@ def _problem(error: BaseException) -> str:
         return f"it does not fit in memory; {IN_PARTS}"
     if isinstance(error, OSError) and error.strerror:
         return f"it cannot be read ({error.strerror})"
+    if "Cell limit exceeded" in str(error):  # calamine's, which has no class of its own
+        return (
+            "its sheet spans too many cells; delete stray cells far from the table, or save as CSV"
+        )
     # The libraries' own errors share no base class. calamine may even raise a Rust panic.
     library = type(error).__module__.partition(".")[0].lstrip("_")
     parsers = ("csv", "pandas", "pyarrow", "pyo3_runtime", "python_calamine", "zipfile", "zlib")

@@ -66,7 +66,7 @@ class Source:
     has_header = True
     target: int | None = None  # the column that the format itself marks as the class
     index: Set[int] = frozenset()  # columns that the format marks as naming the rows
-    header_lines: Sequence[Sequence[str]] = ()  # the cells of a header that has several lines
+    header_lines = 1  # that the names come from
 
     def __init__(self, path: Path, options: Options) -> None:
         self.path = path.absolute()
@@ -77,15 +77,14 @@ class Source:
         self.stamp = stamp(path)
         self._numerals: dict[str, Numerals] = {}
 
-    def note_header(self, lines: Sequence[Sequence[str]], below_notes: str) -> None:
-        """Record the header's lines. `below_notes` is where it starts, if not at the top."""
-        self.has_header = bool(lines)
+    def note_header(self, lines: int, below_notes: str) -> None:
+        """Record a count of header lines. `below_notes` is where it starts, if not at the top."""
+        self.has_header, self.header_lines = lines > 0, lines
         if below_notes:
             self.notices.append(f"Skipped the notes above {below_notes}.")
-        if len(lines) > 1:
-            self.header_lines = lines
+        if lines > 1:
             self.notices.append(
-                f"The column names come from {len(lines)} lines; --header takes only one."
+                f"The column names come from {lines} lines; --header takes only one."
             )
 
     def load(self, text: Set[int]) -> pd.DataFrame:

@@ -26,7 +26,10 @@ _MICROSECOND = datetime.timedelta(microseconds=1)
 _CYCLE = 146_097  # days in 400 years, after which the calendar repeats
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
-_MONTH = rf"(?P<m>{'|'.join(_MONTHS)})[a-z]*\.?"
+_MONTH = (
+    r"(?P<m>jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
+    r"|oct(ober)?|nov(ember)?|dec(ember)?)\.?"
+)
 _ORDINAL = r"(?P<d>\d\d?)(st|nd|rd|th|\.)?"
 _PLAIN_DAYS = [
     re.compile(form, re.I | re.A)
@@ -47,7 +50,7 @@ _ORDERED_DAY = re.compile(
 _WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.I)
 _CLOCK = re.compile(
     r"((?P<days>\d{1,6}) days?,? )?(?P<h>\d{1,4})"
-    r"(:(?P<m>[0-5]\d)(:(?P<s>[0-5]\d|60)([.,](?P<part>\d+))?)?)?"
+    r"([:h](?P<m>[0-5]\d)(:(?P<s>[0-5]\d|60)([.,](?P<part>\d+))?)?)?"
     r"[ \xa0\u202f]?((?P<half>[ap])\.?m\.?)?"
     r" ?(z|utc|gmt)?((?P<sign>[+-])(?P<zone_h>\d\d):?(?P<zone_m>\d\d)?)?",
     re.I | re.A,
@@ -179,7 +182,7 @@ def _day(text: str, order: str) -> int | None:
 
 
 def _count_days(fields: dict[str, str]) -> int | None:
-    year, month = int(fields["y"]), fields["m"].lower()
+    year, month = int(fields["y"]), fields["m"][:3].lower()
     if len(fields["y"]) <= 2:
         year += 2000 if year < 50 else 1900
     number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)

@@ -120,6 +120,15 @@ def test_a_sheets_text_shows_its_decimal_mark(tmp_path):
         read([1, 2, 3])
 
 
+def test_a_stray_cell_far_from_the_table_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        page = book.add_worksheet()
+        page.write("A1", "x")
+        page.write("XFD1048576", "oops")
+    with pytest.raises(InputError, match="stray cells"):
+        read_table(tmp_path / "far.xlsx")
+
+
 FULL_DISK = """
 import resource, signal, pandas
 from ateam.errors import InputError

@@ -25,12 +25,12 @@ def table_of(save, cells, name="table.csv", **options):
 @pytest.mark.parametrize(
     ("form", "expected"),
     [
-        *((form, DAYS) for form in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y")),
+        *((form, DAYS) for form in ("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m-%d-%Y", "%d.%m.%y")),
         *((form, DAYS) for form in ("%y-%m-%d", "%d %b %Y", "%A, %B %d, %Y", "%d-%b-%y", "%d%b%Y")),
         *((form, SECONDS / 86400) for form in ("%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p")),
         ("%d.%m.%Y %H:%M:%S +0130", (SECONDS - 5400) / 86400),
         ("%Y-%m-%d %H:%M:%S-02:00", (SECONDS + 7200) / 86400),
-        *((form, CLOCK) for form in ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S%p")),
+        *((form, CLOCK) for form in ("%H:%M", "%Hh%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S%p")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -115,7 +115,9 @@ def test_a_stray_cell_among_dates_or_times_is_named(save):
     assert "'closed' is not one" in table.notices[-1] and table.schema.arity[1] == 41
 
 
-@pytest.mark.parametrize("cells", [["09:00-17:00", "10:00-18:00"], ["1.2.10", "1.3.11"]])
+@pytest.mark.parametrize(
+    "cells", [["09:00-17:00", "10:00-18:00"], ["1.2.10", "1.3.11"], ["Junior 2020", "Mayor 2021"]]
+)
 def test_spans_and_versions_are_no_dates(save, cells):
     assert table_of(save, cells).schema.arity[1] == 2
 

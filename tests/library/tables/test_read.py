@@ -125,6 +125,7 @@ MEASURED = "".join(f"{n * 37 % 101}.5,{n % 2}\n" for n in range(40))
         (CLEAN + "1,2,red,no,5\n" + BODY, {}, "line 26 has 5 cell"),
         (CLEAN + '1,"2,3",no\n', {}, "line 26 has 3 cell"),
         (CLEAN + "1,2,no\n1,2,red,no,5\n", {}, "line 26 has 3 cell"),
+        (HEAD + "1,2,red,no,5\n" + BODY + "1,2,no\n", {}, "line 2 has 5 cell"),
         ("1,2\n" + BODY, {}, "line 1 has 2 cell"),
         (CLEAN + '1,2,"red,no\n' + BODY + '1,2,"red,no\n', {}, "line 26 opens a quote"),
         ("x,y\n\n" + MEASURED + "oops,1\n", {}, "line 43: column 'x'.*'oops'.*--nominal"),

@@ -100,7 +100,7 @@ def test_na_is_a_category_only_among_codes_like_it():
         (np.ones(3), "Reshape your data"),
         (np.ones((3, 0)), r"0 feature\(s\)"),
         (np.ones((2, 2), complex), "Complex data not supported"),
-        (sparse.coo_array((10**7, 10**5)), "GB of memory.*sparse X"),
+        (sparse.coo_array((10**7, 10**5)), "MB of memory.*sparse X"),
         ([[1, 2], [3]], "differ in length"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "share a name"),
         (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
@@ -166,6 +166,9 @@ def test_categories_and_text_are_always_classes():
         classes, codes = encode_labels(labels)
         assert len(classes) == 214 and classes[codes].tolist() == list(labels)
     assert encode_labels(pd.cut([1, 7], [0, 5, 9]))[0].tolist() == ["(0, 5]", "(5, 9]"]
+    X = np.arange(1.0, 9)[:, None]
+    for ranges in pd.cut(X[:, 0], 2), pd.cut(X[:, 0], 2, labels=[0.5, 1.5]):
+        assert C45Classifier().fit(X, ranges).score(X[[0, 7, 7]], ranges[[0, 7, 0]]) == 2 / 3
     assert len(encode_labels([*range(300)] * 3)[0]) == 300
 
 
