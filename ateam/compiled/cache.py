@@ -5,6 +5,7 @@ write to, and has an index that two writers can corrupt. This one takes its plac
 internals, which is why pyproject.toml bounds numba's version.
 """
 
+import gc
 import hashlib
 import logging
 import os
@@ -44,10 +45,27 @@ def keep_on_disk(dispatcher: Any) -> None:
     load_or_compile = dispatcher.compile
 
     def compile_in_turn(signature: Any) -> Any:
-        with interruptible(), global_compiler_lock, store.turn_to_compile(signature):
+        with (
+            interruptible(),
+            global_compiler_lock,
+            store.turn_to_compile(signature),
+            _no_collection(),
+        ):
             return load_or_compile(signature)
 
     dispatcher.compile = compile_in_turn
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Pause the garbage collector, which would take a tenth of the time of a compilation."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 class _KernelCache(NullCache):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from ateam.compiled.cache import keep_on_disk
+from ateam.compiled.steps import StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +21,8 @@ _njit: Any = numba.njit  # Its annotations lack some of these options.
 
 def step(function: Function) -> Function:
     """Compile a function that only other compiled code calls. It cannot allocate arrays."""
-    return cast(Function, _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+    return cast(Function, _njit(**options, **_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:
