@@ -1,9 +1,11 @@
 """The default ensemble as text: its derived features, its trees' votes and its rule for gaps."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ateam.dataset import Records
 from ateam.ensembles.sparse import SparseEnsemble
 from ateam.ensembles.sparse_predicting import GAP, NUMBER
 from ateam.models.model import Model
@@ -75,8 +77,9 @@ class _Text:
         if named:
             return _membership(self.columns[column], self.named[split], holds)
         sign, (term, *_) = ">" if holds else "<=", self.terms[feature]
+        threshold = _rounded(threshold, self.terms[feature])
         if feature in self.derived:
-            return f"{self.derived[feature]} {sign} {cut(threshold, None)}"
+            return f"{self.derived[feature]} {sign} {threshold:.15g}"
         tested = self.columns[term["column"]]
         if term["category"] == NUMBER or not 0 <= threshold < 1:
             return f"{self.cell(term)} {sign} {cut(threshold, tested)}"
@@ -106,6 +109,12 @@ class _Text:
             shift = f"{'-' if constants[source] >= 0 else '+'} {abs(constants[source]):.7g}"
             parts.append(_signed(weight, f"({self.columns[source].name} {shift})"))
         return " ".join(parts)
+
+
+def _rounded(threshold: float, terms: Records) -> float:
+    """To 5 digits of its distance from the feature's mean, so a timestamp keeps more digits."""
+    distance = abs(threshold - float(terms["weight"] @ terms["mean"]))
+    return round(threshold, 4 - math.floor(math.log10(distance))) if distance else threshold
 
 
 def _membership(column: Column, codes: Iterable[int], holds: bool) -> str:

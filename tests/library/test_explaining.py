@@ -21,7 +21,7 @@ ARITY = np.array([0, 3, 0, 0, 70, 0], np.int32)
 
 
 def loan_model():
-    """Two trees: `income - 2 * debt > 10`, with a split on `job` beneath it; and `debt > 5`."""
+    """Two trees: `income - 2 * debt > 10`, with a split on `job` beneath it; and `debt > 5.5`."""
     columns = (
         Column("id", "ignored"),
         Column("income", "numeric"),
@@ -34,7 +34,7 @@ def loan_model():
         2,
         Fills(np.array([20.0, 5, 3, 40]), np.array([(1, 0, 0.25)], FILL_TERM)),
         np.array([(0, 0, NUMBER, 1, 20), (0, 1, NUMBER, -2, 5), (1, 1, NUMBER, 1, 5)], TERM),
-        np.array([(0, 0, -1, 0, 10), (2, -1, 2, 2, 0), (0, 1, -1, 0, 5)], SPLIT),
+        np.array([(0, 0, -1, 0, 10), (2, -1, 2, 2, 0), (0, 1, -1, 0, 5.50000003)], SPLIT),
         np.array([1, 3], np.int32),
         np.array([(0, 1, -1), (2, 1, 2), (4, 1, 1), (6, 1, -0.5)], VOTE),
         np.array([1, 0.5, 0.5, 0.25, 0.25, 0.8, 0.2]),
@@ -71,8 +71,8 @@ def test_the_text_gives_the_votes_that_the_model_uses():
         "|   job in {nurse, (missing or unseen)} (25%): yes +1",
         "",
         "Tree 2 (3 nodes)",
-        "debt <= 5 (80%)",
-        "debt > 5 (20%): yes -0.5",
+        "debt <= 5.5 (80%)",
+        "debt > 5.5 (20%): yes -0.5",
         "",
         "A missing value, or a category that training never saw, counts as",
         "income = 20",

@@ -6,12 +6,13 @@ seldom guesses wrongly. Users' text stands only in string literals.
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from string import Template
 
 import numpy as np
 
 from ateam.models.export.lowering import Program
-from ateam.text import printable
+from ateam.text import counted, printable
 
 _HEADER = Template("""\
 /* A classifier of $size numbers, exported by ateam. It allocates nothing. Link with -lm.
@@ -208,21 +209,23 @@ def _write_values(program: Program, body: _Body) -> None:
             set_size=[len(own.codes) for own in sets],
             member=[code for own in sets for code in own.codes],
         )
-    if sums:
+    # With a loop for each length of sum, the compiler can unroll the terms.
+    for length, group in groupby(sums, len):
+        terms = [term for own in group for term in own]
+        count, weight, summed = len(terms) // length, f"weight_{length}", f"summed_{length}"
         body.step(
             f"""
-            /* Weighted sums of all those. */
-            for (long at = 0, term = 0; at < {len(sums)}; at++) {{
-                real sum = 0;
-                for (long end = term + sum_size[at]; term < end; term++)
-                    sum += (real)weight[term] * value[summed[term]];
+            /* Weighted sums of {counted(length, "value")}. */
+            for (long at = 0, term = 0; at < {count}; at++, term += {length}) {{
+                real sum = (real){weight}[term] * value[{summed}[term]];
+                for (long more = 1; more < {length}; more++)
+                    sum += (real){weight}[term + more] * value[{summed}[term + more]];
                 value[{first_sum} + at] = sum;
             }}
             """,
-            sum_size=[len(terms) for terms in sums],
-            summed=[place for terms in sums for place, _ in terms],
-            weight=[weight for terms in sums for _, weight in terms],
+            **{summed: [place for place, _ in terms], weight: [factor for _, factor in terms]},
         )
+        first_sum += count
 
 
 def _write_scores(program: Program, body: _Body) -> None:

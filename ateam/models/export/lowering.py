@@ -58,7 +58,7 @@ class Program:
     nominals: list[Nominal]
     gaps: list[int]  # places in `numbers`
     sets: list[CategorySet]
-    sums: list[Terms]
+    sums: list[Terms]  # the shortest first
     splits: list[Split]
     base: list[float]  # each class's vote on node 0, which every row reaches
     votes: list[list[dict[int, float]]]  # by class, then for each tree that has any, then by node
@@ -109,6 +109,7 @@ def lower(ensemble: SparseEnsemble, columns: Sequence[Column], classes: np.ndarr
     for key, (feature, _, _, weight, _) in zip(of_terms, terms, strict=True):
         features[feature] += ((places[key], weight),)
     sums = list(dict.fromkeys(own for own in features if len(own) > 1 or own[0][1] != 1))
+    sums.sort(key=len)
     of_sums = {own: len(places) + at for at, own in enumerate(sums)}
     of_features = [of_sums.get(own, own[0][0]) for own in features]
     return Program(
