@@ -223,7 +223,7 @@ def _write_values(program: Program, body: _Body) -> None:
                 value[{first_sum} + at] = sum;
             }}
             """,
-            **{summed: [place for place, _ in terms], weight: [factor for _, factor in terms]},
+            **dict(zip((summed, weight), zip(*terms, strict=True), strict=True)),
         )
         first_sum += count
 
