@@ -136,7 +136,7 @@ from ateam.tables.write import write_frame
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 for limit, rows in (100, 1), (100, 5000), (3000, 1), (20_000, 5000):
     for name in "out.xlsx", "out.parquet", "out.csv.gz":
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
         try:
             write_frame(pandas.DataFrame({"x": [n / 7 for n in range(rows)]}), name)
         except InputError as error:
