@@ -46,6 +46,7 @@ def sql_query(program: Program, name: str, table: str) -> str:
         [
             f"-- A classifier of {program.size:,} numbers, exported by ateam. A gap is NULL.",
             "-- A date is a number of days since 1970, and a time of day one of seconds.",
+            "-- In PostgreSQL, SET jit = off first: compiling the trees can take minutes.",
             "SELECT t.*,",
             _listed({"prediction": "s.prediction", **shares}),
             f"FROM {source} LEFT JOIN (",
