@@ -19,6 +19,7 @@ from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedTrees
 
 _FEWEST_TREES, _MOST_TREES = 20, 100  # of the forest; rounds of boosting
 _FEWEST_ROWS = 1000
+_LEEWAY = 1.25  # A table that is only so much over the budget is still taken whole.
 _FOREST_WORK = 1.8e6  # rows times trees, with 16 columns and few classes
 _BOOSTING_WORK = 1.2e7  # likewise
 # A forest is as good on smaller tables, and much quicker with more classes.
@@ -54,7 +55,7 @@ def strong_model(
     if not weights.all():
         train, weights = train.take(np.flatnonzero(weights)), weights[weights > 0]
     count = max(int(budget * work / _FEWEST_TREES), least_rows, _FEWEST_ROWS)
-    if count < len(weights):
+    if _LEEWAY * count < len(weights):
         some = stratified_sample(train.labels, count, rng)
         train, weights = train.take(some), weights[some]
     trees = int(np.clip(budget * work / len(weights), _FEWEST_TREES, _MOST_TREES))
