@@ -55,6 +55,15 @@ def row_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
+def row_groups(groups: Any, n_rows: int) -> np.ndarray:
+    """scikit-learn's `groups`, numbered from 0. Rows with a gap form one group."""
+    import pandas as pd  # The light commands check settings too.
+
+    if np.shape(groups) != (n_rows,):
+        raise InputError(f"groups has shape {np.shape(groups)}; give one for each row")
+    return pd.factorize(np.asarray(groups), use_na_sentinel=False)[0].astype(np.int32)
+
+
 def seed_from(random_state: Any) -> int:
     """A seed from scikit-learn's `random_state`: None, a whole number or a numpy generator."""
     if isinstance(random_state, np.random.Generator):

@@ -102,26 +102,44 @@ def as_bits(context: Any, condition: Any) -> Any:
     return types.int64(condition), emit
 
 
+def _folding(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
+    """A function that folds a vector of floats in halves, whose width is a power of 2."""
+
+    def fold(context: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes, half = args[0], vector.width
+            while half := half // 2:
+                low, high = (
+                    builder.shuffle_vector(lanes, lanes, ir.VectorType(_INDEX, half)(list(part)))
+                    for part in (range(half), range(half, 2 * half))
+                )
+                lanes = combine(builder, low, high)
+            return builder.extract_element(lanes, _INDEX(0))
+
+        return vector.dtype(vector), emit
+
+    return _intrinsic(fold)
+
+
+# The smallest of lanes with no NaN, and the sum of the lanes.
+least = _folding(lambda builder, x, y: builder.select(builder.fcmp_ordered("<", x, y), x, y))
+total = _folding(ir.IRBuilder.fadd)
+
+
 @_intrinsic
-def least(context: Any, vector: Any) -> Any:
-    """The smallest of a vector of floats with no NaN, whose width is a power of 2."""
+def root(context: Any, vector: Any) -> Any:
+    """The square roots of float32 lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        lanes, half = args[0], vector.width
-        while half := half // 2:
-            low, high = (
-                builder.shuffle_vector(lanes, lanes, ir.VectorType(_INDEX, half)(list(part)))
-                for part in (range(half), range(half, 2 * half))
-            )
-            lanes = builder.select(builder.fcmp_ordered("<", low, high), low, high)
-        return builder.extract_element(lanes, _INDEX(0))
+        kind, name = ir.FunctionType(args[0].type, [args[0].type]), f"llvm.sqrt.v{vector.width}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return vector.dtype(vector), emit
+    return vector(vector), emit
 
 
 @_intrinsic
-def add_high_squares(context: Any, total: Any, values: Any) -> Any:
-    """`total + (values ** 2 >> 16)` on lanes of int16, stopping at the largest int16."""
+def add_high_squares(context: Any, sums: Any, values: Any) -> Any:
+    """`sums + (values ** 2 >> 16)` on lanes of int16, stopping at the largest int16."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = args[0].type
@@ -132,7 +150,7 @@ def add_high_squares(context: Any, total: Any, values: Any) -> Any:
         )
         return builder.call(add, [args[0], builder.trunc(high, kind)])
 
-    return total(total, values), emit
+    return sums(sums, values), emit
 
 
 @_intrinsic

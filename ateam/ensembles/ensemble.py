@@ -82,6 +82,15 @@ class Ensemble:
         # A nominal split has votes too, for the categories that have no branch.
         return int(tests + 2 * further_terms + np.count_nonzero(votes[~numeric]))
 
+    @property
+    def base(self) -> Floats:
+        """The votes that belong to no tree, of which this kind of ensemble has none."""
+        return np.zeros(self._packed.votes.shape[1])
+
+    def tree_scores(self, tree: int, values: Floats) -> Floats:
+        """The votes of one tree, (rows, classes)."""
+        return self.subset([tree]).scores(values)
+
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
         if values.shape[1] < self._n_columns:

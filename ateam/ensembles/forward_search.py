@@ -7,6 +7,7 @@ import numpy as np
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 
 _VOTES = 8_000_000  # trees times rows times classes; beyond that, a sample of the rows serves
 _FEWEST_ROWS = 100
@@ -21,20 +22,27 @@ class Ranking(NamedTuple):
         return self.order[: n_trees or int(self.errors.argmin()) + 1].tolist()
 
 
-def forward_search(ensemble: Ensemble, data: Dataset, seen: np.ndarray | None = None) -> Ranking:
+def forward_search(
+    ensemble: Ensemble | SparseEnsemble, data: Dataset, seen: np.ndarray | None = None
+) -> Ranking:
     """Rank the trees on some rows. A tree has no vote on those that `seen` (trees, rows) flags."""
-    n_trees = len(ensemble.members)
+    n_trees = ensemble.n_trees
     size = max(_FEWEST_ROWS, _VOTES // (n_trees * data.n_classes))
     rows = np.sort(np.random.default_rng(0).permutation(len(data.labels))[:size])
     data = data.take(rows)
     votes = np.empty((n_trees, data.n_classes, len(rows)), np.float32)
-    for tree, member in enumerate(ensemble.members):
-        votes[tree] = Ensemble([member]).scores(data.values).T
+    for tree in range(n_trees):
+        votes[tree] = ensemble.tree_scores(tree, data.values).T
+    if isinstance(ensemble, SparseEnsemble):
+        votes -= votes.mean(axis=2, keepdims=True)
     if seen is not None:
         votes *= ~seen[:, None, rows]
     # From here on, a vote is a class's lead over the row's true one.
     votes -= votes[:, data.labels, np.arange(len(rows))][:, None]
-    leads = np.zeros(votes.shape[1:], np.float32)
+    base = ensemble.base
+    if isinstance(ensemble, SparseEnsemble):  # A tree that is left out leaves its mean behind.
+        base = ensemble.scores(data.values).mean(axis=0)
+    leads = (base[:, None] - base[data.labels]).astype(np.float32)
     leads[data.labels, np.arange(len(rows))] = -np.inf
     ranking = Ranking(np.arange(n_trees, dtype=np.int32), np.empty(n_trees))
     _rank(votes, leads, np.empty(len(rows), np.float32), ranking)

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.jit import step
-from ateam.dataset import Floats, Ints, Records
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Dataset, Floats, Ints, Records, Rows
 
 FILL_TERM = np.dtype([("column", "<i4"), ("source", "<i4"), ("weight", "<f4")])
+_MOST_SOURCES = 4
+_LEAST_GAIN = 0.04  # the share of a column's variance that one more source must explain
+_RIDGE = 0.1  # It spreads the weight over several sources, of which some may be gaps too.
 
 
 class Fills(NamedTuple):
@@ -22,6 +25,50 @@ class Fills(NamedTuple):
 
     constants: Floats  # (columns,)
     terms: Records  # of FILL_TERM, in order of their column; sources are numeric columns
+
+    @classmethod
+    def constant(cls, constants: Floats) -> "Fills":
+        return cls(constants, np.empty(0, FILL_TERM))
+
+
+def fit_fill_terms(data: Dataset, constants: Floats, columns: Rows) -> Records:
+    """For each numeric one of some columns, a linear guess from the few that tell most about it."""
+    columns, terms = columns[data.arity[columns] == 0], []
+    with np.errstate(all="ignore"):
+        centred = np.nan_to_num(data.values[:, columns] - constants[columns])
+        spreads = np.sqrt((centred * centred).mean(axis=0))
+        usable = (spreads > 1e-15) & (spreads < 1e15)
+    columns, spreads = columns[usable], spreads[usable]
+    scaled = (centred[:, usable] / spreads).clip(-4, 4)
+    products = scaled.T @ scaled / len(scaled)
+    ridged = products + _RIDGE * np.eye(len(columns))
+    for place, column in enumerate(columns):
+        sources, weights = list[int](), np.empty(0)
+        while len(sources) < _MOST_SOURCES:
+            shared = np.linalg.solve(ridged[np.ix_(sources, sources)], ridged[sources])
+            left = ridged.diagonal() - (shared * ridged[sources]).sum(axis=0)
+            gains = (products[place] - weights @ products[sources]) ** 2 / left.clip(_RIDGE)
+            gains[[place, *sources]] = 0
+            if gains.max() < _LEAST_GAIN:
+                break
+            sources.append(int(gains.argmax()))
+            weights = np.linalg.solve(ridged[np.ix_(sources, sources)], products[place, sources])
+        raw = weights * spreads[place] / spreads[sources]
+        terms += [(column, *term) for term in zip(columns[sources], raw, strict=True)]
+    return np.array(terms, FILL_TERM)
+
+
+def filled(fills: Fills, arity: Ints, values: Floats) -> Floats:
+    """A copy of some rows, with their gaps filled."""
+    copy = np.empty(values.shape)
+    _fill_rows(fills, arity, values, copy)
+    return copy
+
+
+@kernel
+def _fill_rows(fills: Fills, arity: Ints, values: Floats, copy: Floats) -> None:
+    for row in range(len(values)):
+        fill_row(fills, arity, values[row], copy[row])
 
 
 @step

@@ -80,6 +80,16 @@ class SparseEnsemble:
         """The tree, from 0, to which each split belongs."""
         return np.cumsum(self.splits["parent"] == 0) - 1
 
+    @property
+    def base(self) -> Floats:
+        """The votes of node 0, (classes,)."""
+        votes = self.votes[self.votes["node"] == 0]
+        return np.bincount(votes["label"], votes["value"], self.n_classes).astype(np.float64)
+
+    def tree_scores(self, tree: int, values: Floats) -> Floats:
+        """The votes of one tree, (rows, classes)."""
+        return self.subset([tree]).scores(values) - self.base
+
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
         if values.shape[1] != len(self.arity):

@@ -15,8 +15,8 @@ from ateam.dataset import Dataset, Floats
 from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
 from ateam.ensembles.ensemble import Ensemble
 from ateam.ensembles.explaining import contributions
-from ateam.ensembles.forward_search import forward_search
 from ateam.ensembles.importances import column_importances
+from ateam.ensembles.pruning import prune_trees
 from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.describe import tree_lines
@@ -123,14 +123,17 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
         Give rows that it was not fitted on. Without `n_trees`, it keeps the size of least error.
         """
-        ensemble = self._fitted()
-        assert isinstance(ensemble, Ensemble)
-        size = None if n_trees is None else whole("n_trees", n_trees, most=len(ensemble.members))
+        return self._with_fewer_trees(X, y, n_trees)[0]
+
+    def _with_fewer_trees(self, X: Any, y: Any, n_trees: int | None) -> tuple[Self, list[int]]:
+        """The pruned copy, and the places of its trees among the old ones."""
+        ensemble: Any = self._fitted()
+        size = None if n_trees is None else whole("n_trees", n_trees, most=ensemble.n_trees)
         smaller = copy.copy(self)
-        smaller.ensemble_ = ensemble.subset(forward_search(ensemble, self._encode(X, y)).best(size))
+        smaller.ensemble_, trees = prune_trees(ensemble, self._encode(X, y), None, size)
         for name in ("oob_score_", "oob_tree_accuracy_"):  # They were the whole forest's.
             smaller.__dict__.pop(name, None)
-        return smaller
+        return smaller, trees
 
     def diversity(self, X: Any, y: Any) -> Diversity:
         """The trees' `kappa` against the vote of the others, and their mean `tree_accuracy`."""

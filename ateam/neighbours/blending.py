@@ -6,7 +6,7 @@ every epoch leave it only the borders between the classes to learn.
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
 from ateam.neighbours.hvdm import Hvdm, embed
@@ -19,21 +19,34 @@ _TREES = 32
 class Blender:
     def __init__(self, data: Dataset, importance: Floats, hvdm: Hvdm, seed: int) -> None:
         self._data, self._odds = data, importance / importance.sum()
-        embedding = embed(hvdm, data.values)
-        k = min(_NEIGHBOURS, len(data.labels) - 1)
-        self._neighbours = nearest(embedding, embedding, k, skip_self=True).rows
+        self._partners = find_partners(data, hvdm, _NEIGHBOURS)
         self._forest = grow_forest(data, DESIGNS["fast-rotation-forest"], _TREES, seed, 1).ensemble
 
     def draw(self, count: int, rng: np.random.Generator) -> Dataset:
-        """Each cell lies between those of a row and of a near neighbour, or is one of the two."""
-        data = self._data
+        """Blends of random rows, with the forest's labels."""
         rows = rng.choice(len(self._odds), count, p=self._odds)
-        others = self._neighbours[rows, rng.integers(self._neighbours.shape[1], size=count)]
-        own, other = data.values[rows], data.values[others]
-        shares = rng.random(own.shape)
-        between = (1 - shares) * own + shares * other
-        values = np.where(
-            (data.arity > 0) | np.isnan(between), np.where(shares < 0.5, own, other), between
-        )
+        values = blend_rows(self._data, self._partners, rows, rng)
         labels = self._forest.predict(values)
-        return data._replace(values=values, labels=labels.astype(np.int32))
+        return self._data._replace(values=values, labels=labels.astype(np.int32))
+
+
+def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
+    """Each row's nearest others, (rows, at most `count`)."""
+    embedding = embed(hvdm, data.values)
+    return nearest(embedding, embedding, min(count, len(data.labels) - 1), skip_self=True).rows
+
+
+def blend_rows(
+    data: Dataset, partners: Ints, rows: Rows, rng: np.random.Generator, stretch: float = 0.0
+) -> Floats:
+    """Each cell lies between those of a row and of one of its partners, or is one of the two.
+
+    With `stretch`, a number may lie outside the two by up to that share of their distance.
+    """
+    others = partners[rows, rng.integers(partners.shape[1], size=len(rows))]
+    own, other = data.values[rows], data.values[others]
+    shares = rng.uniform(-stretch, 1 + stretch, own.shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        between = (1 - shares) * own + shares * other
+    copied = (data.arity > 0) | ~np.isfinite(between) | (own == other)
+    return np.where(copied, np.where(shares < 0.5, own, other), between)

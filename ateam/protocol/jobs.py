@@ -1,10 +1,12 @@
 """What the coordinator, the memory and the agents hand to each other.
 
-An individual is an int32 array of distinct row numbers of the training table, one per slot.
+An individual is an int32 array of distinct row numbers of the training table, one per slot. In the
+default ensemble, the *genes* of a tree that was grown on those rows follow them.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,11 +39,12 @@ class Rules:
 class Brief:
     """What the memory needs to know of a context: one team's orders for one epoch."""
 
-    size: int  # slots in an individual
+    size: int  # slots and genes in an individual
     total: int  # the fitness of an individual that gets every scoring row right
     jobs: int  # search jobs in the epoch, after job 0
     evaluations: int  # per search job
     patience: int  # the epoch ends early after this many evaluations with no better best
+    genes: int = 0  # whole numbers at the end of an individual, which the memory does not read
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,13 @@ class Context:
     brief: Brief
     options: Mapping[str, bool | int | float | str]
     arrays: Mapping[str, NDArray[np.generic]]  # contexts often share these very objects
+
+    def array(self, name: str, dtype: type, ndim: int = 1) -> Any:
+        """One of the arrays, as compiled code needs it. Raises KeyError or ValueError."""
+        if self.arrays[name].dtype != dtype or self.arrays[name].ndim != ndim:
+            raise ValueError(f"{name} has the wrong type")
+        # A read-only array would make numba compile every kernel again.
+        return np.require(self.arrays[name], requirements=["C", "W", "A", "E"])
 
 
 @dataclass(frozen=True, eq=False)

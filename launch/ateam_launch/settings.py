@@ -32,6 +32,7 @@ _PAPER: dict[str, Any] = {
 PRESETS: dict[str, dict[str, Any]] = {
     "default": _PAPER
     | {
+        "folds": 4,
         "population": 1,
         "iterations": None,
         "patience": None,
@@ -83,6 +84,7 @@ class Settings:
     width: int | None = None  # jobs in flight per team
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
     within: float | None = None  # of `reduce`, in place of `keep`: points below all rows
+    size: int | str = "auto"  # the most numbers in the default ensemble
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None
@@ -105,6 +107,18 @@ class Settings:
                 check, *arguments = _CHECKS[name]
                 object.__setattr__(self, name, check(name, value, *arguments))
         object.__setattr__(self, "keep", _checked_keep(self.keep))
+        if not (isinstance(self.size, str) and self.size == "auto"):
+            object.__setattr__(self, "size", whole("size", self.size, 1, 10**9))
+            if not self.sparse:
+                raise InputError(
+                    "size bounds only the default preset with its learned vote; "
+                    "leave out size, or preset and combine"
+                )
+
+    @property
+    def sparse(self) -> bool:
+        """Whether these settings make the default ensemble."""
+        return self.preset == "default" and self.combine in (None, "learned")
 
     def resolved(self) -> "Settings":
         """These settings, with the preset's in place of each None."""

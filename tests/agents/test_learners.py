@@ -19,7 +19,7 @@ from ateam_agents.learners import make_evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.searches import SEARCHES
-from ateam_agents.search.worker import Worker
+from ateam_agents.worker import Worker
 from made_up import awkward
 
 LEARNERS = {"c45": TreeOptions(), "full-grown": FULL_GROWN, "knn": None}

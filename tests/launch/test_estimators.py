@@ -21,7 +21,7 @@ from sklearn.svm import SVC
 
 from ateam import ATeamClassifier, ATeamSelector, C45Classifier, InputError, RunError
 from ateam.protocol.jobs import RESCORE
-from ateam_agents.search.worker import Worker
+from ateam_agents.worker import Worker
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
 from ateam_launch.coordinator.search import Deployment, search

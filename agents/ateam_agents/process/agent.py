@@ -21,7 +21,7 @@ from ateam_agents.process.connection import (
     RunOver,
     Unreachable,
 )
-from ateam_agents.search.worker import Worker
+from ateam_agents.worker import Worker
 
 LEAVE_SECONDS = 2.0  # for the server to confirm that the agent has left
 

@@ -26,7 +26,7 @@ from ateam.protocol.pipes import take_standard_input
 from ateam_agents.process.agent import Orders, run_agent
 from ateam_agents.process.array_cache import leave_all, sweep
 from ateam_agents.process.connection import EXIT_CODES
-from ateam_agents.search.worker import warm_up
+from ateam_agents.worker import warm_up
 
 MAX_FRUITLESS_DEATHS = 8  # of one slot's agents in a row, none of which finished a job
 POLL_SECONDS = 0.05
@@ -170,7 +170,7 @@ def main() -> None:
         host.exit(0)
 
     threading.Thread(target=listen, daemon=True).start()
-    warm_up()
+    warm_up(*sys.argv[1:])
     gc.freeze()  # Otherwise the collector would write to, and so copy, every shared page.
     given, token = json.loads(lines.get()), secrets.token_hex(8)
     common = Orders(

@@ -103,7 +103,7 @@ class Problem:
     def from_context(cls, context: Context) -> "Problem":
         """The inverse of `to_context`. It checks every index, since compiled code does not."""
         try:
-            problem = cls._parse(context.options, context.arrays)
+            problem = cls._parse(context)
             problem._check()
         except (IndexError, KeyError, TypeError, ValueError, InputError) as error:
             raise ProtocolError(f"a context is malformed: {error}") from error
@@ -112,12 +112,8 @@ class Problem:
         return problem
 
     @classmethod
-    def _parse(cls, options: Mapping[str, Any], arrays: Mapping[str, Any]) -> "Problem":
-        def array(name: str, dtype: type, ndim: int = 1) -> Any:
-            if arrays[name].dtype != dtype or arrays[name].ndim != ndim:
-                raise ValueError(f"{name} has the wrong type")
-            # A read-only array would make numba compile every kernel again.
-            return np.require(arrays[name], requirements=["C", "W", "A", "E"])
+    def _parse(cls, context: Context) -> "Problem":
+        options, arrays, array = context.options, context.arrays, context.array
 
         def dataset(prefix: str) -> Dataset:
             values = array(f"{prefix}values", np.float64, 2)

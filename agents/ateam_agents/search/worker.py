@@ -1,13 +1,12 @@
-"""Doing jobs. The same code runs in an agent's process and in the coordinator's."""
+"""Doing the jobs of a team that swaps prototypes for a learner."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
 from ateam.dataset import Dataset, Ints
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.protocol.jobs import (
-    KINDS,
     MAX_SWAPS,
     RESCORE,
     Context,
@@ -24,22 +23,19 @@ from ateam_agents.search.problem import Problem
 from ateam_agents.search.searches import SEARCHES
 
 _NO_SWAPS = np.empty((0, 2), np.int32)
-CACHED_CELLS = 4_000_000  # of the problems whose evaluators are kept; each takes some 50 bytes
 
 
-class Worker:
-    """Runs the jobs of one run, on one thread. It keeps only what it could fetch again."""
+class SwapWorker:
+    """Runs jobs in one context."""
 
-    def __init__(self, allow: tuple[str, ...] = ()) -> None:
-        self._allow = allow
-        self._cache: dict[int, tuple[int, Evaluator, Moves]] = {}  # by team, last used last
-        self._rng = np.random.Generator(np.random.PCG64(0))
-        self._rng_state = self._rng.bit_generator.state
+    def __init__(self, context: Context, allow: tuple[str, ...]) -> None:
+        problem = Problem.from_context(context)
+        self._evaluator = make_evaluator(problem, allow)
+        self._moves = Moves(self._evaluator)
+        self.cells = problem.candidates.values.size + problem.scoring.values.size
 
-    def run(self, job: Job, fetch: Callable[[], Context]) -> Result:
-        """Do a job. `fetch` gives its context, and is called only if that is not at hand."""
-        evaluator, moves = self._prepare(job.team, job.epoch, fetch)
-        rng, rows = self._seeded(job.seed), evaluator.problem.rows
+    def run(self, job: Job, rng: np.random.Generator) -> Result:
+        evaluator, moves, rows = self._evaluator, self._moves, self._evaluator.problem.rows
         evaluator.evaluations, evaluator.gains = 0, []
         if job.kind == RESCORE:
             individuals, fitness = _rescore(evaluator, moves, rng, job)
@@ -58,36 +54,14 @@ class Worker:
         found = rows.take(individuals)
         return Result(job.team, job.epoch, job.number, found, fitness, gains, evaluator.evaluations)
 
-    def fitness(self, team: int, epoch: int, fetch: Callable[[], Context], individual: Ints) -> int:
+    def fitness(self, individual: Ints) -> int:
         """An individual's true fitness, or 0 if it breaks the rules of the context."""
-        evaluator, moves = self._prepare(team, epoch, fetch)
+        evaluator, moves = self._evaluator, self._moves
         repaired = moves.repair(np.random.default_rng(0), individual)
         if not np.array_equal(evaluator.problem.rows[repaired], individual):
             return 0
         evaluator.load(repaired)
         return evaluator.fitness
-
-    def _seeded(self, seed: int) -> np.random.Generator:
-        """The worker's generator, started anew. Making one would take longer than a small job."""
-        self._rng_state["state"]["state"] = seed
-        self._rng.bit_generator.state = self._rng_state
-        return self._rng
-
-    def _prepare(
-        self, team: int, epoch: int, fetch: Callable[[], Context]
-    ) -> tuple[Evaluator, Moves]:
-        entry = self._cache.pop(team, None)
-        if entry is None or entry[0] != epoch:
-            while sum(_cells(kept.problem) for _, kept, _ in self._cache.values()) > CACHED_CELLS:
-                del self._cache[next(iter(self._cache))]
-            evaluator = make_evaluator(Problem.from_context(fetch()), self._allow)
-            entry = epoch, evaluator, Moves(evaluator)
-        self._cache[team] = entry
-        return entry[1:]
-
-
-def _cells(problem: Problem) -> int:
-    return problem.candidates.values.size + problem.scoring.values.size
 
 
 def _rescore(
@@ -121,13 +95,11 @@ def _merge(evaluator: Evaluator, moves: Moves, job: Job) -> int:
     return len(hints)
 
 
-def warm_up() -> None:
-    """Compile or load the kernels of the learners that are searched swap by swap."""
+def example_contexts() -> Iterator[Context]:
+    """Tiny contexts whose jobs call the kernels of the learners that go swap by swap."""
     rows = np.arange(8, dtype=np.int32)
     data = Dataset(np.arange(16.0).reshape(8, 2), rows % 2, np.zeros(2, np.int32), 2)
     hvdm = fit_hvdm(data)
     for learner in learner_names("swaps"):
         problem = Problem(rows, data, rows % 4, False, data, rows, hvdm, learner)
-        context, worker = problem.to_context(1, 1, 1), Worker()
-        for kind in KINDS:
-            worker.run(Job(0, 0, 0, kind, 0, 4, rows[None, :4], _NO_SWAPS), lambda c=context: c)  # type: ignore[misc]
+        yield problem.to_context(1, 4, 1)

@@ -24,7 +24,7 @@ EXIT_SECONDS = 10.0
 _THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMEXPR")
 
 
-def spawn(module: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
+def spawn(module: str, *arguments: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
     """Start a module with our import path, one thread of BLAS, and out of Ctrl-C's reach."""
     environment = {name: value for name, value in os.environ.items() if name != VARIABLE}
     environment |= {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS}
@@ -32,7 +32,7 @@ def spawn(module: str, stderr: int | None = None) -> subprocess.Popen[bytes]:
     environment["PYTHONIOENCODING"] = "utf-8:backslashreplace"
     environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", module],
+        [sys.executable, "-P", "-m", module, *arguments],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=stderr,
@@ -58,9 +58,13 @@ class AgentHost:
     """A machine's agents. The host loads their code at once, and starts them upon `begin`."""
 
     def __init__(
-        self, on_output: Callable[[str], None], on_exit: Callable[[], None] = lambda: None
+        self,
+        on_output: Callable[[str], None],
+        on_exit: Callable[[], None] = lambda: None,
+        kernels: tuple[str, ...] = (),
     ) -> None:
-        self.process = spawn("ateam_agents.process.host", stderr=subprocess.STDOUT)
+        """`kernels` are the arguments of `warm_up`."""
+        self.process = spawn("ateam_agents.process.host", *kernels, stderr=subprocess.STDOUT)
         self._last_line = ""  # why it gave up, or else its last line
         self.jobs = self.evaluations = 0  # that its agents have done
         self._reader = threading.Thread(target=self._read, args=(on_output,), daemon=True)

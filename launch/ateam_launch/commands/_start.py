@@ -22,6 +22,8 @@ _FEWEST_AGENTS = 4  # one of each kind
 def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     chosen = given(options, tuple(field.name for field in fields(Settings))) | fixed
     chosen["keep"] = parse_keep(chosen.get("keep", "auto"))
+    if (size := chosen.get("size", "auto")).isdecimal() and len(size) < 20:
+        chosen["size"] = int(size)
     chosen.setdefault("seed", secrets.randbelow(10**6))
     return Settings(**chosen)
 

@@ -13,12 +13,20 @@ from ateam_launch.settings import PRESETS
 @click.command(cls=GroupedHelp)
 @click.argument("data", required=False)
 @click.option(
+    "--size",
+    metavar="NUMBERS|auto",
+    help="The most numbers in the model.  [default: as few as validation rows find as good]",
+)
+@click.option(
     "--keep",
     metavar="500|5%|auto",
     help="The most distinct rows over the whole ensemble.  [default: auto]",
 )
 @click.option(
-    "--folds", type=int, metavar="Q", help="Stacking folds, one team each.  [default: 10]"
+    "--folds",
+    type=int,
+    metavar="Q",
+    help="Stacking folds, one team each.  [default: 4; 10 in the papers]",
 )
 @click.option("--preset", type=click.Choice(tuple(PRESETS)), help="A published method.")
 @click.option("--prune", is_flag=True, help="Keep only the trees that forward search chooses.")

@@ -90,7 +90,8 @@ class DistributedSearch:
         return server
 
     def _new_host(self) -> AgentHost:
-        return AgentHost(self._log_output, lambda: self._events.put(_HostGone()))
+        kernels = self._coordinator.epochs.plan.kernels
+        return AgentHost(self._log_output, lambda: self._events.put(_HostGone()), kernels)
 
     def _begin_host(self) -> None:
         # Local agents end with their host, so they need not judge the server's silence.

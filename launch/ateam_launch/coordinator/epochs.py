@@ -18,7 +18,7 @@ from ateam_memory.population.memory import Memory
 from ateam_memory.population.team import Team
 
 if TYPE_CHECKING:
-    from ateam_agents.search.worker import Worker
+    from ateam_agents.worker import Worker
 
 
 class Epochs:
@@ -36,7 +36,7 @@ class Epochs:
     @cached_property
     def worker(self) -> "Worker":
         """Loaded late, so that the other processes can start meanwhile."""
-        return self._worker or import_module("ateam_agents.search.worker").Worker(self._allow)
+        return self._worker or import_module("ateam_agents.worker").Worker(self._allow)
 
     @property
     def finished(self) -> bool:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from ateam.checks import whole
+from ateam.checks import row_groups, row_weights, whole
 from ateam.dataset import Dataset
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.estimators.base import EnsembleClassifier
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
@@ -23,8 +24,11 @@ class ATeamClassifier(EnsembleClassifier, Searching):
     ----------
     keep : int, float or "auto"
         The most distinct rows over the whole ensemble, as a count or a share.
+    size : int or "auto"
+        The most numbers in the model. "auto" takes the fewest that validation rows cannot tell
+        from the best.
     n_folds : int, optional
-        Stacking folds, each with a team of its own. The default preset has 10.
+        Stacking folds, each with a team of its own. The default preset has 4.
     n_agents : int, optional
         Agent processes. 0 searches in this process, and None decides by the size of the job.
         It never changes the result.
@@ -54,6 +58,7 @@ kernel_width, fuzziness
     Attributes
     ----------
     sample_indices_ : the positions of the kept rows, in rising order.
+    size_ : the numbers that prediction needs.
     n_nodes_ : splits and leaves, over all trees.
     n_evaluations_ : the candidates that the search scored.
     """
@@ -64,6 +69,7 @@ kernel_width, fuzziness
         self,
         keep: int | float | str = "auto",
         *,
+        size: int | str = "auto",
         n_folds: int | None = None,
         n_agents: int | None = None,
         preset: str = "default",
@@ -92,9 +98,37 @@ kernel_width, fuzziness
     ) -> None:
         self._keep_parameters(locals())
 
-    def _grow(self, data: Dataset) -> Ensemble:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from an array or frame, which may hold numbers, text, categories and gaps.
+
+        `sample_weight` says how much each row counts. Rows with equal `groups` stay on one side of
+        every split into folds and validation rows.
+        """
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
+
+    def pruned(self, X: Any, y: Any, n_trees: int | None = None) -> Self:
+        """A copy with fewer trees, a vote that is fitted again, and only those trees' rows.
+
+        Give rows that it was not fitted on. Without `n_trees`, it keeps the size of least error.
+        A model file does not say which tree has which rows, so a loaded model keeps them all.
+        """
+        smaller, trees = self._with_fewer_trees(X, y, n_trees)
+        if rows := getattr(self, "_rows_of_trees", None):
+            smaller._rows_of_trees = [rows[tree] for tree in trees]
+            smaller.sample_indices_ = np.unique(np.concatenate(smaller._rows_of_trees)).astype(
+                np.intp
+            )
+        return smaller
+
+    def _grow(
+        self, data: Dataset, sample_weight: Any = None, groups: Any = None
+    ) -> Ensemble | SparseEnsemble:
         folds = None if self.n_folds is None else whole("n_folds", self.n_folds, 1, 100)
-        fit = run_search(self, Training(data), folds=folds)
+        count = len(data.labels)
+        weights = None if sample_weight is None else row_weights(sample_weight, count)
+        groups = None if groups is None else row_groups(groups, count)
+        fit = run_search(self, Training(data, groups, weights=weights), folds=folds)
         self.sample_indices_ = fit.rows.astype(np.intp)
+        self._rows_of_trees = [choice.rows for choice in fit.choices]
         assert fit.ensemble is not None
         return fit.ensemble

@@ -5,6 +5,7 @@ from ateam_launch.plans.base import Fit, Method, Training
 from ateam_launch.plans.pooled import PooledPlan
 from ateam_launch.plans.published import StackingPlan
 from ateam_launch.plans.reduction import ReducePlan, make_reduction
+from ateam_launch.plans.sparse import SparsePlan
 from ateam_launch.settings import Settings
 
 __all__ = ["Fit", "Method", "ReducePlan", "Training", "make_plan"]
@@ -16,4 +17,6 @@ def make_plan(training: Training, settings: Settings, allow: tuple[str, ...] = (
         raise InputError("the training rows hold only one class; a classifier needs two or more")
     if settings.task == "reduce":
         return make_reduction(training, settings, allow)
-    return (PooledPlan if settings.preset == "default" else StackingPlan)(training, settings)
+    if settings.preset != "default":
+        return StackingPlan(training, settings)
+    return (SparsePlan if settings.sparse else PooledPlan)(training, settings)

@@ -11,6 +11,7 @@ import numpy as np
 from ateam.clustering import cluster_classes
 from ateam.dataset import Floats, Ints
 from ateam.ensembles.ensemble import Ensemble
+from ateam.ensembles.sparse import SparseEnsemble
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.protocol.progress import Score
@@ -19,6 +20,7 @@ from ateam.spaces.space import Space
 from ateam.training import Training
 from ateam_agents.learners.recipes import packages_in
 from ateam_agents.search.problem import Problem
+from ateam_agents.worker import SWAPS
 from ateam_launch.settings import Settings
 
 _JOBS_IN_FLIGHT = 8  # over all teams, at least, by default
@@ -33,6 +35,7 @@ class Plan(Protocol):
 
     rules: Rules
     epochs: int  # at most
+    kernels: tuple[str, ...] = (SWAPS,)  # what local agents compile or load before they start
     packages: Collection[str] = ()  # from which agents build the learner; versions must agree
     # What the teams' fitness is to a user, who sees it as the score while `score` gives none.
     # None if it would mislead, as an accuracy on reweighted rows does.
@@ -78,12 +81,15 @@ class Fit:
     """What a run made."""
 
     choices: list[Choice]
-    ensemble: Ensemble | None  # None for a reduction
+    ensemble: Ensemble | SparseEnsemble | None  # None for a reduction
     hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
+    pool: Ints | None = None  # the kept rows, if they were chosen before the prototypes
 
     @cached_property
     def rows(self) -> Ints:
         """The distinct training rows that were kept, in order."""
+        if self.pool is not None:
+            return self.pool
         return np.unique(np.concatenate([choice.rows for choice in self.choices]))
 
     def teams_of_rows(self) -> list[list[int]]:
@@ -99,6 +105,7 @@ class Method(Plan, ABC):
     """A `Plan` that can also turn its outcome into a `Fit`."""
 
     work: float  # a rough forecast of the search, in seconds of one core; it steers no result
+    baseline_draws = 3  # how often a summary can afford `on_random_sample`
 
     def __init__(self, training: Training, settings: Settings, teams: int | None = None) -> None:
         self.training, self.data = training, training.data
@@ -169,6 +176,12 @@ class Method(Plan, ABC):
         """What each training row counts for under the run's metric."""
         return class_weights(self.data.labels, self.balanced, self.training.weights)
 
+    @property
+    def patience(self) -> int:
+        """The evaluations without a gain that end a team's epoch."""
+        settings = self.settings
+        return max(1, int(min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))))
+
     def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
         """The clusters of some training rows, by the run's settings."""
         settings = self.settings
@@ -190,7 +203,4 @@ class Method(Plan, ABC):
             jobs = settings.iterations * self.rules.population
         if problem.size == len(problem.rows):
             jobs = 0  # There is nothing to choose.
-        patience = min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))
-        return problem.to_context(
-            int(np.ceil(jobs * settings.effort)), per_job, max(1, int(patience))
-        )
+        return problem.to_context(int(np.ceil(jobs * settings.effort)), per_job, self.patience)

@@ -1,5 +1,6 @@
 """What the methods with a tree ensemble share: stacking folds, and the three combiners."""
 
+import logging
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from ateam.threads import one_thread
 from ateam.trees.arrays import TreeOptions
 from ateam.trees.growing import grow_tree
 from ateam_launch.plans.base import Choice, Fit, Method, Outcome
+
+log = logging.getLogger("ateam")
 
 MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
 _STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
@@ -73,6 +76,10 @@ class VotingMethod(Method):
             with one_thread():
                 stack = self.new_stack(self.importance, 0.15 if hurried else 1.0, members)
                 return Fit(choices, stack.fit(self._penalty(choices, members), 60), hurried)
+        if self.settings.combine == "learned":
+            log.info(
+                "There are too many votes to learn (%d), so the trees vote by majority.", n_votes
+            )
         weights = np.ones(len(members))
         if self.settings.combine == "weighted":
             weights[:] = [

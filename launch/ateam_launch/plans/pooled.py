@@ -1,9 +1,9 @@
-"""The default ensemble: the teams share one pool of rows, and each epoch adds a tree per team."""
+"""The default preset with a plain vote: each epoch adds one tree per team that can stand alone."""
 
 import json
 import math
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,21 +26,11 @@ from ateam_launch.settings import Settings
 _EVALUATIONS_PER_JOB = 100
 _FEW_COLUMNS = 100  # The trees see each of so few often enough, and differ more if drawn evenly.
 _MIXINGS: dict[str, Mixing] = {"rotated": rotated_space, "extended": extended_space}
+_FOLDS = _EPOCHS = 10
+_SPACES = "plain", "rotated", "extended"  # which a team's trees take in turn
 _SCORING_ROWS = 2048
 _LEAST_HARDNESS = 0.03
 _SURVEYED_CELLS = 4_000_000  # of the rows whose hardness one epoch looks at
-
-
-class Parts(NamedTuple):
-    """The parts of the method, which the ablation in `benchmarks/` takes out one by one."""
-
-    epochs: int = 10
-    spaces: tuple[str, ...] = ("plain", "rotated", "extended")  # which a team's trees take in turn
-    by_relevance: bool = True  # Of many columns, those that tell of the class are drawn more.
-    reweight: bool = True  # Rows that the trees so far get wrong count for more.
-
-
-_WHOLE = Parts()
 
 
 class PooledPlan(VotingMethod):
@@ -52,16 +42,15 @@ class PooledPlan(VotingMethod):
 
     options, fitness_name = FULL_GROWN, None
 
-    def __init__(self, training: Training, settings: Settings, parts: Parts = _WHOLE) -> None:
-        super().__init__(training, settings)
-        self.parts = parts
+    def __init__(self, training: Training, settings: Settings) -> None:
+        super().__init__(training, replace(settings, folds=settings.folds or _FOLDS))
         rows, teams, n_classes = self.rules.rows, self.rules.teams, self.data.n_classes
         slots = math.sqrt(self.keep * np.clip(rows / 10_000, 1, 9))
         self._slots = max(16, 3 * n_classes, min(int(slots), 1000))
         self._columns = int(np.clip(rows // 100, 6, 16))
         self._evaluations = int(np.clip(rows // 4, 200, 800))
         votes_per_epoch = teams * 2 * self._slots * n_classes
-        self.epochs = max(1, min(self.parts.epochs, MOST_LEARNED_VOTES // 2 // votes_per_epoch))
+        self.epochs = max(1, min(_EPOCHS, MOST_LEARNED_VOTES // 2 // votes_per_epoch))
         evaluations = settings.effort * self.epochs * teams * self._evaluations
         self.work = evaluations * self._slots * 7e-7
         self._spaces: dict[tuple[int, int], Space] = {}
@@ -70,7 +59,7 @@ class PooledPlan(VotingMethod):
         with one_thread():
             size = max(20_000, _SURVEYED_CELLS // len(self.data.arity))
             rows, importance = sample_by_importance(self.importance, size, self.rng("see", epoch))
-            if history and self.parts.reweight:
+            if history:
                 importance = importance * self._hardness(rows, history)
             return [self._context(t, epoch, rows, importance) for t in range(self.rules.teams)]
 
@@ -92,7 +81,7 @@ class PooledPlan(VotingMethod):
 
     @cached_property
     def _column_odds(self) -> Floats:
-        if len(self.data.arity) <= _FEW_COLUMNS or not self.parts.by_relevance:
+        if len(self.data.arity) <= _FEW_COLUMNS:
             return np.ones(len(self.data.arity))
         odds = np.sqrt(relevance(self.data.take(self._basis.rows)))
         return odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
@@ -111,11 +100,11 @@ class PooledPlan(VotingMethod):
         return 2 ** np.rint(np.log2(wrong + _LEAST_HARDNESS))
 
     def _context(self, team: int, epoch: int, rows: Ints, importance: Floats) -> Context:
-        rng, parts = self.rng("team", team, epoch), self.parts
+        rng = self.rng("team", team, epoch)
         importance = importance * self.scored_by(team, rows)
         places, weights = sample_by_importance(importance, _SCORING_ROWS, rng)
         scoring, pool = self.data.take(rows[places]), self.candidates(team, self._pool)
-        kind = parts.spaces[(team + epoch) % len(parts.spaces)]
+        kind = _SPACES[(team + epoch) % len(_SPACES)]
         self._spaces[team, epoch] = space = self._draw_space(kind, rng)
         candidates, scoring = space.apply(self.data.take(pool)), space.apply(scoring)
         slots = min(self._slots, len(pool) // 2)

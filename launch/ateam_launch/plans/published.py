@@ -6,7 +6,7 @@ from ateam.dataset import Ints
 from ateam.protocol.jobs import Context
 from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
-from ateam_agents.search.worker import CACHED_CELLS
+from ateam_agents.worker import CACHED_CELLS
 from ateam_launch.plans.base import Choice, History, Training
 from ateam_launch.plans.ensemble import VotingMethod
 from ateam_launch.settings import Settings

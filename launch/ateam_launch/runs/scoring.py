@@ -37,7 +37,8 @@ def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
     """Beside the same method with no search, a strong model on all rows, and the majority class."""
     scorer = _Scorer(source)
     if scorer.add([_ensemble_entrant("kept", "This model", fit)]):
-        draws = (plan.on_random_sample(fit, draw) for draw in range(scorer.draws))
+        count = min(scorer.draws, plan.baseline_draws)
+        draws = (plan.on_random_sample(fit, draw) for draw in range(count))
         scorer.add([_ensemble_entrant("random", "The same on random rows", d) for d in draws])
         scorer.add_strong_model(len(fit.rows))
         scorer.add_majority()

@@ -85,7 +85,7 @@ class Team:
         if result.individuals.shape != (count, size) or result.fitness.shape != (count,):
             raise ProtocolError(f"a result must hold {count} individuals of {size} rows")
         for place, fitness in enumerate(result.fitness.tolist()):
-            ordered = result.individuals[place].copy()
+            ordered = result.individuals[place, : size - self.brief.genes].copy()
             ordered.sort()
             if ordered.item(0) < 0 or ordered.item(-1) >= rows:
                 raise ProtocolError("an individual names a row outside the table")

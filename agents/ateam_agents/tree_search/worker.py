@@ -1,0 +1,95 @@
+"""Doing the jobs of a team that searches for a tree."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ateam.dataset import Ints
+from ateam.errors import ProtocolError
+from ateam.protocol.jobs import RESCORE, Context, Job, Result
+from ateam.stack.axes import Cells
+from ateam.stack.errors import LANES
+from ateam.stack.grower import Grower
+from ateam.stack.tree import NODE, Tree
+from ateam_agents.tree_search.problem import FITNESS_UNITS, TreeProblem
+from ateam_agents.tree_search.searches import SEARCHES, Individual, judged
+
+_EVALUATIONS_PER_SPLIT = 32  # that one move may try, at most
+
+
+class TreeWorker:
+    """Runs jobs in one context."""
+
+    def __init__(self, context: Context) -> None:
+        self._problem, self._total = TreeProblem.from_context(context), context.brief.total
+        self._grower = Grower(self._problem.task)
+        self.cells = self._problem.task.cells.axes.size
+
+    def run(self, job: Job, rng: np.random.Generator) -> Result:
+        grower = self._grower
+        grower.evaluations = 0
+        if job.kind == RESCORE:
+            found = [self._first(rng) for _ in range(job.evaluations)]
+        else:
+            moves = job.evaluations // evaluations_per_move(self._problem.most_splits)
+            parent = self._read(job.parents[0]) or self._first(rng)
+            found = [SEARCHES[job.kind](grower, parent, rng, moves)]
+        individuals = np.array([self._write(individual) for individual in found])
+        fitness = np.array([self._fitness(individual) for individual in found], np.int64)
+        gains, spent = np.empty((0, 2), np.int32), min(grower.evaluations, job.evaluations)
+        return Result(job.team, job.epoch, job.number, individuals, fitness, gains, spent)
+
+    def fitness(self, individual: Ints) -> int:
+        """An individual's true fitness, or 0 if it breaks the rules of the context."""
+        found = self._read(individual)
+        return self._fitness(found) if found else 0
+
+    def _first(self, rng: np.random.Generator) -> Individual:
+        """Random prototypes, and the context's tree grown on from its leaves."""
+        problem, tree = self._problem, self._problem.start
+        drawn = rng.permutation(len(problem.rows))[: problem.prototypes]
+        prototypes, leaves = (
+            np.sort(drawn).astype(np.int32),
+            np.flatnonzero(tree.nodes["first"] == 0),
+        )
+        return judged(
+            self._grower, prototypes, self._grower.grow(tree, leaves, prototypes, rng, True)
+        )
+
+    def _read(self, individual: Ints) -> Individual | None:
+        problem, rows = self._problem, individual[: self._problem.prototypes]
+        places = (
+            np.searchsorted(problem.rows, rows).clip(max=len(problem.rows) - 1).astype(np.int32)
+        )
+        try:
+            tree = problem.tree_of(individual)
+        except ProtocolError:
+            return None
+        sound = np.array_equal(problem.rows[places], rows) and (np.diff(places) > 0).all()
+        return judged(self._grower, places, tree) if sound else None
+
+    def _write(self, individual: Individual) -> Ints:
+        genes = individual.tree.to_genes(self._problem.most_splits)
+        return np.concatenate([self._problem.rows[individual.prototypes], genes])
+
+    def _fitness(self, individual: Individual) -> int:
+        return min(int(FITNESS_UNITS * individual.gain), self._total)
+
+
+def evaluations_per_move(most_splits: int) -> int:
+    """A job's budget counts the splits that it may try. One move tries no more than this."""
+    return _EVALUATIONS_PER_SPLIT * most_splits
+
+
+def example_contexts() -> Iterator[Context]:
+    """A tiny context whose jobs call every kernel."""
+    rows = np.arange(32, dtype=np.int32)
+    cells = Cells(np.array([rows % 16, rows % 5], np.float32), np.empty((0, 32), np.int32))
+    errors = np.zeros((32, 1, 2, LANES), np.float32)
+    errors[rows, 0, rows % 16 // 8, 0] = 1
+    offers = np.zeros(1, NODE)
+    offers["terms"], offers["cost"], offers["weights"] = 1, 2, 1
+    problem = TreeProblem(
+        cells, rows, errors, rows[:16], offers, rows[:2], 0.1, 2, 12, Tree.blank(1, 1)
+    )
+    yield problem.to_context(1, evaluations_per_move(2), 1)

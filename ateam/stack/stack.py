@@ -1,0 +1,197 @@
+"""The stacked vote while it is being fitted: its trees, and every row's probabilities."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ateam.compiled.jit import kernel
+from ateam.compiled.vectors import load, spread, store, total, where
+from ateam.dataset import Flags, Floats, Ints, Records, Singles
+from ateam.stack.axes import Cells
+from ateam.stack.errors import BAND, LANES, steepness
+from ateam.stack.tree import Tree, route
+from ateam.stack.votes import settle_votes
+
+_LEAST_SHARE = 1e-20  # A smaller one could underflow, and then never rise again.
+
+
+@dataclass(eq=False)
+class Member:
+    """A tree with its votes, for the classes of some neighbouring bands."""
+
+    tree: Tree
+    bands: range
+    leaves: Ints  # (rows,)
+    odds: Singles
+    cast: Flags  # as in `Votes`
+    source: Any = None  # the caller's note of where the tree came from
+
+
+class _Rows(NamedTuple):
+    targets: Singles  # (bands, rows, LANES)
+    weights: Singles  # (rows,)
+    powers: Singles  # (bands, rows, LANES): the probabilities, times `totals`
+    totals: Floats  # (rows,)
+
+
+class Stack:
+    """Votes are fitted one tree at a time, each against all the others.
+
+    Classes are numbered by their lanes here. Of two classes, only the second gets votes.
+    """
+
+    def __init__(self, cells: Cells, targets: Singles, weights: Singles, n_classes: int) -> None:
+        self.cells, self.n_classes, self.members = cells, n_classes, list[Member]()
+        self.steepness, lanes = steepness(n_classes), np.arange(len(targets) * LANES)
+        self._real = (lanes < n_classes).reshape(-1, 1, LANES)
+        self._voting = self._real & (lanes >= (n_classes == 2)).reshape(self._real.shape)
+        sizes = (targets * weights[:, None]).sum(axis=1, dtype=np.float64) + 1e-3
+        self.base = np.log(sizes / sizes.sum())  # (bands, LANES): the votes of node 0
+        powers = np.repeat(np.exp(self.base).astype(np.float32)[:, None], len(weights), axis=1)
+        self.rows = _Rows(targets, weights, powers * self._real, np.ones(len(weights)))
+        self._everyone = np.arange(len(weights), dtype=np.int32)
+        self.normalise()
+
+    def new_member(self, bands: range, n_categories: int) -> Member:
+        """A tree of one leaf, which changes nothing."""
+        leaves, odds = np.zeros_like(self._everyone), np.ones((1, len(bands), 2, LANES), np.float32)
+        return Member(Tree.blank(1, n_categories), bands, leaves, odds, odds[:, :, 0] > 1)
+
+    def row_errors(self, member: Member) -> Singles:
+        """Each row's errors in the member's bands, as they would be without it."""
+        return self._errors(member, self._everyone, len(self._everyone))
+
+    def refit(self, member: Member, price: float, rate: float, rival: Tree | None = None) -> bool:
+        """Fit a member's votes again, at `rate` of their best values, and drop what does not pay.
+
+        A rival tree takes the place of the member's own if it gains more. Returns whether it did.
+        """
+        tree, leaves = member.tree, member.leaves
+        votes = settle_votes(tree.nodes, self._errors(member, leaves, len(tree.nodes)), price)
+        if rival is not None:
+            others = np.empty_like(leaves)
+            route(rival, 0, self.cells, self._everyone, others)
+            found = settle_votes(rival.nodes, self._errors(member, others, len(rival.nodes)), price)
+            if found.gains[0] > votes.gains[0]:
+                tree, leaves, votes = rival, others, found
+        odds, cast, replaced = votes.odds ** np.float32(rate), votes.cast, tree is rival
+        undone, done = (
+            o[:, :, side] ** (1 / self.steepness) for o, side in ((member.odds, 1), (odds, 0))
+        )
+        _change_votes(self.rows, member.bands.start, member.leaves, undone, leaves, done)
+        if not votes.gains[tree.splits].all():
+            tree, homes = tree.pruned(votes.gains > 0)
+            kept = np.unique(homes, return_index=True)[1]
+            leaves, odds, cast = homes[leaves], odds[kept], cast[kept]
+        member.tree, member.leaves, member.odds, member.cast = tree, leaves, odds, cast
+        return replaced
+
+    def dissolve(self, member: Member) -> None:
+        """Move the votes of a tree of one leaf to node 0."""
+        self.base[member.bands] += self.scores_of(member)[0]
+        if member in self.members:
+            self.members.remove(member)
+
+    def scores_of(self, member: Member) -> Floats:
+        """A member's votes, summed down to each node: (nodes, bands, LANES)."""
+        return np.log(member.odds[:, :, 0].astype(np.float64)) / self.steepness
+
+    def normalise(self) -> None:
+        """Make `powers` the probabilities. Call it now and then, or they could overflow."""
+        _normalise(self.rows, (_LEAST_SHARE * self._real).astype(np.float32))
+
+    def shares(self, rows: Ints) -> Singles:
+        """The probabilities (rows, classes) of some rows, as of the last `normalise`."""
+        return np.hstack(self.rows.powers[:, rows])[:, : self.n_classes]  # type: ignore[call-overload]
+
+    def count_numbers(self) -> tuple[int, Records]:
+        """The model's size, and one split for each sum of several terms.
+
+        A sum is paid for once. So this also sets the cost of each split to what dropping it saves.
+        """
+        size, users = self.n_classes - 1, dict[bytes, list[Any]]()
+        for member in self.members:
+            nodes, splits = member.tree.nodes, member.tree.splits
+            summing = nodes["terms"][splits] > 1
+            size += int(member.cast.sum() + nodes["cost"][splits[~summing]].sum())
+            for split in splits[summing].tolist():
+                users.setdefault(feature_of(nodes[split]), []).append(nodes[split])
+        for sharing in users.values():
+            further = 2 * (int(sharing[0]["terms"]) - 1)
+            size += further + 2 * len(sharing)
+            for node in sharing:
+                node["cost"] = 2 + further * (len(sharing) == 1)
+        return size, np.array(
+            [sharing[0] for sharing in users.values()], Tree.blank(0, 0).nodes.dtype
+        )
+
+    def _errors(self, member: Member, groups: Ints, n_groups: int) -> Singles:
+        sums, bands = np.zeros((n_groups, len(member.bands), 2, LANES), np.float32), member.bands
+        _sum_errors_without(self.rows, bands.start, member.leaves, member.odds, groups, sums)
+        sums *= self._voting[bands]
+        return sums
+
+
+def feature_of(node: Any) -> bytes:
+    """Equal for splits that test the same sum."""
+    terms = node["terms"]
+    return node["axes"][:terms].tobytes() + node["weights"][:terms].tobytes()
+
+
+def in_bands(shares: np.ndarray) -> Singles:
+    """Shares (rows, classes) as (bands, rows, LANES)."""
+    padded = np.pad(shares.astype(np.float32), [(0, 0), (0, -shares.shape[1] % LANES)])
+    return np.ascontiguousarray(padded.reshape(len(shares), -1, LANES).transpose(1, 0, 2))
+
+
+@kernel
+def _sum_errors_without(
+    rows: _Rows, first: int, leaves: Ints, odds: Singles, groups: Ints, sums: Singles
+) -> None:
+    n_rows, width, one = len(leaves), sums.shape[1] * BAND, spread(np.float32(1), LANES)
+    for band in range(sums.shape[1]):
+        for row in range(n_rows):
+            at = ((first + band) * n_rows + row) * LANES
+            shares = load(rows.powers, at, LANES) * (1 / np.float32(rows.totals[row]))
+            targets, weight = load(rows.targets, at, LANES), rows.weights[row]
+            own, group = leaves[row] * width + band * BAND, groups[row] * width + band * BAND
+            excess = (one - targets) * shares * load(odds, own + LANES, LANES) * weight
+            lack = (
+                targets * (one - where(shares < one, shares, one)) * load(odds, own, LANES) * weight
+            )
+            store(sums, group, load(sums, group, LANES) + excess)
+            store(sums, group + LANES, load(sums, group + LANES, LANES) + lack)
+
+
+@kernel
+def _change_votes(
+    rows: _Rows, first: int, old: Ints, undone: Singles, new: Ints, done: Singles
+) -> None:
+    """Multiply each row's powers by the factors of its old leaf and of its new one."""
+    n_rows, width = len(old), done.shape[1] * LANES
+    for band in range(done.shape[1]):
+        for row in range(n_rows):
+            at = ((first + band) * n_rows + row) * LANES
+            before = load(rows.powers, at, LANES)
+            after = before * load(undone, old[row] * width + band * LANES, LANES)
+            after = after * load(done, new[row] * width + band * LANES, LANES)
+            store(rows.powers, at, after)
+            changed = rows.totals[row] - np.float64(total(before)) + np.float64(total(after))
+            rows.totals[row] = max(changed, np.float64(total(after)), _LEAST_SHARE)
+
+
+@kernel
+def _normalise(rows: _Rows, floors: Singles) -> None:
+    n_rows = len(rows.totals)
+    for band in range(len(floors)):
+        floor = load(floors, band * LANES, LANES)
+        for row in range(n_rows):
+            at = (band * n_rows + row) * LANES
+            shares = load(rows.powers, at, LANES) * (1 / rows.totals[row])
+            store(rows.powers, at, where(shares > floor, shares, floor))
+    for row in range(n_rows):
+        rows.totals[row] = 0
+    for band in range(len(floors)):
+        for row in range(n_rows):
+            rows.totals[row] += total(load(rows.powers, (band * n_rows + row) * LANES, LANES))

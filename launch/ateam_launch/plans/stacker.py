@@ -1,0 +1,222 @@
+"""The coordinator's part in the default ensemble: it poses the trees, and stacks those it gets."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Flags, Ints, Records, Singles
+from ateam.sampling import draw_by_odds, sample_by_importance
+from ateam.stack.errors import LANES
+from ateam.stack.grower import Grower
+from ateam.stack.lesson import Lesson
+from ateam.stack.stack import Member, Stack
+from ateam.stack.tree import NODE, Tree
+from ateam_agents.tree_search.problem import TreeProblem
+from ateam_launch.plans.sizing import Sizing
+
+_BANDS_PER_TREE = 4
+_COLUMNS_PER_TREE = 64
+_SHARED_FEATURES = 12  # that a tree is offered, of those that the model has paid for
+_PROTOTYPE_SHARE = 0.7  # of a tree's candidates
+_REFITS_PER_EPOCH = 32
+_TAUGHT_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. A teacher's labels hold less noise.
+_RATE, _TIGHT_RATE = 0.6, 0.9
+
+
+class Scale(NamedTuple):
+    """How much a table gets. More rows and classes can support larger trees, and more of them."""
+
+    trees: float  # as a multiple of the usual count
+    splits: int  # in one tree, at most
+    scoring_rows: int
+    candidates: int
+    seconds: float  # a forecast for one tree
+
+    @classmethod
+    def of(cls, rows: int, n_classes: int, bound: int | None) -> "Scale":
+        per_tree = min(n_classes, _BANDS_PER_TREE * LANES)
+        splits = np.clip(np.sqrt(rows) * np.log2(per_tree) / 5, 6, 96)
+        splits = min(splits, max(3, bound / 40)) if bound else splits
+        trees = np.clip(np.sqrt(rows / 3000), 0.4, 1) * max(1, np.sqrt(rows / 50_000))
+        trees *= max(1, n_classes / per_tree / 6)
+        scoring = int(np.clip(rows / 2, 5000, 12_000))
+        return cls(float(trees), int(splits), scoring, scoring // 3, splits * scoring * 3e-7)
+
+
+class Vacancy(NamedTuple):
+    """A place for a tree: a member of the stack to be searched again, or a new, empty one."""
+
+    member: Member
+    errors: Singles  # of every row, without that member
+    stakes: Singles  # (rows,): their sums
+
+
+class Stacker:
+    def __init__(
+        self, lesson: Lesson, pool: Ints, scale: Scale, bound: int | None, epochs: int
+    ) -> None:
+        """`pool` holds the places in the lesson of the kept rows."""
+        self.lesson, self.pool, self._scale = lesson, pool, scale
+        self.stack = Stack(lesson.cells, lesson.targets, lesson.weights, len(lesson.classes))
+        floor = _TAUGHT_FLOOR if lesson.taught else _FLOOR
+        self.sizing = Sizing(bound, epochs, max(25 * floor, len(lesson.rows) / 10_000), floor)
+        self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
+        self._size, self._features = self._count()
+        self._vacant: list[Member] = []  # those that teams are searching
+        self._searched: list[Member] = []  # the members, the longest ago first
+        self._turn = self._refitted = 0
+
+    def vacancies(self, count: int) -> list[Vacancy]:
+        """Once the size is bounded and reached, half of the teams search an old tree again."""
+        stack, bound, found = self.stack, self.sizing.bound, []
+        again = (count + self._turn % 2) // 2 if bound and self._size > 0.8 * bound else 0
+        old = [member for member in self._searched if member not in self._vacant][:again]
+        fresh = [self._new_member() for _ in range(count - len(old))]
+        known: dict[Any, tuple[Singles, Singles]] = {}
+        for member in old + fresh:
+            key = member if member in old else member.bands  # New trees meet the same errors.
+            if key not in known:
+                errors = stack.row_errors(member)
+                known[key] = errors, errors.reshape(len(errors), -1) @ np.ones(errors[0].size, "f4")
+            found.append(Vacancy(member, *known[key]))
+        self._vacant += old + fresh
+        return found
+
+    def problem(self, vacancy: Vacancy, allowed: Flags, rng: np.random.Generator) -> TreeProblem:
+        """The search for a vacancy's tree, on rows that are drawn by how wrong the stack is."""
+        scale, pool, tree = self._scale, self.pool, vacancy.member.tree
+        stakes = vacancy.stakes + np.float64(1e-12)
+        pool = pool[allowed[pool]] if allowed[pool].any() else pool
+        drawn, own = sample_by_importance(stakes[pool], scale.candidates, rng)
+        scoring, weights = sample_by_importance(
+            stakes * (allowed | ~allowed.any()), scale.scoring_rows, rng
+        )
+        places = np.concatenate([pool[drawn], scoring])
+        prototypes = int(np.ceil(_PROTOTYPE_SHARE * len(drawn)))
+        # Prototypes weigh as much as the scoring rows, so that one price serves both.
+        own = own * (weights.sum() / own.sum() * len(drawn) / prototypes)
+        factors = (np.concatenate([own, weights]) / stakes[places]).astype(np.float32)
+        errors = vacancy.errors[places] * factors[:, None, None, None]
+        offers, mixed = self._offers(rng)
+        rows = self.lesson.rows[pool[drawn]]
+        start = tree.head(len(tree.nodes))
+        return TreeProblem(
+            self.stack.cells,
+            places,
+            errors,
+            rows,
+            offers,
+            mixed,
+            self._price,
+            scale.splits,
+            prototypes,
+            start,
+        )
+
+    def fill(self, vacancy: Vacancy, tree: Tree | None, source: Any) -> None:
+        """Let a tree take a vacancy, if it does better there than what the stack has."""
+        stack, member = self.stack, vacancy.member
+        self._vacant.remove(member)
+        if stack.refit(member, self._price, self._rate, tree):
+            member.source = source
+        if member not in stack.members:
+            stack.members.append(member)
+        self._searched = [other for other in self._searched if other is not member] + [member]
+
+    def end_epoch(self) -> float | None:
+        """Refit some votes, and set the next price. Returns any accuracy on validation rows."""
+        members, lesson, held = self.stack.members, self.lesson, self.lesson.validation
+        turns = range(self._refitted, self._refitted + min(len(members), _REFITS_PER_EPOCH))
+        self._refitted = turns.stop
+        self._refit([members[turn % len(members)] for turn in turns])
+        growing, shares, weights = (
+            self.sizing.growing,
+            self.stack.shares(held),
+            lesson.real_weights[held],
+        )
+        right = shares[np.arange(len(held)), lesson.labels[held]]
+        self.sizing.note(self._size, -weights * np.log(right + 1e-4))
+        if growing and not self.sizing.growing:
+            lesson.take_in_validation_rows(teach=True)
+        if not (growing and len(held)):
+            return None
+        return float(np.average(right == shares.max(axis=1), weights=weights))
+
+    def close(self) -> None:
+        """Fit the votes on all rows, and raise the price until the model is within its size."""
+        sizing = self.sizing
+        if sizing.growing:
+            sizing.end_growth()
+            self.lesson.take_in_validation_rows(teach=False)
+        self._vacant.clear()
+        self._refit(self.stack.members)
+        while sizing.bound is not None and self._size > sizing.bound:
+            sizing.price *= 1.02 * min(2.0, (self._size / sizing.bound) ** 0.7)
+            self._refit(self.stack.members)
+
+    def grow_alone(self, price: float, rng: np.random.Generator) -> None:
+        """With no search: one tree an epoch, each grown on a sample of the pool alone."""
+        self.sizing.price, self.sizing.growing = price, False
+        in_pool = np.isin(np.arange(len(self.lesson.weights)), self.pool)
+        for _ in range(self._epochs):
+            (vacancy,) = self.vacancies(1)
+            task = self.problem(vacancy, in_pool, rng).task
+            prototypes, tree = np.arange(task.candidates, dtype=np.int32), vacancy.member.tree
+            leaves = np.flatnonzero(tree.nodes["first"] == 0)
+            self.fill(vacancy, Grower(task).grow(tree, leaves, prototypes, rng, False), None)
+            self.stack.normalise()
+        self.close()
+
+    @property
+    def _price(self) -> float:
+        return self.sizing.price * self.stack.steepness / 2
+
+    @property
+    def _rate(self) -> float:
+        """Votes that stop short of their best values generalise better, but take more numbers."""
+        tightness = np.log(self.sizing.price / self.sizing.floor) / np.log(20)
+        return float(np.interp(tightness, [0, 1], [_RATE, _TIGHT_RATE]))
+
+    def _new_member(self) -> Member:
+        """With many classes, new trees take turns at their bands."""
+        n_bands, self._turn = len(self.lesson.targets), self._turn + 1
+        first = self._turn % -(-n_bands // _BANDS_PER_TREE) * _BANDS_PER_TREE
+        bands = range(first, min(n_bands, first + _BANDS_PER_TREE))
+        return self.stack.new_member(bands, self._categories)
+
+    def _refit(self, members: list[Member]) -> None:
+        stack = self.stack
+        for turn, member in enumerate(members):
+            stack.refit(member, self._price, self._rate)
+            if turn % 8 == 7:
+                stack.normalise()
+        for member in [
+            m for m in stack.members if len(m.tree.nodes) == 1 and m not in self._vacant
+        ]:
+            stack.dissolve(member)
+            self._searched.remove(member)
+        stack.normalise()
+        self._size, self._features = self._count()
+
+    def _count(self) -> tuple[int, Records]:
+        size, features = self.stack.count_numbers()
+        return size + 2 * len(self.lesson.axes.fills.terms), features
+
+    def _offers(self, rng: np.random.Generator) -> tuple[Records, Ints]:
+        """Splits on some of the columns and shared features, and the axes of those columns."""
+        axes, odds = self.lesson.axes, np.sqrt(self.lesson.relevance)
+        odds = odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
+        odds[np.setdiff1d(np.arange(len(odds)), [*axes.columns, *axes.nominal])] = 0
+        columns = draw_by_odds(odds, _COLUMNS_PER_TREE, rng)
+        drawn, nominal = (
+            np.isin(axes.columns, columns),
+            np.flatnonzero(np.isin(axes.nominal, columns)),
+        )
+        plain = np.flatnonzero(drawn & (axes.categories < 0))
+        offers = np.zeros(len(plain) + len(nominal), NODE)
+        offers["terms"][: len(plain)], offers["weights"][:, 0] = 1, 1
+        offers["axes"][: len(plain), 0], offers["column"][len(plain) :] = plain, nominal
+        shared = self._features[rng.permutation(len(self._features))[:_SHARED_FEATURES]]
+        offers = np.concatenate([offers, shared])
+        offers["first"], offers["cost"] = 0, 2
+        return offers, np.flatnonzero(drawn & axes.mixable).astype(np.int32)
