@@ -91,14 +91,41 @@ def search_each(
 @step
 def search(queries: Embedding, query: int, index: Index, ignored: int, found: Neighbours) -> None:
     """Fill one query's line of `found` with the nearest live rows other than `ignored`."""
-    has_gaps, keys = index.has_gaps, index.keys[: found.rows.shape[1]]
+    keys = index.keys[: found.rows.shape[1]]
+    _walk(index, ignored, _load_query(queries, query, index), keys)
+    for i in range(len(keys)):
+        found.rows[query, i], found.distances[query, i] = np.int32(keys[i]), _distance(keys[i])
+
+
+@step
+def measure_near(
+    queries: Embedding, query: int, index: Index, reaches: NDArray[np.int16], out: Singles
+) -> None:
+    """Write the squared distance from a query to each place of the index.
+
+    A place that is farther than its own `sketch_reach`, in `reaches`, may get infinity instead.
+    """
+    has_gaps = _load_query(queries, query, index)
+    for leaf in range(len(index.live)):
+        start, places = leaf * BLOCK, -1
+        if not has_gaps:
+            places = as_bits(_sketch_sums(index, leaf) <= load(reaches, start, BLOCK))
+        store(out, start, spread(np.float32(np.inf), BLOCK))
+        while places:
+            first = lowest_bit(places) & -PART
+            places &= ~(((1 << PART) - 1) << first)
+            store(out, start + first, _measure_part(index, (start + first) * len(index.point)))
+
+
+@step
+def _load_query(queries: Embedding, query: int, index: Index) -> bool:
+    """Make a query the index's point. Returns whether either has a gap, which sketches lack."""
+    has_gaps = index.has_gaps
     for f in range(len(index.point)):
         index.point[f] = x = queries.features[f, query]
         index.point_sketch[f] = _sketch_value(x)
         has_gaps |= np.isnan(x)
-    _walk(index, ignored, has_gaps, keys)
-    for i in range(len(keys)):
-        found.rows[query, i], found.distances[query, i] = np.int32(keys[i]), _distance(keys[i])
+    return has_gaps
 
 
 @step
@@ -108,7 +135,7 @@ def _walk(index: Index, ignored: int, has_gaps: bool, keys: Words) -> None:
         keys[i] = _key(np.float32(np.inf), 0xFFFFFFFF)
     for block in range(len(index.branches.lows)):
         _bound_boxes(index, index.branches, block, len(index.leaves.lows))
-    reach, sketch_reach, sorted_turns = _FARTHEST, _LARGEST_SKETCH_SUM, _SORTED_LEAVES
+    reach, limit, sorted_turns = _FARTHEST, _LARGEST_SKETCH_SUM, _SORTED_LEAVES
     while True:
         branch = _take_closest(index.branches.bounds, reach)
         if branch < 0:
@@ -123,11 +150,11 @@ def _walk(index: Index, ignored: int, has_gaps: bool, keys: Words) -> None:
             leaf = branch * BLOCK + turn
             places = index.live[unsigned(leaf)]
             if places != 0 and not has_gaps:
-                places &= _sketches_within(index, leaf, sketch_reach)
+                places &= as_bits(_sketch_sums(index, leaf) <= limit)
             if places:
                 _list_places(index, leaf, places, ignored, keys)
                 reach = min(_distance(keys[-1]), _FARTHEST)
-                sketch_reach = _sketch_reach(reach, len(index.point))
+                limit = sketch_reach(reach, len(index.point))
                 leaves &= as_bits(load(bounds, 0, BLOCK) <= reach)
 
 
@@ -164,21 +191,21 @@ def _take_closest(bounds: Singles, reach: float) -> int:
 
 
 @step
-def _sketch_reach(reach: float, n_features: int) -> int:
-    """The largest sum that `_sketches_within` can find for a row within a squared distance."""
+def sketch_reach(reach: float, n_features: int) -> int:
+    """The largest sum that `_sketch_sums` can find for a row within a squared distance."""
     # Rounding moves each difference by at most 1, and the sum drops the last 16 bits.
     longest = np.sqrt(reach / _SLACK) * _SKETCH_UNIT + 2 * np.sqrt(n_features)
     return int(min(longest * longest / 65_536, _LARGEST_SKETCH_SUM))
 
 
 @step
-def _sketches_within(index: Index, leaf: int, sketch_reach: int) -> int:
-    """The places of a leaf whose sketches are near enough to the query's, as bits."""
+def _sketch_sums(index: Index, leaf: int) -> Vector:
+    """The squared distances between the query's sketch and those of a leaf, in 16 bits."""
     total, at = spread(np.int16(0), BLOCK), leaf * len(index.point) * BLOCK
     for f in range(len(index.point)):
         differences = load(index.sketches, at + f * BLOCK, BLOCK) - index.point_sketch[f]
         total = add_high_squares(total, differences)
-    return as_bits(total <= sketch_reach)
+    return total
 
 
 @step

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from ateam.dataset import Dataset
 from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import fit_hvdm
@@ -87,6 +88,23 @@ def test_a_leap_to_another_large_individual_has_its_true_fitness(learner):
         evaluator.load(moves.first_individual(rng))
         evaluator.climb(moves.anywhere(rng, swaps))
         right = from_scratch(problem, learner, evaluator.individual)
+        assert evaluator.fitness == problem.weights[right].sum()
+
+
+@pytest.mark.parametrize("power", [1, 7])
+def test_the_nearest_rule_is_exact_where_sketches_spare_it_distances(power):
+    rng = np.random.default_rng(power)
+    values = (rng.normal(size=(1500, 6)) ** power).round(1)  # with no gaps, but ties and outliers
+    labels = ((values[:, 0] > 0) ^ (rng.random(1500) < 0.2)).astype(np.int32)
+    data, rows = Dataset(values, labels, np.zeros(6, np.int32), 2), np.arange(1500, dtype=np.int32)
+    clusters = random_clusters(labels, 70, rng)
+    problem = Problem(rows, data, clusters, False, data, rows % 3, fit_hvdm(data), "knn")
+    evaluator = make_evaluator(problem)
+    moves = Moves(evaluator)
+    evaluator.load(moves.first_individual(rng))
+    for kind in KINDS * 3:
+        SEARCHES[kind](evaluator, moves, rng, 60)
+        right = from_scratch(problem, "knn", evaluator.individual)
         assert evaluator.fitness == problem.weights[right].sum()
 
 

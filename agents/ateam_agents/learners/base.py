@@ -24,6 +24,7 @@ class Budget(NamedTuple):
     seconds: float  # for one evaluation: this much,
     per_kept_cell: float  # and this for each cell of the prototypes,
     per_scoring_cell: float  # and this for each cell of the scoring rows
+    grown_start: bool = False  # whether to start from rows that suit trees, not from random ones
 
 
 class Judge(NamedTuple):

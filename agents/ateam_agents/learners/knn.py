@@ -22,7 +22,8 @@ from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Singles, Words
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import Embedding, Hvdm, copy_row, distances_from, embed, fit_hvdm
-from ateam.neighbours.index import knn_predict
+from ateam.neighbours.index import build_index, knn_predict
+from ateam.neighbours.searching import Index, measure_near, sketch_reach
 from ateam.protocol.jobs import Fitnesses, Swaps
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.search.evaluator import Evaluator
@@ -35,7 +36,8 @@ _BASELINE_TERMS = 20_000_000_000  # pairs of rows, times columns
 class _State(NamedTuple):
     candidates: Embedding
     prototypes: Embedding
-    scoring: Embedding
+    scoring: Embedding  # Here and below, scoring rows are in the order of `leaves`.
+    leaves: Index
     rows: Ints  # (candidates,): of two prototypes at one distance, the earlier row is nearer
     labels: Ints  # (candidates,)
     truth: Ints  # (scoring rows,)
@@ -43,6 +45,7 @@ class _State(NamedTuple):
     held: Ints  # (slots,): the candidates in `prototypes`
     nearest: Ints  # (2, scoring rows, padded to whole words): slots
     distances: Singles  # likewise
+    reaches: np.ndarray  # (scoring rows, padded): the `sketch_reach` of the second distance
     touched: Words  # scratch: the scoring rows that a swap concerns, as bits
     losses: Words  # (slots,): the fitness that each prototype's removal would cost
     changes: Words  # (slots,): scratch
@@ -58,18 +61,22 @@ class NearestEvaluator(Evaluator):
         if problem.size < 2:  # The kernels index with each row's second nearest prototype.
             raise ProtocolError("a context for the nearest-neighbour rule needs two slots")
         candidates, size = embed(problem.hvdm, problem.candidates.values), problem.size
-        padded = -(-len(problem.weights) // 64) * 64
+        scoring = embed(problem.hvdm, problem.scoring.values)
+        leaves = build_index(scoring, 1)
+        order, padded = leaves.rows[: len(problem.weights)], len(leaves.rows)
         self._state = _State(
             candidates=candidates,
             prototypes=candidates.take(np.arange(size)),
-            scoring=embed(problem.hvdm, problem.scoring.values),
+            scoring=scoring.take(order),
+            leaves=leaves,
             rows=problem.rows,
             labels=problem.candidates.labels,
-            truth=problem.scoring.labels,
-            weights=problem.weights,
+            truth=problem.scoring.labels[order],
+            weights=problem.weights[order],
             held=np.zeros(size, np.int32),
             nearest=np.full((2, padded), -1, np.int32),
-            distances=np.zeros((2, padded), np.float32),
+            distances=np.full((2, padded), -1, np.float32),
+            reaches=np.full(padded, -1, np.int16),
             touched=np.empty(padded // 64, np.int64),
             losses=np.empty(size, np.int64),
             changes=np.empty(size, np.int64),
@@ -79,9 +86,8 @@ class NearestEvaluator(Evaluator):
 
     def misses(self) -> np.ndarray:
         state = self._state
-        return np.flatnonzero(
-            state.labels[state.held][state.nearest[0, : len(state.truth)]] != state.truth
-        )
+        said = state.labels[state.held][state.nearest[0, : len(state.truth)]]
+        return state.leaves.rows[np.flatnonzero(said != state.truth)]
 
     def _refit(self, changed: np.ndarray) -> int:
         return _refit(self._state, self.individual, changed, self.fitness)
@@ -93,7 +99,7 @@ class NearestEvaluator(Evaluator):
 
 class NearestLearner(Learner):
     title, evaluator = "1-NN", NearestEvaluator
-    budget = Budget(150, 300, 14_000, 1e-5, 0, 2e-10)
+    budget = Budget(60, 200, 14_000, 1e-5, 0, 2e-10)
     _neighbours = 1
 
     @cached_property
@@ -119,7 +125,7 @@ class NearestLearner(Learner):
 def _refit(state: _State, individual: Ints, changed: Words, fitness: int) -> int:
     if 4 * len(changed) < len(individual):
         for slot in changed:
-            distances_from(state.candidates, individual[slot], state.scoring, state.to_new)
+            _measure(state, individual[slot])
             fitness += _replace(state, slot, individual[slot])
         return fitness
     for slot in range(len(individual)):
@@ -128,6 +134,7 @@ def _refit(state: _State, individual: Ints, changed: Words, fitness: int) -> int
     fitness = 0
     for row in range(len(state.truth)):
         _find_nearest(state, row)
+        _set_reach(state, row)
         fitness += _count_row(state, row, 1)
     return fitness
 
@@ -145,7 +152,7 @@ def _attempt(
         slot, candidate = signed(swaps[turn, 0]), swaps[turn, 1]
         if not admits(selection, slot, candidate):
             continue
-        distances_from(state.candidates, candidate, state.scoring, state.to_new)
+        _measure(state, candidate)
         gain = _price(state, candidate)
         for other in range(len(state.changes) if any_slot else 0):
             if state.changes[other] > state.changes[slot] and admits(selection, other, candidate):
@@ -154,6 +161,12 @@ def _attempt(
         if gain + state.changes[slot] >= margin:
             _replace(state, slot, candidate)
             swap(selection, slot, candidate, scores[turn])
+
+
+@step
+def _measure(state: _State, candidate: int) -> None:
+    """Fill `to_new`. It is exact for the scoring rows that could list the candidate."""
+    measure_near(state.candidates, candidate, state.leaves, state.reaches, state.to_new)
 
 
 @step
@@ -245,8 +258,14 @@ def _replace(state: _State, slot: int, candidate: int) -> int:
                 _find_nearest(state, row)
             else:
                 _offer(state, state.to_new[row], slot, row)
+            _set_reach(state, row)
             gain += _count_row(state, row, 1)
     return gain
+
+
+@step
+def _set_reach(state: _State, row: int) -> None:
+    state.reaches[row] = sketch_reach(state.distances[1, row], len(state.scoring.gap_costs))
 
 
 @step

@@ -1,5 +1,6 @@
 """A reduction for a learner whose evaluator scores single swaps quickly."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,10 @@ import numpy as np
 from ateam.dataset import Dataset, Floats
 from ateam.neighbours.blending import Blender
 from ateam.protocol.jobs import Context
+from ateam.reduction.binning import bin_table
+from ateam.reduction.growth import Lesson, grow_rows
 from ateam.reduction.pool import draw_pool, first_rows, rarity
+from ateam.reduction.teacher import teach
 from ateam.sampling import sample_by_importance, whole_weights
 from ateam.threads import one_thread
 from ateam_agents.learners.base import Learner
@@ -21,21 +25,23 @@ _CANDIDATES = 16_000
 _CELLS = 2_000_000  # of a wide table's candidates, and of its scoring rows
 _FEWEST_ROWS = 500  # of either
 _MOST_WORK = 20.0  # forecast seconds of one core, at an effort of 1
+_EVALUATIONS_PER_EPOCH, _EPOCHS = 3000, (3, 12)  # Drawing an epoch's rows takes time too.
 _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search ends
+_MANY_EVALUATIONS = 15_000
+_GROWTH_ROUNDS = 8
 _REAL_WEIGHT = 2  # of a training row, beside a blended one
 
 
 class SwapPlan(ReducePlan):
     """Each epoch scores on fresh rows: a sample of a large table, or blends of a small one's."""
 
-    epochs = 12
-
     def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         super().__init__(training, settings, learner)
         budget = self.learner.budget
         rows, columns = self.data.values.shape
         self._most_rows = max(_FEWEST_ROWS, _CELLS // columns)
-        wanted = max(budget.scoring_rows, budget.scoring_rows * self.keep // 500)
+        wanted = max(budget.scoring_rows, budget.scoring_rows * self.keep // 300)
+        wanted = int(wanted * np.clip(np.sqrt(settings.effort), 1, 4))
         self.scoring_rows = min(wanted, MAX_SCORING_ROWS, self._most_rows, 12 * rows)
         seconds = budget.seconds + columns * (
             budget.per_kept_cell * self.keep + budget.per_scoring_cell * self.scoring_rows
@@ -46,6 +52,11 @@ class SwapPlan(ReducePlan):
         )
         self._totals: list[int] = []  # the highest fitness that there could be, by epoch
         self.work = settings.effort * self._evaluations * seconds
+        epochs = round(settings.effort * self._evaluations / _EVALUATIONS_PER_EPOCH)
+        if settings.width is None and settings.effort * self._evaluations < _MANY_EVALUATIONS:
+            # Jobs in flight start from stale parents, which a short search cannot afford.
+            self.rules = replace(self.rules, width=2)
+        self.epochs = int(np.clip(epochs, *_EPOCHS))
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         if _levels_off(history, self._totals) or (epoch and self.keep == self.rules.rows):
@@ -74,6 +85,10 @@ class SwapPlan(ReducePlan):
         rows, odds = draw_pool(self.data, self.importance, self.included, self.keep, most, rng)
         candidates, pinned = self.data.take(rows), np.searchsorted(rows, self.included)
         order, floors = first_rows(candidates.labels, odds, pinned, self.keep, rng)
+        if self.learner.budget.grown_start and self.keep < len(rows):
+            table = bin_table(candidates, rng)
+            lesson = Lesson(rows, odds, table, teach(table, odds, rng))
+            order = grow_rows(lesson, self.keep, pinned, _GROWTH_ROUNDS, rng)
         return {
             "rows": rows,
             "candidates": candidates,
