@@ -1,7 +1,8 @@
 """Both papers' experiments through `ateam compare`, and a figure for each of their claims.
 
 The trials are kept under ./ateam-runs, so a second call only prints. `--cv` of the stacking
-paper's experiments may follow the data folder; the paper's own is 10x10, which takes hours.
+paper's experiments may follow the data folder. The default is the paper's own 10x10, which takes
+about three hours of one core; 1x10 takes a tenth of that.
 """
 
 import json
@@ -40,7 +41,7 @@ def show(title: str, lines: pd.DataFrame, *means: str) -> None:
     print(f"\n{title}\n{table.to_string()}", flush=True)
 
 
-def main(folder: Path, cv: str = "1x10") -> None:
+def main(folder: Path, cv: str = "10x10") -> None:
     small = SUITES["small"]
     show(
         f"Stacking, {cv}",

@@ -128,7 +128,7 @@ def climb(split: Split, moments: list[float]) -> list[float]:
 def against_time(split: Split, seed: int) -> dict[str, float]:
     figures = {}
     for effort in 0.03, 0.1, 0.3, 1:
-        selector = ATeamSelector(KEEP, effort=effort, n_agents=0, random_state=seed)
+        selector = ATeamSelector(KEEP, learner="c45", effort=effort, n_agents=0, random_state=seed)
         figures[f"seconds {effort}"] = timed(lambda s=selector: s.fit(split.X, split.y))
         figures[f"ateam {effort}"] = accuracy(split, "c45", selector.sample_indices_)
     moments = [0.3, 1, 3, 10, 30]

@@ -5,7 +5,6 @@ Our soybean and vowel hold the original test rows too, so they are larger than t
 
 import sys
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +21,8 @@ from ateam.neighbours.hvdm import fit_hvdm
 from ateam.neighbours.index import knn_predict
 from ateam.selectors import SELECTORS
 from ateam.tables.schema import encode_labels, learn_schema
-from benchmarks.suites import SUITES, geometric_mean, load, splits, timed, verdict
+from benchmarks.suites import SUITES, geometric_mean, load, splits, verdict
+from benchmarks.timing import timed_fit
 
 PUBLISHED_NAMES = {
     "acredit": "Australian",
@@ -81,7 +81,7 @@ def against_imbalanced_learn(folder: Path) -> None:
     """Both sides reduce every class of the standardised table, on one core."""
     enn = EditedNearestNeighbours(sampling_strategy="all", kind_sel="mode")
     cnn = CondensedNearestNeighbour(sampling_strategy="all", random_state=0)
-    for name, ours, peer, peer_runs, least in [
+    for name, ours, peer, repeats, least in [
         ("enn", ENNSelector(random_state=0), enn, 3, 2),
         ("cnn", CNNSelector(random_state=0), cnn, 1, 20),
     ]:
@@ -89,8 +89,8 @@ def against_imbalanced_learn(folder: Path) -> None:
         for title in SUITES["medium"]:
             split = next(splits(folder, title))
             X, y = scale(split.X), encode_labels(split.y)[1]
-            our_time = timed(partial(ours.fit_resample, X, y), 3)
-            peer_time = timed(partial(peer.fit_resample, X, y), peer_runs)
+            our_time = timed_fit(ours.fit_resample, X, y, repeats)
+            peer_time = timed_fit(peer.fit_resample, X, y, repeats)
             print(f"{name}, {title}: {our_time:.3f} s, imbalanced-learn {peer_time:.3f} s")
             ratios.append(peer_time / our_time)
         verdict(f"{name}, times faster than imbalanced-learn", geometric_mean(ratios), least=least)

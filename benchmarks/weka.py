@@ -9,13 +9,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.suites import Split
+from benchmarks.timing import WARM_UP_ROWS
 
 JAR = Path("/usr/share/java/weka.jar")
 AVAILABLE = JAR.exists() and shutil.which("javac") is not None
 
-# It fits several times in one process, so that the fastest fit has warm code, as ours has.
+# It warms up and takes the fastest fit as `timed_fit` does. Garbage collection is not counted.
 _DRIVER = """
 import java.io.FileReader;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Arrays;
 import weka.classifiers.Classifier;
 import weka.core.Instances;
@@ -26,13 +29,17 @@ class Driver {
         all.setClassIndex(all.numAttributes() - 1);
         int size = Integer.parseInt(args[1]);
         Instances training = new Instances(all, 0, size);
+        Instances first = new Instances(all, 0, Math.min(size, Integer.parseInt(args[3])));
+        ThreadMXBean clock = ManagementFactory.getThreadMXBean();
         Classifier model = null;
         long least = Long.MAX_VALUE;
-        for (int fit = 0; fit < Integer.parseInt(args[2]); fit++) {
-            model = Classifier.forName(args[3], Arrays.copyOfRange(args, 4, args.length));
-            long began = System.nanoTime();
-            model.buildClassifier(training);
-            least = Math.min(least, System.nanoTime() - began);
+        for (int fit = -1; fit < Integer.parseInt(args[2]); fit++) {
+            model = Classifier.forName(args[4], Arrays.copyOfRange(args, 5, args.length));
+            long began = clock.getCurrentThreadCpuTime();
+            model.buildClassifier(fit < 0 ? first : training);
+            if (fit >= 0) {
+                least = Math.min(least, clock.getCurrentThreadCpuTime() - began);
+            }
         }
         System.out.println(least / 1e9);
         for (int row = size; row < all.numInstances(); row++) {
@@ -46,7 +53,7 @@ class Driver {
 def run_weka(
     split: Split, classifier: str, *options: str, fits: int = 1
 ) -> tuple[np.ndarray, float]:
-    """The predictions for the test rows, and the seconds of the fastest fit."""
+    """The predictions for the test rows, and the CPU seconds of the fastest fit."""
     classes = np.unique(split.y)
     table = pd.concat([split.X, split.X_test], ignore_index=True)
     table["class"] = pd.Categorical(split.y.tolist() + [None] * len(split.y_test), classes)
@@ -61,7 +68,8 @@ def run_weka(
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "Driver.java").write_text(_DRIVER)
         Path(folder, "table.arff").write_text("\n".join(lines))
-        given = ["table.arff", str(len(split.y)), str(fits), f"weka.classifiers.{classifier}"]
+        given = ["table.arff", str(len(split.y)), str(fits), str(WARM_UP_ROWS)]
+        given.append(f"weka.classifiers.{classifier}")
         command = ["java", "-cp", str(JAR), "Driver.java", *given, *options]
         words = subprocess.check_output(command, cwd=folder, text=True).split()
     return classes[[int(word) for word in words[1:]]], float(words[0])
