@@ -1,4 +1,7 @@
-"""Every benchmark in turn: `python -m benchmarks DATA_FOLDER`. It takes two hours."""
+"""Every benchmark in turn: `python -m benchmarks DATA_FOLDER`. It takes five hours.
+
+`benchmarks.speed` is not among them, since it needs a checkout of an earlier release.
+"""
 
 import subprocess
 import sys
