@@ -42,6 +42,7 @@ def test_a_summary_has_scikit_learns_figures(ateam):
     assert (random["draws"], strong["rows"], majority["name"]) == (3, 600, "Always 'low'")
     assert majority["accuracy"] == pytest.approx(np.mean(y == "low")) and majority["auc"] == 0.5
     assert strong["lead"] == pytest.approx(found["accuracy"] - strong["accuracy"])
+    assert strong["loss_lead"] == pytest.approx(strong["log_loss"] - found["log_loss"], abs=1e-6)
     assert printed.startswith(f"This model has an accuracy of {found['accuracy']:.1%}")
     assert printed.index("precision") < printed.index("The search made")
     assert isinstance(found["settings"]["keep"], int) and found["settings"]["width"]

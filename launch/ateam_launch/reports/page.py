@@ -32,11 +32,12 @@ p { margin: .3em 0 .8em }
 .lead { font-size: 1.15em; margin: .8em 0 1.2em } .lead p { margin: .2em 0 }
 .grid { display: grid; gap: 1em; margin: 1em 0;
   grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)) }
-.wide { display: flex; flex-wrap: wrap } .wide > section { flex: auto }
+.wide { display: flex; flex-wrap: wrap } .wide > section { flex: 1 1 min-content }
 .scrolled { max-height: 32em; overflow-y: auto }
 section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; overflow-x: auto }
 body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
-table { border-collapse: collapse } td, th { padding: .2em .6em; text-align: right }
+table { border-collapse: collapse } td, th { padding: .2em .6em; text-align: right;
+  white-space: nowrap }
 td:first-child, th:first-child { text-align: left; padding-left: 0 }
 th { border-bottom: 1px solid #b4bcc6 } pre { font-size: .85em; white-space: pre-wrap }
 summary { cursor: pointer }

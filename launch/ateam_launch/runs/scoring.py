@@ -19,6 +19,7 @@ from ateam_launch.scoring.scores import Judged, class_scores, confusion, score
 from ateam_launch.scoring.strong import strong_model
 
 _DRAWS = 3  # of a random baseline
+_DRAW_WORK = 4e7  # an ensemble's size times the training rows, past which a draw takes a second
 _HURRIED = 0.1  # the share of a baseline's usual time that it gets when the user is short of time
 _MOST_STRONG_TESTS = 50_000
 
@@ -36,8 +37,9 @@ class Scores:
 def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
     """Beside the same method with no search, a strong model on all rows, and the majority class."""
     scorer = _Scorer(source)
-    if scorer.add([_ensemble_entrant("kept", "This model", fit)]):
-        count = min(scorer.draws, plan.baseline_draws)
+    own = _ensemble_entrant("kept", "This model", fit)
+    if scorer.add([own]):
+        count = scorer.draws if (own.size or 0) * len(plan.data.labels) <= _DRAW_WORK else 1
         draws = (plan.on_random_sample(fit, draw) for draw in range(count))
         scorer.add([_ensemble_entrant("random", "The same on random rows", d) for d in draws])
         scorer.add_strong_model(len(fit.rows))
@@ -87,7 +89,7 @@ class _Scorer:
             return False
         if draws[0].kind == "kept":
             (own,), (weights, groups) = answers, source.test_weights_and_groups()
-            self.own = Judged(own.labels, weights, groups, own.predicted == own.labels)
+            self.own = Judged(own.labels, weights, groups, own.predicted == own.labels, own.losses)
             if not result.scores:
                 self.first, classes = self.own, [str(c) for c in source.split.table.classes]
                 result.classes = class_scores(own, weights, classes)

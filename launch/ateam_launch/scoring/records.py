@@ -22,6 +22,9 @@ class Score:
     lead: float | None = None
     # Half the width of a 95% interval: of a baseline's `lead`, or of the run's own metric.
     noise: float | None = None
+    # Likewise for the log loss: by how much the run's own is lower, and the noise of that.
+    loss_lead: float | None = None
+    loss_noise: float | None = None
 
 
 @dataclass(frozen=True)

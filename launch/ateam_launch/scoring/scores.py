@@ -20,6 +20,7 @@ class Judged(NamedTuple):
     weights: Floats
     groups: Rows | None
     right: np.ndarray
+    losses: np.ndarray | None
 
     def take(self, rows: Rows) -> "Judged":
         return Judged._make(None if field is None else field[rows] for field in self)
@@ -31,11 +32,14 @@ def score(entrants: Sequence[Entrant], draws: Sequence[Answers], own: Judged, me
     shares = {m: row_shares(labels, weights, m == "balanced") for m in ("accuracy", "balanced")}
     rights = np.array([draw.predicted == labels for draw in draws])
     right = rights.mean(axis=0)
-    outcomes = right if first.kind == "kept" else own.right - right
-    lead, noise = mean_and_noise(outcomes, shares[metric], own.groups)
-    if len(draws) > 1:  # Other draws would have done better or worse, on any rows.
-        spread = np.std([shares[metric][drawn].sum() for drawn in rights], ddof=1)
-        noise = float(np.hypot(noise, 2 * spread / np.sqrt(len(draws))))
+    losses = [draw.losses for draw in draws if draw.losses is not None]
+    lead = loss_lead = loss_noise = None
+    if first.kind == "kept":
+        noise = mean_and_noise(right, shares[metric], own.groups)[1]
+    else:
+        lead, noise = _lead(own.right - rights.astype(float), shares[metric], own.groups)
+        if losses and own.losses is not None:
+            loss_lead, loss_noise = _lead(np.array(losses) - own.losses, shares[metric], own.groups)
     return Score(
         kind=first.kind,
         name=first.name,
@@ -44,15 +48,22 @@ def score(entrants: Sequence[Entrant], draws: Sequence[Answers], own: Judged, me
         accuracy=float(np.average(right, weights=weights)),
         balanced_accuracy=float(np.average(right, weights=shares["balanced"])),
         auc=_mean([_auc(draw, weights, first.kind == "kept") for draw in draws]),
-        log_loss=_mean(
-            [None if d.losses is None else np.average(d.losses, weights=weights) for d in draws]
-        ),
+        log_loss=_mean([np.average(drawn, weights=weights) for drawn in losses] or [None]),
         size=first.size and round(np.mean([entrant.size or 0 for entrant in entrants])),
         learner=first.learner,
         draws=len(draws),
-        lead=None if first.kind == "kept" else lead,
+        lead=lead,
         noise=noise,
+        loss_lead=loss_lead,
+        loss_noise=loss_noise,
     )
+
+
+def _lead(gains: np.ndarray, shares: Floats, groups: Rows | None) -> tuple[float, float]:
+    """The mean of the gains (draws, rows) and its noise, to which the draws' spread adds."""
+    lead, noise = mean_and_noise(gains.mean(axis=0), shares, groups)
+    spread = np.std((gains * shares).sum(axis=1), ddof=1) if len(gains) > 1 else 0.0
+    return lead, float(np.hypot(noise, 2 * spread / np.sqrt(len(gains))))
 
 
 def _auc(answers: Answers, weights: Floats, own: bool) -> float | None:
