@@ -51,13 +51,14 @@ def choose_rows(
 
 
 def prepare_lesson(
-    data: Dataset, keep: int, importance: Floats, included: Rows, rng: np.random.Generator
+    data: Dataset, keep: int, importance: Floats, included: Rows, rng: np.random.Generator, groups: Ints | None = None
 ) -> Lesson:
     """Draw a pool that suits `keep` and holds the included rows, and ask the teacher."""
     most = max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)
     rows, weights = draw_pool(data, importance, included, keep, most, rng)
     table = bin_table(data if len(rows) == len(importance) else data.take(rows), rng)
-    return Lesson(rows, weights, table, teach(table, weights, rng))
+    families = np.arange(len(rows)) if groups is None else groups[rows]
+    return Lesson(rows, weights, table, teach(table, weights, families, rng))
 
 
 def grow_rows(

@@ -1,8 +1,8 @@
-"""Three stand-ins for the user's learner, which judge a choice of rows together.
+"""Stand-ins for the user's learner, which judge a choice of rows together.
 
-Regression on shared leaves stands for forests and boosted trees, regression on distance for linear
-models, SVMs and networks, and a vote for nearest neighbours. Rows that suit one family alone do
-little for the others.
+Regression on shared leaves stands for forests and boosted trees, regression on distance for SVMs
+and networks, a vote for nearest neighbours, and a balance of pulls for linear models. Rows that
+suit one family alone do little for the others.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from ateam.reduction.regression import add_gains, make_regression, switch
 from ateam.reduction.teacher import Teaching
 from ateam.reduction.voting import make_voting, switch_voter
 
-_SAYS = 0.6, 0.3, 0.1  # of the three stand-ins, in the order above
+_SAYS = 0.6, 0.3, 0.1  # of the first three stand-ins, in the order above
+_BALANCE_SAY = 2.0
 _VOTERS = 8  # kept rows that a scoring row hears, on average
 _MOST_OUTPUTS = 32  # More classes are regressed on random codes of this length.
 _LABEL_SHARE = 0.5  # of a scoring row's target; the rest is the teacher's
@@ -57,7 +58,7 @@ class Panel:
     """
 
     def __init__(
-        self, exam: Exam, geometry: Geometry, labels: Ints, size: int, most_steps: int
+        self, exam: Exam, geometry: Geometry, labels: Ints, pulls: Singles, size: int, most_steps: int
     ) -> None:
         rows, scored = len(labels), len(exam.weights)
         among = compare(geometry, tile(geometry, np.ones(rows))).similarities
@@ -69,11 +70,15 @@ class Panel:
         ]
         weights = exam.weights * np.float32(_SAYS[-1])
         self._voting = make_voting(found.nearest[:scored], labels, exam.targets, weights)
+        scale = np.sqrt(_BALANCE_SAY * exam.weights.sum(dtype=np.float64)) / size
+        self._pulls = np.ascontiguousarray(pulls.T * np.float32(scale))
+        self._squares = (self._pulls * self._pulls).sum(axis=0)
+        self._agreement = np.zeros(rows, np.float32)  # with the sum of the pulls that are on
         self.on, self.steps_left, self._most_steps = self._voting.on, most_steps, most_steps
 
     def gains(self) -> Floats:
         """The loss that switching each row would save, as a weighted sum over the exam's rows."""
-        gains = self._voting.gains.copy()
+        gains = self._voting.gains - self._squares + np.where(self.on, 2, -2) * self._agreement
         for regression, say in zip(self._regressions, _SAYS, strict=False):
             add_gains(regression, 4 * say, gains)  # The outputs were halved.
         return gains
@@ -82,6 +87,8 @@ class Panel:
         assert self.steps_left
         for regression in self._regressions:
             switch(regression, row, self._most_steps - self.steps_left)
+        pull = self._pulls[:, row, None] * np.float32(-1 if self.on[row] else 1)
+        self._agreement += (self._pulls * pull).sum(axis=0)
         switch_voter(self._voting, row)
         self.steps_left -= 1
 

@@ -37,11 +37,16 @@ class Teaching(NamedTuple):
         return (1 - (self.shares * self.shares).sum(axis=0)).clip(0)
 
 
-def teach(table: Binned, weights: Floats, rng: np.random.Generator) -> Teaching:
-    """Blend a forest's and a booster's scores, in the proportions that predict the labels best."""
+def teach(table: Binned, weights: Floats, groups: Rows, rng: np.random.Generator) -> Teaching:
+    """Blend a forest's and a booster's scores, in the proportions that predict the labels best.
+
+    No model judges a row of a group that it learned from, unless the groups are too few for that.
+    """
+    groups = np.unique(groups, return_inverse=True)[1]
+    groups = groups if groups.max() >= 2 * _FOLDS else np.arange(len(groups))
     rows, n_classes = len(table.labels), table.n_classes
-    votes = _forest_votes(table, rng)
-    boosted = _boosted_scores(table, weights, rng) if n_classes <= MOST_CLASSES else None
+    votes = _forest_votes(table, groups, rng)
+    boosted = _boosted_scores(table, weights, groups, rng) if n_classes <= MOST_CLASSES else None
     sizes = np.bincount(table.labels, minlength=n_classes)
     class_weights = (np.bincount(table.labels, weights / weights.mean(), n_classes) + 1e-3) / (
         sizes + 1
@@ -64,27 +69,28 @@ def teach(table: Binned, weights: Floats, rng: np.random.Generator) -> Teaching:
     return Teaching(*(np.hstack(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def _forest_votes(table: Binned, rng: np.random.Generator) -> np.ndarray:
+def _forest_votes(table: Binned, groups: Rows, rng: np.random.Generator) -> np.ndarray:
     """(trees, rows). A tree's vote on its own rows is `n_classes`, which counts for nothing."""
     rows, forest = len(table.labels), QuickForest(table)
-    size = min(max(1, rows // 2), max(_TREE_ROWS, 50 * table.n_classes))
+    share, n_groups = min(0.5, max(_TREE_ROWS, 50 * table.n_classes) / rows), groups.max() + 1
     trees = int(np.clip(1_200_000 // rows, _FEWEST_TREES, _MOST_TREES))
     votes = np.full((trees, rows), table.n_classes, np.int16)
     for found in votes:
-        fitted = rng.choice(rows, size, replace=False)
-        asked = np.delete(np.arange(rows), fitted)
-        found[asked] = forest.tree(fitted, asked, rng)[1]
+        drawn = np.zeros(n_groups, np.bool_)
+        drawn[rng.choice(n_groups, max(1, int(share * n_groups)), replace=False)] = True
+        asked = np.flatnonzero(~drawn[groups])
+        found[asked] = forest.tree(np.flatnonzero(drawn[groups]), asked, rng)[1]
     return votes
 
 
-def _boosted_scores(table: Binned, weights: Floats, rng: np.random.Generator) -> Singles:
+def _boosted_scores(table: Binned, weights: Floats, groups: Rows, rng: np.random.Generator) -> Singles:
     rows = len(table.labels)
     scores = np.empty((table.n_classes, rows), np.float32)
     depth = 5 if rows < 5000 else 6 if rows < 40_000 else 7
-    order = rng.permutation(rows)
-    for count in map(len, np.array_split(order, min(_FOLDS, rows))):
-        order = np.roll(order, -count)  # The fold that is left out goes to the back.
-        fitted, left_out = order[:-count], order[-count:]
+    folds = rng.permutation(groups.max() + 1)[groups] % _FOLDS
+    for fold in np.unique(folds):
+        fitted, left_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        order, count = np.concatenate([fitted, left_out]), len(left_out)
         booster, least = Booster(table.take(order), weights[fitted], depth, rng), np.inf
         for _ in range(_MOST_STAGES):
             logs = logarithm(booster.add_trees(_STAGE, 0.25) + 1e-5)

@@ -11,6 +11,7 @@ from ateam.ensembles.ensemble import Ensemble
 from ateam.errors import ProtocolError
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
+from ateam.machine import count_cores
 from ateam.reduction.binning import BINS, Binned
 from ateam.reduction.geometry import standardise
 from ateam.reduction.student import study
@@ -23,7 +24,7 @@ from ateam_agents.search.problem import Problem
 
 _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
 _FEWEST_TREES, _MOST_TREES = 10, 100
-_FOREST_WORK = 2e6  # rows times trees, with few columns and classes
+_FOREST_WORK = 3e6  # rows times trees, with few columns and classes
 _LINEAR_WORK = 2e7  # rows times features times classes
 
 
@@ -53,7 +54,12 @@ class AnyLearner(Learner):
         return (StudentEvaluator if "codes" in problem.extras else PanelEvaluator)(problem)
 
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
-        return self.model(train).predict(values)
+        """By a whole forest, whatever its cost. Few of its trees are in memory at a time."""
+        votes = sum(
+            grow_forest(train, _FOREST, _FEWEST_TREES, seed, count_cores()).ensemble.scores(values)
+            for seed in range(_MOST_TREES // _FEWEST_TREES)
+        )
+        return np.argmax(votes, axis=1)
 
     def model(self, train: Dataset) -> Ensemble:
         trees = _FOREST_WORK / _forest_cost(train) / len(train.labels)
@@ -67,7 +73,7 @@ class AnyLearner(Learner):
         return [*super().judges(), Judge("A linear model", _linear_shares, sizes)]
 
     def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
-        rows = _FOREST_WORK / _forest_cost(self.training.data) / (2 * _FEWEST_TREES)
+        rows = _FOREST_WORK / _forest_cost(self.training.data) / (_MOST_TREES / 2)
         return _sizes(rows, tests, budget)
 
 

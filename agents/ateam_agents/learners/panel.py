@@ -23,6 +23,7 @@ class PanelEvaluator(BatchEvaluator):
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
         self._geometry = _read_geometry(problem, "", len(problem.rows), None)
+        self._pulls = problem.extra("pulls", np.float32, len(problem.rows), None)
         width, weights = self._geometry.features.shape[1], problem.weights.astype(np.float64)
         if problem.size + _FIRST_OFFERS * self.offers > _MOST_PANEL_ROWS or not weights.any():
             raise ProtocolError("a context is too large for the panel, or has no weights")
@@ -86,8 +87,8 @@ class PanelEvaluator(BatchEvaluator):
         return rows[panel.on].astype(np.int32)
 
     def _panel(self, rows: Rows, most_steps: int) -> Panel:
-        labels = self.problem.candidates.labels[rows]
-        return Panel(self._exam, self._geometry.take(rows), labels, self.problem.size, most_steps)
+        labels, geometry = self.problem.candidates.labels[rows], self._geometry.take(rows)
+        return Panel(self._exam, geometry, labels, self._pulls[rows], self.problem.size, most_steps)
 
 
 def _read_geometry(problem: Problem, prefix: str, rows: int, width: int | None) -> Geometry:

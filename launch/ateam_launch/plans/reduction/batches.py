@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Flags, Floats, Ints, Rows
+from ateam.dataset import Flags, Floats, Ints, Rows, Singles
 from ateam.protocol.jobs import KINDS, Context
 from ateam.reduction.geometry import Geometry, distance_features, divide, forest_leaves
 from ateam.reduction.growth import Lesson, grow_rows, prepare_lesson
+from ateam.reduction.linear import linear_pulls
 from ateam.reduction.pool import first_rows, ranks_in_groups, rarity
 from ateam.sampling import sample_by_importance
 from ateam.training import Training
@@ -52,7 +53,7 @@ class BatchPlan(ReducePlan):
     @cached_property
     def lesson(self) -> Lesson:
         rng = self.rng("lesson")
-        return prepare_lesson(self.data, self.keep, self.importance, self.included, rng)
+        return prepare_lesson(self.data, self.keep, self.importance, self.included, rng, self.training.groups)
 
     @cached_property
     def pinned(self) -> Rows:
@@ -124,15 +125,26 @@ class PanelPlan(BatchPlan):
         self._views: dict[int, Geometry] = {}
 
     @cached_property
-    def _features(self) -> np.ndarray:
+    def _features(self) -> Singles:
         return distance_features(self.data.take(self.lesson.rows), self.rng("features"))
+
+    @cached_property
+    def _believed(self) -> Flags:
+        return (self.lesson.teaching.shares.argmax(axis=0) == 0) & (self.lesson.weights > 1e-8)
+
+    @cached_property
+    def _pulls(self) -> tuple[Singles, Floats]:
+        """Each row's pull on a linear model, and its share of the rows that the model fits."""
+        odds, labels = self.scoring_odds * (self._believed + 1e-3), self.lesson.table.labels
+        pulls = linear_pulls(self._features, labels, odds, self.keep, self.rng("linear"))
+        return pulls, odds / odds.sum()
 
     @cached_property
     def _shares(self) -> list[tuple[Share, Rows]]:
         """Each team's share, and its region. Doubtful regions get more of the kept rows."""
         lesson, rng = self.lesson, self.rng("regions")
         labels, doubt = lesson.table.labels, lesson.teaching.doubt + 1e-6
-        believed = (lesson.teaching.shares.argmax(axis=0) == 0) & (lesson.weights > 1e-8)
+        believed = self._believed
         odds = self.scoring_odds * (1 + doubt / doubt.mean()) * np.where(believed, 1, 1e-3)
         order, floors = first_rows(labels, odds, self.pinned, self.keep, rng)
         first: Flags = np.isin(np.arange(len(labels)), order[: self.keep])
@@ -157,7 +169,8 @@ class PanelPlan(BatchPlan):
         (share, region), view = self._shares[team], self._views[epoch]
         rng = self.rng("score", team, epoch)
         places, weights = sample_by_importance(self.scoring_odds[region], self._scoring_rows, rng)
-        scoring = view.take(region[places])
+        scoring, (pulls, parts) = view.take(region[places]), self._pulls
+        due = parts[region] @ pulls[region] * self.keep / len(share.first)  # from each kept row
         problem = self._problem(
             share,
             region[places],
@@ -165,6 +178,7 @@ class PanelPlan(BatchPlan):
             **view.take(share.candidates)._asdict(),
             scoring_features=scoring.features,
             scoring_leaves=scoring.leaves,
+            pulls=(pulls[share.candidates] - due).astype(np.float32),
             offers=max(2 * len(share.first), 300),
         )
         return self._orders(problem, self._jobs, 1)
