@@ -25,19 +25,25 @@ class Sampler(BaseEstimator, ABC):
     schema_ : how the columns were typed.
     """
 
+    # imbalanced-learn's ensembles read this, and then leave the count of rows to the sampler.
+    _sampling_type = "bypass"
+
     @abstractmethod
     def _select(self, dataset: Dataset) -> Rows:
         """The rows to keep. `schema_` and `classes_` are already set."""
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the rows, which `sample_indices_` then lists."""
-        self.sample_indices_ = np.sort(self._select(fit_dataset(self, X, y))).astype(np.intp)
+        return self._keep(self._select(fit_dataset(self, X, y)))
+
+    def _keep(self, rows: Rows) -> Self:
+        self.sample_indices_ = np.sort(rows).astype(np.intp)
         return self
 
     def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
         """The kept rows of X and y, unchanged, in the kind of container that each came in."""
         rows = self.fit(X, y).sample_indices_
-        return _take(X, rows), _take(y, rows)
+        return take_rows_of(X, rows), take_rows_of(y, rows)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -58,7 +64,8 @@ def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
     return Dataset(values, labels, schema.arity, len(classes))
 
 
-def _take(table: Any, rows: Rows) -> Any:
+def take_rows_of(table: Any, rows: Rows) -> Any:
+    """Some rows of a caller's table or labels, in the same kind of container."""
     if isinstance(table, pd.DataFrame | pd.Series):
         return table.iloc[rows]
     if issparse(table):  # Not every format can be indexed.

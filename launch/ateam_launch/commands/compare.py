@@ -42,6 +42,9 @@ from ateam_launch.runs.view import View
 @click.option("--cv", default="5x2", show_default=True, help="Repeats times splits, as in 10x10.")
 @click.option("--folds", "sweep", metavar="Q|3..10", help="Stacking folds, or a range to sweep.")
 @click.option("--keep", metavar="500|5%|auto", help="For the methods that take a size.")
+@click.option(
+    "--allow", multiple=True, metavar="PACKAGE", help="Build learners from this package too."
+)
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="[default: one per core]")
 @click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @click.option("--out", type=_options.PATH, metavar="FOLDER", help="[default: under ./ateam-runs]")
@@ -60,7 +63,7 @@ def compare(
     """
     names = list(dict.fromkeys(name.strip() for name in methods.split(",")))
     for name in names:
-        check_method(name)
+        check_method(name, options["allow"])
     settings, folds = settings_from(options, seed=options["seed"] or 0), _parse_sweep(sweep)
     repeats, splits = _parse_cv(cv)
     if output := options["output"]:

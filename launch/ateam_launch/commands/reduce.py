@@ -16,6 +16,13 @@ from ateam_launch.settings import SELECTOR_NAMES
 @click.command(cls=GroupedHelp)
 @click.argument("data", nargs=-1, required=True)
 @click.option("--keep", metavar="200|1%|auto", help="Exactly this many rows.  [default: auto]")
+@click.option(
+    "--within",
+    type=float,
+    metavar="POINTS",
+    help="In place of --keep: about the fewest rows that score so near to all rows.",
+)
+@click.option("--include", metavar="FILE", help="Rows that must stay. They count towards --keep.")
 @click.option("--output", "-o", metavar="FILE", help="Write them in the format that it names.")
 @click.option(
     "--learner",
@@ -40,6 +47,7 @@ from ateam_launch.settings import SELECTOR_NAMES
 @run_options
 def reduce(
     data: tuple[str, ...],
+    include: str | None,
     output: str | None,
     learner: str | None,
     params: str | None,
@@ -53,9 +61,17 @@ def reduce(
         raise InputError(f"{selector} sets the size itself. Leave out --keep, or --method.")
     if selector and len(data) > 1:
         raise InputError(f"{selector} takes one file. Join the parts, or leave out --method.")
+    searching = {"--within": options["within"], "--include": include, "--weight": options["weight"]}
+    for name, value in searching.items():
+        if selector and value is not None:
+            raise InputError(f"{selector} cannot honour {name}. Leave out {name}, or --method.")
+    if options["within"] is not None and options["keep"]:
+        raise InputError("--within finds the size itself. Leave out --keep, or --within.")
+    if options["within"] is not None and len(data) > 1:
+        raise InputError("--within compares with all rows, so it takes one file. Give --keep.")
     recipe = recipe_of(learner or ("knn" if selector else DEFAULT_LEARNER), _parameters(params))
     settings = settings_from(options, task="reduce", learner=recipe)
-    start(list(data), settings, options, output=output, selector=selector, neighbours=neighbours)
+    start(list(data), settings, options, output=output, include=include, selector=selector, neighbours=neighbours)
 
 
 def _parameters(text: str | None) -> dict[str, Any]:

@@ -20,7 +20,8 @@ from ateam.forests.growing import grow_forest, grow_ranked_forest
 from ateam.sampling import stratified_sample
 from ateam.selectors import SELECTORS
 from ateam.text import quoted
-from ateam_agents.learners import learner_names, make_learner
+from ateam_agents.learners import learner_names, make_learner, recipe_of
+from ateam_agents.learners.recipes import build_classifier
 from ateam_launch.coordinator.search import Deployment, search
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.scoring.boosted import BoostedTrees
@@ -85,17 +86,18 @@ def _forest(design: Design, prune: bool, training: Training, settings: Settings)
 
 def _on_rows(chooser: str, learner: str, training: Training, settings: Settings) -> Fitted:
     """A learner on the rows of a selector, of `reduce` or of a random sample, or on all rows."""
-    data = training.data
+    # `check_method` has seen to it that the user allows the package.
+    data, recipe, allow = training.data, recipe_of(learner), (learner.partition(".")[0],)
     if chooser == "reduce":
-        plan = make_plan(training, replace(settings, task="reduce", learner=learner))
-        chosen = data.take(plan.finish(search(plan, Deployment())).rows)
+        plan = make_plan(training, replace(settings, task="reduce", learner=recipe), allow)
+        chosen = data.take(plan.finish(search(plan, Deployment(allow=allow))).rows)
     elif chooser == "random":
         size = settings.rows_to_keep(len(data.labels), 1)
         rng, even = np.random.default_rng(settings.seed), settings.metric == "balanced"
         chosen = data.take(stratified_sample(data.labels, size, rng, even))
     else:
         chosen = data.take(SELECTORS[chooser](data, settings.seed)) if chooser else data
-    judge = make_learner(learner, training)
+    judge = make_learner(recipe, training, allow)
     if model := judge.model(chosen):
         return _of_ensemble(model, len(chosen.labels))
     predict = partial((judge if chooser == "reduce" else judge.as_published()).predict, chosen)
@@ -176,12 +178,21 @@ def all_methods() -> dict[str, Method]:
     }
 
 
-def check_method(name: str) -> None:
-    if name not in all_methods():
+def find_method(name: str) -> Method:
+    """One of `all_methods`, or a classifier's dotted name, alone or after a chooser of rows."""
+    chooser, _, learner = name.rpartition("+")
+    return partial(_on_rows, chooser, learner) if "." in learner else all_methods()[name]
+
+
+def check_method(name: str, allow: tuple[str, ...] = ()) -> None:
+    chooser, _, learner = name.rpartition("+")
+    if "." in learner and chooser in ("", *_CHOOSERS):
+        build_classifier(recipe_of(learner), allow)
+    elif name not in all_methods():
         raise InputError(
             f"there is no method {quoted(name)}; choose from "
             f"{', '.join(known for known in all_methods() if '+' not in known)}. A selector, "
-            "reduce and random may end in +LEARNER, random in +PRESET, and a preset and our "
+            "reduce and random may end in +LEARNER, such as +sklearn.svm.SVC, random in +PRESET, and a preset and our "
             "forests in +prune"
         )
 

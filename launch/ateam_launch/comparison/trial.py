@@ -11,8 +11,9 @@ import numpy as np
 from ateam.dataset import Dataset
 from ateam.ensembles.diversity import diversity
 from ateam.ensembles.ensemble import Ensemble
+from ateam.errors import RunError
 from ateam.threads import one_thread
-from ateam_launch.comparison.methods import all_methods
+from ateam_launch.comparison.methods import find_method
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
 from ateam_launch.scoring.measures import log_losses, mean_auc, row_shares
@@ -36,7 +37,7 @@ def run_trial(trial: Trial, whole: Training, tested: np.ndarray, settings: Setti
 
 def _measure(method: str, training: Training, test: Dataset, settings: Settings) -> Measures:
     began = time.perf_counter()
-    fitted = all_methods()[method](training, settings)
+    fitted = find_method(method)(training, settings)
     seconds, shares = time.perf_counter() - began, fitted.shares(test.values)
     right, ones = shares.argmax(axis=1) == test.labels, np.ones(len(test.labels))
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
@@ -75,8 +76,8 @@ def _warm_up(method: str) -> None:
     rows = np.arange(24, dtype=np.int32)
     values = np.random.default_rng(0).random((24, 2)) + rows[:, None] % 2
     data = Dataset(values, rows % 2, np.zeros(2, np.int32), 2)
-    with suppress(ValueError):
-        all_methods()[method](Training(data), Settings(effort=0.001, folds=2))
+    with suppress(ValueError, RunError):
+        find_method(method)(Training(data), Settings(effort=0.001, folds=2))
 
 
 def _errors_by_size(ensemble: Ensemble, test: Dataset) -> list[float]:

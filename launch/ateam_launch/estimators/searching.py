@@ -1,7 +1,10 @@
 """From an estimator's parameters to a search."""
 
 import multiprocessing
-from dataclasses import fields
+import time
+import warnings
+from dataclasses import fields, replace
+from functools import partial
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, clone
@@ -11,7 +14,9 @@ from ateam.machine import count_cores
 from ateam.protocol.progress import Monitor
 from ateam_agents.learners.recipes import packages_in
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
-from ateam_launch.plans import Fit, Training, make_plan
+from ateam_launch.plans import Fit, Method, ReducePlan, Training, make_plan
+from ateam_launch.plans.base import Outcome
+from ateam_launch.runs.within import find_size
 from ateam_launch.settings import Settings
 
 
@@ -59,13 +64,34 @@ def _fit(estimator: Any, training: Training, given: dict[str, Any], monitor: Mon
     settings = Settings(**shared | given, seed=seed_from(estimator.random_state))
     # The caller has already built this learner, so its agents on this machine may do so too.
     allow = tuple(sorted(packages_in(settings.learner)))
+    began, estimator.n_evaluations_ = time.monotonic(), 0
+
+    def run(plan: Method, share: float = 1.0, monitor: Monitor | None = None) -> Outcome:
+        """Search for a share of the time that is left."""
+        deployment = _deployment(estimator, plan, allow)
+        if deployment.seconds is not None:
+            left = max(0.0, deployment.seconds - (time.monotonic() - began))
+            deployment = replace(deployment, seconds=share * left)
+        outcome = search(plan, deployment, monitor)
+        estimator.n_evaluations_ += outcome.evaluations
+        return outcome
+
+    if settings.within is not None:
+        settings, estimator.curve_, _ = find_size(training, settings, allow, partial(run, share=0.3))
     plan = make_plan(training, settings, allow)
+    return plan.finish(run(plan, monitor=monitor))
+
+
+def _deployment(estimator: Any, plan: Method, allow: tuple[str, ...]) -> Deployment:
+    if isinstance(plan, ReducePlan) and plan.learner.homebound:
+        warnings.warn(f"{plan.learner.homebound}, so the search runs in this process", stacklevel=2)
+        return Deployment(seconds=estimator.max_seconds, allow=allow)
     agents = estimator.n_agents
     if agents is None:
         in_worker = multiprocessing.parent_process() is not None  # Its siblings use the cores.
         local = estimator.dask is None and not in_worker and plan.work > WORTH_AGENTS
         agents = cores if local and (cores := count_cores()) > 1 else 0
-    deployment = Deployment(
+    return Deployment(
         agents=whole("n_agents", agents, 0),
         listen=estimator.listen,
         advertise=estimator.advertise,
@@ -74,6 +100,3 @@ def _fit(estimator: Any, training: Training, given: dict[str, Any], monitor: Mon
         seconds=estimator.max_seconds,
         allow=allow,
     )
-    outcome = search(plan, deployment, monitor)
-    estimator.n_evaluations_ = outcome.evaluations
-    return plan.finish(outcome)

@@ -1,14 +1,20 @@
 """A reduction as an imbalanced-learn sampler."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-from ateam.dataset import Dataset, Rows
-from ateam.estimators.sampler import Sampler
+import numpy as np
+
+from ateam.checks import row_groups, row_weights
+from ateam.dataset import Dataset, Ints, Rows
+from ateam.errors import InputError
+from ateam.estimators.sampler import Sampler, fit_dataset, take_rows_of
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
+from ateam_launch.runs.results import BARELY_SEARCHED, SizeCurve, barely_searched
 
 
 class ATeamSelector(Sampler, Searching):
@@ -18,8 +24,12 @@ class ATeamSelector(Sampler, Searching):
     ----------
     keep : int, float or "auto"
         A count or a share of the rows. Every class keeps at least one.
-    learner : "c45", "knn", a scikit-learn classifier, or the dotted name of its class
-        "c45" stands for `C45Classifier()`, and "knn" for the nearest-neighbour rule.
+    learner : "any", "c45", "knn", a scikit-learn classifier, or the dotted name of its class
+        "any" serves all common learners. "c45" stands for `C45Classifier()`, and "knn" for the
+        nearest-neighbour rule.
+    within : float, optional
+        In place of `keep`: about the fewest rows on which the learner, or a forest for "any",
+        scores within so many percentage points of all rows.
 
     The other parameters are those of `ATeamClassifier`.
 
@@ -27,13 +37,21 @@ class ATeamSelector(Sampler, Searching):
     ----------
     sample_indices_ : the positions of the kept rows, in rising order.
     n_evaluations_ : the candidates that the search scored.
+    curve_ : with `within`, the score of each size that was tried; otherwise None.
     """
+
+    within: float | None
+    keep: int | float | str
+    learner: Any
+    n_evaluations_: int
+    curve_: SizeCurve | None
 
     def __init__(
         self,
         keep: int | float | str = "auto",
         *,
         learner: Any = DEFAULT_LEARNER,
+        within: float | None = None,
         n_agents: int | None = None,
         metric: str = "accuracy",
         effort: float = 1.0,
@@ -49,6 +67,53 @@ class ATeamSelector(Sampler, Searching):
     ) -> None:
         self._keep_parameters(locals())
 
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, include: Any = None
+    ) -> Self:
+        """Choose the rows, which `sample_indices_` then lists.
+
+        `sample_weight` says how much each row counts. Rows of one of the `groups` are never used
+        to judge each other. `include` holds the positions, from 0, of rows that must stay.
+        """
+        data = fit_dataset(self, X, y)
+        rows = len(data.labels)
+        training = Training(
+            data,
+            None if groups is None else row_groups(groups, rows),
+            self.schema_,
+            self.classes_,
+            None if sample_weight is None else row_weights(sample_weight, rows),
+            None if include is None else _positions(include, rows),
+            X,
+        )
+        return self._keep(self._search(training))
+
+    def fit_resample(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, include: Any = None
+    ) -> tuple[Any, Any]:
+        """The kept rows of X and y, unchanged, in the kind of container that each came in."""
+        rows = self.fit(X, y, sample_weight, groups, include).sample_indices_
+        return take_rows_of(X, rows), take_rows_of(y, rows)
+
     def _select(self, dataset: Dataset) -> Rows:
-        training = Training(dataset, schema=self.schema_, classes=self.classes_)
-        return run_search(self, training, task="reduce", learner=recipe_of(self.learner)).rows
+        return self._search(Training(dataset, schema=self.schema_, classes=self.classes_))
+
+    def _search(self, training: Training) -> Rows:
+        if self.within is not None and not (isinstance(self.keep, str) and self.keep == "auto"):
+            raise InputError("within finds the size itself; leave out keep, or within")
+        self.curve_ = None
+        rows = run_search(self, training, task="reduce", learner=recipe_of(self.learner)).rows
+        if self.curve_ and not self.curve_.reached:
+            warnings.warn(self.curve_.conclusion, stacklevel=3)
+        if barely_searched(self.n_evaluations_, len(rows), len(training.data.labels)):
+            warnings.warn(f"{BARELY_SEARCHED}; raise effort or max_seconds", stacklevel=3)
+        return rows
+
+
+def _positions(include: Any, rows: int) -> Ints:
+    positions = np.asarray(sorted(include) if isinstance(include, set) else include)
+    if positions.ndim != 1 or (positions.size and positions.dtype.kind not in "iu"):
+        raise InputError("include must list positions from 0; for a mask, use numpy.flatnonzero")
+    if len(outside := positions[(positions < 0) | (positions >= rows)]):
+        raise InputError(f"include names row {outside[0]}, but X has the rows 0 to {rows - 1:,}")
+    return np.unique(positions).astype(np.int32)

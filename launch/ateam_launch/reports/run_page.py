@@ -42,7 +42,7 @@ def run_page(run: RunFolder) -> str:
         grid(tables, wide=True),
         grid(model_charts(summary, figures, model)),
         chapter("The trees", model_facts(summary), _trees(model) if model else ""),
-        chapter("The kept rows", row_facts(summary), grid(row_charts(figures))),
+        chapter("The kept rows", row_facts(summary), grid(row_charts(summary, figures))),
         chapter("The search", search_facts(summary), grid(search_charts(run, summary, figures))),
     )
 

@@ -11,13 +11,16 @@ from matplotlib.ticker import PercentFormatter
 from ateam.protocol.jobs import KINDS
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
 from ateam_launch.runs.log_lines import entries
-from ateam_launch.runs.results import Figures, Summary
+from ateam_launch.runs.results import Figures, SizeCurve, Summary
 from ateam_launch.runs.run_folder import RunFolder
 
 _MOST_STEPS = 500  # of one team's line
 
 
-def row_charts(figures: Figures) -> Iterator[str]:
+def row_charts(summary: Summary, figures: Figures) -> Iterator[str]:
+    if curve := summary.within:
+        caption = f"{curve.learner}, on {curve.validation_rows:,} validation rows."
+        yield plot("Score against size", caption, partial(_sizes, curve))
     shown, some = largest_classes(figures.counts_before)
     caption = "On the first two principal components, over a sample of the training rows."
     yield plot("Where they lie", caption, partial(_projection, figures, shown))
@@ -34,6 +37,18 @@ def search_charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterato
     if figures.pairs:
         caption = "A point for each pair of trees. Low and to the left is accurate and diverse."
         yield plot("Kappa-error diagram", caption, partial(_kappa_error, figures))
+
+
+def _sizes(curve: SizeCurve, axes: Axes) -> None:
+    rows = [score.rows for score in curve.sizes]
+    axes.plot(rows, [score.chosen for score in curve.sizes], "o-", color=BLUE, label="chosen")
+    axes.plot(rows, [score.random for score in curve.sizes], "s-", color=GREY, label="random")
+    axes.axhline(curve.all_rows, color="black", linewidth=1, label="all rows")
+    enough = curve.all_rows - curve.points / 100
+    axes.axhline(enough, color="black", linewidth=1, linestyle=":", label="enough")
+    axes.set(xscale="log", xlabel="rows", ylabel="score")
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.legend(frameon=False)
 
 
 def _projection(figures: Figures, shown: np.ndarray, axes: Axes) -> None:

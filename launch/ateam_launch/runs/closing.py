@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ateam.text import aligned, counted, printable, without_empty_columns
-from ateam_launch.runs.results import Summary, read_figures, read_summary
+from ateam_launch.runs.results import SizeCurve, Summary, read_figures, read_summary
 from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.runs.verdict import verdict
 from ateam_launch.scoring.records import Score
@@ -18,6 +18,7 @@ def closing_lines(run: RunFolder) -> Iterator[str]:
         list(verdict(summary)),
         aligned(score_table(summary, scores)) if scores else [],
         aligned(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
+        aligned(size_table(summary.within)) if summary.within else [],
         [*caveats(summary), *model_facts(summary), *row_facts(summary), *search_facts(summary)],
     ]
     for block in filter(None, blocks):
@@ -51,6 +52,12 @@ def class_table(summary: Summary, most: int) -> list[list[str]]:
     return without_empty_columns([[head, "rows", "precision", "recall", "AUC"], *rows])
 
 
+def size_table(curve: SizeCurve) -> list[list[str]]:
+    head = [f"{curve.learner}, on {curve.validation_rows:,} validation rows", "chosen", "random"]
+    rows = [[f"{s.rows:,} rows", f"{s.chosen:.1%}", f"{s.random:.1%}"] for s in curve.sizes]
+    return [head, *rows, ["All rows", f"{curve.all_rows:.1%}", ""]]
+
+
 def _cell(figure: float | None, form: str = ".3f") -> str:
     return "" if figure is None else format(figure, form)
 
@@ -75,6 +82,8 @@ def model_facts(summary: Summary) -> Iterator[str]:
 def row_facts(summary: Summary) -> Iterator[str]:
     share = summary.kept_rows / summary.train_rows
     yield f"Kept {summary.kept_rows:,} of {summary.train_rows:,} training rows ({share:.1%})."
+    if summary.within:
+        yield summary.within.conclusion
 
 
 def search_facts(summary: Summary) -> Iterator[str]:

@@ -13,11 +13,11 @@ from ateam.tables.new_rows import read_new_rows
 from ateam.tables.read import read_table
 from ateam.tables.table import Table
 from ateam_launch.plans import Training
+from ateam_launch.runs.including import find_included, require_found, row_hashes
 from ateam_launch.runs.request import Request
 
 log = logging.getLogger("ateam")
 
-_CHUNK_CELLS = 1 << 21
 
 
 class Split(NamedTuple):
@@ -29,11 +29,16 @@ class Split(NamedTuple):
 
 def read_split(request: Request, name: str, rng: np.random.Generator, part: bool = False) -> Split:
     """One of the request's files, whose columns are typed by its training rows alone."""
+    included = None
+    if request.include:  # Those rows must be known before any are held out.
+        included, found = find_included(request, read_table(name, **request.reading, part=part))
+        if not part:
+            require_found(request, found)
     table = read_table(
         name,
         **request.reading,
         part=part,
-        hold_out=lambda labels, groups: hold_out(labels, request.holdout, rng, groups),
+        hold_out=lambda labels, groups: hold_out(labels, request.holdout, rng, groups, included),
     )
     held = table.held_out
     rows = np.flatnonzero(~held)
@@ -44,18 +49,23 @@ def read_split(request: Request, name: str, rng: np.random.Generator, part: bool
     weights = None if table.weights is None else table.weights[rows]
     if weights is not None and not weights.any():
         raise InputError(f"{name}: every row with a weight above 0 is held out; pass --holdout 0")
-    training = Training(data, groups, table.schema, table.classes, weights)
+    if included is not None:
+        included = np.searchsorted(rows, included).astype(np.int32)
+    training = Training(data, groups, table.schema, table.classes, weights, included)
     return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
 
 
 def hold_out(
-    labels: Ints, share: float, rng: np.random.Generator, groups: Ints | None = None
+    labels: Ints, share: float, rng: np.random.Generator, groups: Ints | None = None, spared: Rows | None = None
 ) -> np.ndarray:
-    """Flags for a share of the rows: stratified, or in whole groups. No class loses all rows."""
+    """Flags for a share of the rows: stratified, or in whole groups. No class loses all rows.
+
+    The `spared` rows and their groups are never among them.
+    """
     places = spread_rows(labels, rng) if groups is None else rng.random(groups.max() + 1)[groups]
     last = np.zeros(labels.max() + 1)
     np.maximum.at(last, labels, places)
-    free = ~np.isin(places, last)
+    free = ~np.isin(places, last if spared is None else np.append(last, places[spared]))
     count = min(round(share * len(labels)), int(free.sum()))
     if count == 0:
         return np.zeros(len(labels), bool)
@@ -81,11 +91,6 @@ def repeats(test: Floats, training: Floats) -> np.ndarray:
     """Whether each test row has the very features of some training row."""
     if len(test) == 0:
         return np.zeros(0, bool)
-    return pd.Series(_hashes(test)).isin(_hashes(training)).to_numpy()
+    return pd.Series(row_hashes(test)).isin(row_hashes(training)).to_numpy()
 
 
-def _hashes(values: Floats) -> np.ndarray:
-    """64 bits for each row. Adding 0 makes -0 equal to 0, and infinity stands in for any NaN."""
-    chunks = np.array_split(values, values.size // _CHUNK_CELLS + 1)
-    frames = (pd.DataFrame(np.where(np.isnan(chunk), np.inf, chunk + 0.0)) for chunk in chunks)
-    return np.concatenate([pd.util.hash_pandas_object(frame, index=False) for frame in frames])

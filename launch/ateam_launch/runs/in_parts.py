@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 
 from ateam.dataset import Dataset
-from ateam.errors import AteamError, RunError
+from ateam.errors import AteamError, InputError, RunError
 from ateam.sampling import class_quotas, draw_by_odds
 from ateam.tables.parts import combine
+from ateam.tables.read import read_table
 from ateam.text import printable
 from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.plans import Training
 from ateam_launch.runs.holdout import Split
+from ateam_launch.runs.including import find_included, require_found
 from ateam_launch.runs.inputs import digest, require_unchanged
 from ateam_launch.runs.part_tasks import Reduced, reduce_part, score_part
 from ateam_launch.runs.run import Run
@@ -31,9 +33,11 @@ class SourceInParts(Source):
 
     def _read(self) -> Split:
         run, request = self.run, self.run.request
+        if request.include:
+            _check_included(run)
         self._parts = parts = _reduce_parts(run)
-        tests = [digest(request.test)] if request.test else []
-        require_unchanged(run.folder, request.inputs, [part.digest for part in parts] + tests)
+        others = [digest(name) for name in request.inputs[len(parts) :]]
+        require_unchanged(run.folder, request.inputs, [part.digest for part in parts] + others)
         table = combine([part.prototypes for part in parts])
         request.check_output(table)
         data = table.dataset
@@ -45,7 +49,8 @@ class SourceInParts(Source):
         for name, part in zip(request.data, parts, strict=True):
             self.effort.add(part.effort)
             self.notices += [printable(f"{name}: {line}") for line in part.notices]
-        training = Training(data, None, table.schema, table.classes, weights)
+        included = find_included(request, table)[0] if request.include else None
+        training = Training(data, None, table.schema, table.classes, weights, included)
         return Split(table, np.arange(len(weights)), training, data.take(np.empty(0, int)))
 
     def class_sizes(self) -> np.ndarray:
@@ -77,6 +82,17 @@ class SourceInParts(Source):
         )
         by_part = _each(run, "Scoring on", score_part, arguments)
         return list(map(joined, zip(*by_part, strict=True))) if all(by_part) else None
+
+
+def _check_included(run: Run) -> None:
+    """Refuse bad included rows before the first part is searched."""
+    request, found, keep = run.request, [], run.request.settings.keep
+    for name in request.data:
+        run.view.stage(f"Looking for the included rows in {Path(name).name}")
+        found.append(find_included(request, read_table(name, **request.reading, part=True))[1])
+    require_found(request, np.any(found, axis=0))
+    if isinstance(keep, int) and keep < len(found[0]):
+        raise InputError(f"keep asks for {keep:,} rows, but {len(found[0]):,} are included")
 
 
 def _reduce_parts(run: Run) -> list[Reduced]:

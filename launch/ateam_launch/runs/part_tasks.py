@@ -60,7 +60,9 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
     # One more than a share, so that rounding cannot leave the union short of it.
     keep = settings.keep if isinstance(settings.keep, int) else settings.rows_to_keep(size, 0) + 1
     keep = min(size, max(keep, int(np.count_nonzero(sizes))))
-    chosen, effort = _choose(request, split.training, keep, deployment, rng)
+    chosen, effort = _choose(request, split.training._replace(included=None), keep, deployment, rng)
+    if split.training.included is not None:
+        chosen = np.union1d(chosen, split.training.included)
     typical = stratified_sample(labels, min(size // 4, _TYPICAL_ROWS // len(request.data)), rng)
     rows = np.union1d(chosen, typical)
     counts = _stand_for(rows, typical, labels, np.ones(size))

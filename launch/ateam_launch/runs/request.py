@@ -28,11 +28,12 @@ class Request:
     output: str | None = None
     selector: str | None = None  # a classical one, in place of the search
     neighbours: int = 3  # of that selector
+    include: str | None = None  # a file of rows that a reduction must keep
     default_agents: bool = False  # whether the user left the count of agents to the program
 
     @property
     def inputs(self) -> list[str]:
-        return [*self.data, *([self.test] if self.test else [])]
+        return [*self.data, *filter(None, [self.test, self.include])]
 
     @property
     def layout(self) -> dict[str, Any]:
@@ -57,6 +58,7 @@ class Request:
             self,
             data=[str(Path(name).absolute()) for name in self.data],
             test=_whole(self.test),
+            include=_whole(self.include),
             output=_whole(self.output),
             deployment=replace(self.deployment, join_file=_whole(self.deployment.join_file)),
         )

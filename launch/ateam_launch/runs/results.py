@@ -13,6 +13,33 @@ from ateam.errors import InputError
 from ateam.records import Record, from_json
 from ateam_launch.runs.run_folder import FORMAT, RunFolder, write_whole
 from ateam_launch.scoring.records import ClassScore, Curves, Score
+from ateam_launch.settings import PRESETS
+
+
+@dataclass(frozen=True)
+class SizeScore:
+    rows: int
+    chosen: float  # the score of so many chosen rows
+    random: float
+
+
+@dataclass(frozen=True)
+class SizeCurve:
+    """What `--within` tried. Scores are by the run's metric, on validation rows."""
+
+    points: float  # as asked
+    learner: str
+    validation_rows: int
+    all_rows: float  # the score to come near
+    reached: bool
+    sizes: list[SizeScore]  # rising
+
+    @property
+    def conclusion(self) -> str:
+        near = f"within {self.points:g} point(s) of all rows"
+        if self.reached:
+            return f"These are about the fewest rows that score {near}."
+        return f"No size up to {self.sizes[-1].rows:,} rows scored {near}, so all rows are kept."
 
 
 @dataclass(frozen=True)
@@ -43,6 +70,20 @@ class Summary:
     log_loss: float | None = None
     results: list[Score] = field(default_factory=list)  # the run's own, one for each judge
     classes: list[ClassScore] = field(default_factory=list)
+    within: SizeCurve | None = None
+
+    @property
+    def barely_searched(self) -> bool:
+        searched = self.task == "reduce" and self.method in PRESETS
+        return searched and barely_searched(self.evaluations, self.kept_rows, self.train_rows)
+
+
+BARELY_SEARCHED = "The search got almost no evaluations done, so its rows are nearly its first ones"
+
+
+def barely_searched(evaluations: int, kept: int, rows: int) -> bool:
+    """Whether a reduction that had a choice tried too few swaps to change much."""
+    return kept < rows and evaluations <= max(2, kept // 4)
 
 
 @dataclass(frozen=True)

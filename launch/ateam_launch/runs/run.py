@@ -17,6 +17,7 @@ from ateam_launch.plans import Method
 from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.clock import Clock, Stop
 from ateam_launch.runs.request import Request
+from ateam_launch.runs.results import SizeCurve
 from ateam_launch.runs.run_folder import RunFolder
 from ateam_launch.runs.view import View
 
@@ -85,3 +86,4 @@ class Kept:
     teams: list[list[int]]  # for each of them
     ensemble: Ensemble | SparseEnsemble | None  # None if no model file can hold the learner
     effort: Effort
+    curve: SizeCurve | None = None  # by which the size was found

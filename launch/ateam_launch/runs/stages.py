@@ -6,17 +6,26 @@ from functools import partial
 from ateam.dataset import Dataset, Rows
 from ateam.selectors import SELECTORS
 from ateam_agents.learners import make_learner
-from ateam_launch.plans import ReducePlan, make_plan
+from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
+from ateam_launch.plans import Method, ReducePlan, make_plan
+from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.outputs import write_kept, write_summary
 from ateam_launch.runs.run import Effort, Kept, Run
 from ateam_launch.runs.scoring import score_ensemble, score_rows
 from ateam_launch.runs.source import Source
+from ateam_launch.runs.within import find_size
 
 
 def run_stages(run: Run, source: Source) -> None:
     """Choose the rows, write them and the model, then score them and write the summary."""
     split, request = source.split, run.request
     training, settings = split.training, source.settings
+    curve, sizing_stopped = None, False
+    if settings.within is not None:
+        settings, curve, outcomes = find_size(training, settings, request.allow, partial(_try_size, run))
+        for outcome in outcomes:
+            source.effort.add(outcome)
+        sizing_stopped = outcomes[-1].stopped
     plan = None if request.selector else make_plan(training, settings, request.allow)
     if isinstance(plan, ReducePlan):
         learner = plan.learner
@@ -29,10 +38,12 @@ def run_stages(run: Run, source: Source) -> None:
         teams: list[list[int]] = [[] for _ in rows]
     else:
         outcome = run.search(plan)
+        if sizing_stopped:  # A resume tries more sizes, and may then search for another.
+            run.folder.checkpoint.unlink(missing_ok=True)
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
     chosen = training.data.take(rows)
-    kept = Kept(split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort)
+    kept = Kept(split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort, curve)
     write_kept(run, kept, learner.estimator)
 
     run.view.stage("Scoring on the held-out rows")
@@ -42,6 +53,14 @@ def run_stages(run: Run, source: Source) -> None:
         scores = score_rows(source, learner.judges(), chosen)
     resolved = plan.resolved_settings(fit) if plan else replace(settings, keep=len(rows))
     write_summary(run, source, kept, scores, resolved)
+
+
+def _try_size(run: Run, plan: Method) -> Outcome:
+    """One of the searches of `--within`. They are not logged, and a resume does them again."""
+    run.view.stage(f"Trying {plan.keep:,} rows")
+    agents = run.request.deployment.agents if plan.work > WORTH_AGENTS else 0
+    deployment = Deployment(agents, seconds=run.clock.for_search(0.3), allow=run.request.allow)
+    return search(plan, deployment, stop=run.stop)
 
 
 def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ateam.text import listed
-from ateam_launch.runs.results import Summary
+from ateam_launch.runs.results import BARELY_SEARCHED, Summary
 from ateam_launch.scoring.records import Score
 
 _WEAK_RECALL = 0.5
@@ -12,6 +12,8 @@ _MOST_NAMED = 5  # classes in a sentence
 
 def verdict(summary: Summary) -> Iterator[str]:
     """Sentences. A run of format 1 has none beyond its accuracy."""
+    if summary.barely_searched:
+        yield f"{BARELY_SEARCHED}. Give it more time or --effort, or fewer rows to keep."
     if summary.accuracy is None:
         yield "No rows were held out, so the accuracy is not measured."
         return
@@ -34,7 +36,7 @@ def verdict(summary: Summary) -> Iterator[str]:
         if strong := baselines.get("all"):
             rival = _which(strong) if own.learner else strong.name[0].lower() + strong.name[1:]
             yield f"That is {_beside(strong)} {rival}{_sizes(own, strong)}."
-        if random := baselines.get("random"):
+        if (random := baselines.get("random")) and not summary.barely_searched:
             rival = "as many random rows" if own.learner else "the same on random rows, unsearched"
             yield f"It is {_beside(random)} {rival}."
     yield from _weak_classes(summary)
