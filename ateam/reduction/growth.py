@@ -51,7 +51,12 @@ def choose_rows(
 
 
 def prepare_lesson(
-    data: Dataset, keep: int, importance: Floats, included: Rows, rng: np.random.Generator, groups: Ints | None = None
+    data: Dataset,
+    keep: int,
+    importance: Floats,
+    included: Rows,
+    rng: np.random.Generator,
+    groups: Ints | None = None,
 ) -> Lesson:
     """Draw a pool that suits `keep` and holds the included rows, and ask the teacher."""
     most = max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)

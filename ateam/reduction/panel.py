@@ -58,7 +58,13 @@ class Panel:
     """
 
     def __init__(
-        self, exam: Exam, geometry: Geometry, labels: Ints, pulls: Singles, size: int, most_steps: int
+        self,
+        exam: Exam,
+        geometry: Geometry,
+        labels: Ints,
+        pulls: Singles,
+        size: int,
+        most_steps: int,
     ) -> None:
         rows, scored = len(labels), len(exam.weights)
         among = compare(geometry, tile(geometry, np.ones(rows))).similarities

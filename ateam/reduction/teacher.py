@@ -83,7 +83,9 @@ def _forest_votes(table: Binned, groups: Rows, rng: np.random.Generator) -> np.n
     return votes
 
 
-def _boosted_scores(table: Binned, weights: Floats, groups: Rows, rng: np.random.Generator) -> Singles:
+def _boosted_scores(
+    table: Binned, weights: Floats, groups: Rows, rng: np.random.Generator
+) -> Singles:
     rows = len(table.labels)
     scores = np.empty((table.n_classes, rows), np.float32)
     depth = 5 if rows < 5000 else 6 if rows < 40_000 else 7

@@ -1,12 +1,17 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
 
 from ateam.dataset import Dataset
+from ateam.reduction import panel
 from ateam.reduction.binning import BINS, bin_table
 from ateam.reduction.boosting import Booster, logarithm, softmax
 from ateam.reduction.forest import QuickForest
-from ateam.reduction.growth import choose_rows
+from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
+from ateam.reduction.growth import choose_rows, prepare_lesson
+from ateam.reduction.panel import Panel, make_exam
 
 
 def rings(rows, classes=3, seed=0):
@@ -77,3 +82,38 @@ def test_copies_and_weightless_rows_are_kept_only_when_nothing_else_is_left():
     assert set(chosen(data, 150, importance) % 200) == set(range(50, 200))
     assert importance[chosen(data, 700, importance)].all()
     assert len(set(chosen(data, 900, importance))) == 900
+
+
+def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch():
+    data, rng = rings(300), np.random.default_rng(0)
+    lesson = prepare_lesson(data, 20, np.ones(300), np.empty(0, int), rng)
+    leaves = forest_leaves(lesson.table, lesson.weights, 50, rng)
+    geometry, rows = Geometry(distance_features(data, rng), leaves), np.arange(61)
+    exam = make_exam(geometry, lesson.teaching, rng.uniform(0.5, 1, 300), 3)
+    pulls = rng.normal(size=(61, 2)).astype(np.float32)
+    distances = cdist(geometry.features, geometry.features[rows])
+    kernels = (leaves[:, None] == leaves[rows]).mean(axis=2), (1 + distances / 8) ** -8
+    says = (1 - distances.argsort(axis=1).argsort(axis=1) / 24).clip(0) ** 2
+    marks, priors = np.eye(3)[data.labels[rows]], np.bincount(data.labels, exam.weights)
+    priors /= priors.sum()
+
+    def loss(on):
+        votes = says[:, on] @ marks[on] + 0.1
+        answers = [
+            KernelRidge(0.3, kernel="precomputed")
+            .fit(k[on][:, on], marks[on] - priors)
+            .predict(k[:, on])
+            + priors
+            for k in kernels
+        ] + [votes / votes.sum(axis=1, keepdims=True)]
+        errors = [exam.weights @ ((said - exam.targets) ** 2).sum(axis=1) for said in answers]
+        imbalance = exam.weights.sum() * (pulls[on].sum(axis=0) ** 2).sum() / 20**2
+        return np.dot(panel._SAYS, errors) + panel._BALANCE_SAY * imbalance
+
+    jury = Panel(exam, geometry.take(rows), data.labels[rows], pulls, 20, 61)
+    jury.switch(60)
+    expected = loss([60])
+    for row in [*range(30), *range(0, 30, 3), 3, 45]:
+        expected -= jury.gains()[row]
+        jury.switch(row)
+        assert loss(np.flatnonzero(jury.on)) == pytest.approx(expected, rel=0.005)

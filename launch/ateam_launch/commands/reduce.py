@@ -71,7 +71,15 @@ def reduce(
         raise InputError("--within compares with all rows, so it takes one file. Give --keep.")
     recipe = recipe_of(learner or ("knn" if selector else DEFAULT_LEARNER), _parameters(params))
     settings = settings_from(options, task="reduce", learner=recipe)
-    start(list(data), settings, options, output=output, include=include, selector=selector, neighbours=neighbours)
+    start(
+        list(data),
+        settings,
+        options,
+        output=output,
+        include=include,
+        selector=selector,
+        neighbours=neighbours,
+    )
 
 
 def _parameters(text: str | None) -> dict[str, Any]:

@@ -77,7 +77,9 @@ def _fit(estimator: Any, training: Training, given: dict[str, Any], monitor: Mon
         return outcome
 
     if settings.within is not None:
-        settings, estimator.curve_, _ = find_size(training, settings, allow, partial(run, share=0.3))
+        settings, estimator.curve_, _ = find_size(
+            training, settings, allow, partial(run, share=0.3)
+        )
     plan = make_plan(training, settings, allow)
     return plan.finish(run(plan, monitor=monitor))
 

@@ -19,7 +19,6 @@ from ateam_launch.runs.request import Request
 log = logging.getLogger("ateam")
 
 
-
 class Split(NamedTuple):
     table: Table
     rows: Rows  # the table's number for each training row
@@ -56,7 +55,11 @@ def read_split(request: Request, name: str, rng: np.random.Generator, part: bool
 
 
 def hold_out(
-    labels: Ints, share: float, rng: np.random.Generator, groups: Ints | None = None, spared: Rows | None = None
+    labels: Ints,
+    share: float,
+    rng: np.random.Generator,
+    groups: Ints | None = None,
+    spared: Rows | None = None,
 ) -> np.ndarray:
     """Flags for a share of the rows: stratified, or in whole groups. No class loses all rows.
 
@@ -92,5 +95,3 @@ def repeats(test: Floats, training: Floats) -> np.ndarray:
     if len(test) == 0:
         return np.zeros(0, bool)
     return pd.Series(row_hashes(test)).isin(row_hashes(training)).to_numpy()
-
-

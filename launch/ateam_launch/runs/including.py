@@ -65,7 +65,9 @@ def _ignored_keys(request: Request, table: Table, places: np.ndarray) -> tuple[A
     assert request.include
     cells = {name: column.iloc[places] for name, column in table.ignored_cells.items()}
     as_text = {
-        name: Column(name, "nominal", tuple(sorted(categories_among(some.unique().tolist()) or {"none"})))
+        name: Column(
+            name, "nominal", tuple(sorted(categories_among(some.unique().tolist()) or {"none"}))
+        )
         for name, some in cells.items()
     }
     columns = tuple(as_text.get(c.name, Column(c.name, "ignored")) for c in table.schema.columns)

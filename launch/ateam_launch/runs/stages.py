@@ -22,7 +22,9 @@ def run_stages(run: Run, source: Source) -> None:
     training, settings = split.training, source.settings
     curve, sizing_stopped = None, False
     if settings.within is not None:
-        settings, curve, outcomes = find_size(training, settings, request.allow, partial(_try_size, run))
+        settings, curve, outcomes = find_size(
+            training, settings, request.allow, partial(_try_size, run)
+        )
         for outcome in outcomes:
             source.effort.add(outcome)
         sizing_stopped = outcomes[-1].stopped
@@ -43,7 +45,9 @@ def run_stages(run: Run, source: Source) -> None:
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
     chosen = training.data.take(rows)
-    kept = Kept(split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort, curve)
+    kept = Kept(
+        split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort, curve
+    )
     write_kept(run, kept, learner.estimator)
 
     run.view.stage("Scoring on the held-out rows")

@@ -53,7 +53,9 @@ class BatchPlan(ReducePlan):
     @cached_property
     def lesson(self) -> Lesson:
         rng = self.rng("lesson")
-        return prepare_lesson(self.data, self.keep, self.importance, self.included, rng, self.training.groups)
+        return prepare_lesson(
+            self.data, self.keep, self.importance, self.included, rng, self.training.groups
+        )
 
     @cached_property
     def pinned(self) -> Rows:
