@@ -24,6 +24,17 @@ SUITES = {
     "medium": ["pendigits", "satimage", "magic", "phoneme", "waveform", "spambase"],
     "mixed": ["adult", "hypothyroid", "splice", "soybean", "bank-marketing"],
     "large": ["shuttle", "connect-4", "sleep", "fars", "covertype-116k"],
+    "long": ["adult", "bank-marketing", "connect-4", "sleep", "covertype-116k"],
+    "varied": [
+        "magic",
+        "phoneme",
+        "satimage",
+        "pendigits",
+        "spambase",
+        "adult",
+        "covertype-116k",
+        "letter",
+    ],
 }
 # Columns of categories that are written as numbers, by position.
 CODED = {

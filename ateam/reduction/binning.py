@@ -73,4 +73,4 @@ def _find_bins(values: Floats, edges: Floats, codes: Bytes) -> None:
             while stride:
                 code += stride * (edges[column, np.uint64(code + stride - 1)] <= value)
                 stride //= 2
-            codes[row, column] = max(code, value == value)
+            codes[row, column] = max(code, 1 if value == value else 0)

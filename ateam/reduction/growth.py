@@ -62,8 +62,8 @@ def prepare_lesson(
     most = max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)
     rows, weights = draw_pool(data, importance, included, keep, most, rng)
     table = bin_table(data if len(rows) == len(importance) else data.take(rows), rng)
-    families = np.arange(len(rows)) if groups is None else groups[rows]
-    return Lesson(rows, weights, table, teach(table, weights, families, rng))
+    groups = None if groups is None else groups[rows]
+    return Lesson(rows, weights, table, teach(table, weights, rng, groups))
 
 
 def grow_rows(

@@ -16,7 +16,7 @@ from ateam.reduction.teacher import Teaching
 from ateam.reduction.voting import make_voting, switch_voter
 
 _SAYS = 0.6, 0.3, 0.1  # of the first three stand-ins, in the order above
-_BALANCE_SAY = 2.0
+_BALANCE_SAY = 0.6
 _VOTERS = 8  # kept rows that a scoring row hears, on average
 _MOST_OUTPUTS = 32  # More classes are regressed on random codes of this length.
 _LABEL_SHARE = 0.5  # of a scoring row's target; the rest is the teacher's
@@ -30,6 +30,7 @@ class Exam(NamedTuple):
     targets: Singles  # (scoring rows, classes)
     codes: Singles  # (outputs, classes): what is regressed for a row of each class
     coded_targets: Shorts  # (outputs, scoring rows), padded and scaled as the tiles are
+    first_loss: float  # of always answering the classes' shares
 
 
 def make_exam(geometry: Geometry, teaching: Teaching, weights: Floats, n_classes: int) -> Exam:
@@ -48,7 +49,8 @@ def make_exam(geometry: Geometry, teaching: Teaching, weights: Floats, n_classes
     coded[:, : len(weights)] = (codes[:, teaching.classes] * shares).sum(axis=1)
     # Halved, so that they are within the range of a similarity.
     coded_targets = np.rint(coded * tiles.scales * (ALIKE / 2)).astype(np.int16)
-    return Exam(tiles, weights.astype(np.float32), targets, codes, coded_targets)
+    first_loss = float((weights * np.square(targets - priors).sum(axis=1)).sum())
+    return Exam(tiles, weights.astype(np.float32), targets, codes, coded_targets, first_loss)
 
 
 class Panel:

@@ -37,13 +37,16 @@ class Teaching(NamedTuple):
         return (1 - (self.shares * self.shares).sum(axis=0)).clip(0)
 
 
-def teach(table: Binned, weights: Floats, groups: Rows, rng: np.random.Generator) -> Teaching:
+def teach(
+    table: Binned, weights: Floats, rng: np.random.Generator, groups: Rows | None = None
+) -> Teaching:
     """Blend a forest's and a booster's scores, in the proportions that predict the labels best.
 
     No model judges a row of a group that it learned from, unless the groups are too few for that.
     """
-    groups = np.unique(groups, return_inverse=True)[1]
-    groups = groups if groups.max() >= 2 * _FOLDS else np.arange(len(groups))
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
+    if groups is None or groups.max() < 2 * _FOLDS:
+        groups = np.arange(len(weights))
     rows, n_classes = len(table.labels), table.n_classes
     votes = _forest_votes(table, groups, rng)
     boosted = _boosted_scores(table, weights, groups, rng) if n_classes <= MOST_CLASSES else None

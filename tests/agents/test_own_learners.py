@@ -70,7 +70,9 @@ def test_a_file_gives_booleans_and_integer_categories_and_printing_spares_the_js
 
 
 def awkward_pipeline(function):
-    numbers = make_pipeline(FunctionTransformer(function), StandardScaler())
+    numbers = make_pipeline(
+        FunctionTransformer(function, feature_names_out="one-to-one"), StandardScaler()
+    )
     parts = [
         ("numbers", numbers, slice(0, 1)),
         ("others", "passthrough", make_column_selector("noise", dtype_include=np.number)),

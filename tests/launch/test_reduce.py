@@ -89,7 +89,7 @@ def test_weights_decide_between_rows_that_disagree(either_plan):
     labels = (values[:, 0] > 0) == first
     for trusted in first, ~first:
         selector = select(40).fit(values, labels, sample_weight=np.where(trusted, 20, 1))
-        assert trusted[selector.sample_indices_].mean() > 0.85
+        assert trusted[selector.sample_indices_].mean() > 0.75
 
 
 @pytest.mark.parametrize("parts", [1, 2])

@@ -40,8 +40,8 @@ class PanelEvaluator(BatchEvaluator):
         for place in range(len(prototypes)):
             gain += panel.gains()[place]
             panel.switch(place)
-        # With no prototypes the fitness would be a third of the total.
-        share = np.clip((1 + 2 * gain / self._exam.weights.sum(dtype=np.float64)) / 3, 0, 1)
+        loss = (self._exam.first_loss - gain) / self._exam.weights.sum(dtype=np.float64)
+        share = np.clip(1 - loss / 2, 0, 1)  # Two sets of shares are at most the root of 2 apart.
         misses = np.flatnonzero(panel.verdicts() != self._exam.targets.argmax(axis=1))
         return Trial(int(share * self.problem.total), misses)
 

@@ -1,5 +1,6 @@
 """Keeping a learner's printing off standard output, which carries a command's results."""
 
+import atexit
 import os
 import sys
 import threading
@@ -39,4 +40,5 @@ class _Silence:
 
 # It stays open, since a logging handler that was made during a fit keeps writing to it.
 _NOWHERE = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+atexit.register(_NOWHERE.close)
 silenced = _Silence().hold

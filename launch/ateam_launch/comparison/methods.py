@@ -192,8 +192,8 @@ def check_method(name: str, allow: tuple[str, ...] = ()) -> None:
         raise InputError(
             f"there is no method {quoted(name)}; choose from "
             f"{', '.join(known for known in all_methods() if '+' not in known)}. A selector, "
-            "reduce and random may end in +LEARNER, such as +sklearn.svm.SVC, random in +PRESET, and a preset and our "
-            "forests in +prune"
+            "reduce and random may end in +LEARNER, such as +sklearn.svm.SVC, random in "
+            "+PRESET, and a preset and our forests in +prune"
         )
 
 

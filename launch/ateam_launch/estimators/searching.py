@@ -81,7 +81,11 @@ def _fit(estimator: Any, training: Training, given: dict[str, Any], monitor: Mon
             training, settings, allow, partial(run, share=0.3)
         )
     plan = make_plan(training, settings, allow)
-    return plan.finish(run(plan, monitor=monitor))
+    outcome = run(plan, monitor=monitor)
+    if isinstance(plan, ReducePlan) and plan.barely_searched(outcome):
+        advice = "raise effort or max_seconds"
+        warnings.warn(f"the search got almost no evaluations done; {advice}", stacklevel=2)
+    return plan.finish(outcome)
 
 
 def _deployment(estimator: Any, plan: Method, allow: tuple[str, ...]) -> Deployment:

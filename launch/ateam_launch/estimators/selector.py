@@ -14,7 +14,7 @@ from ateam.estimators.sampler import Sampler, fit_dataset, take_rows_of
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
-from ateam_launch.runs.results import BARELY_SEARCHED, SizeCurve, barely_searched
+from ateam_launch.runs.results import SizeCurve
 
 
 class ATeamSelector(Sampler, Searching):
@@ -43,7 +43,6 @@ class ATeamSelector(Sampler, Searching):
     within: float | None
     keep: int | float | str
     learner: Any
-    n_evaluations_: int
     curve_: SizeCurve | None
 
     def __init__(
@@ -105,8 +104,6 @@ class ATeamSelector(Sampler, Searching):
         rows = run_search(self, training, task="reduce", learner=recipe_of(self.learner)).rows
         if self.curve_ and not self.curve_.reached:
             warnings.warn(self.curve_.conclusion, stacklevel=3)
-        if barely_searched(self.n_evaluations_, len(rows), len(training.data.labels)):
-            warnings.warn(f"{BARELY_SEARCHED}; raise effort or max_seconds", stacklevel=3)
         return rows
 
 

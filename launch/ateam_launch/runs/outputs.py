@@ -73,6 +73,8 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         log_loss=scores[0].log_loss if scores else None,
         results=[score for score in scores if score.kind == "kept"],
         classes=found.classes,
+        within=kept.curve,
+        barely_searched=kept.barely_searched,
     )
     rng, size = run.rng("figures"), len(kept.table.classes)
     chosen = kept.table.dataset.take(kept.rows)

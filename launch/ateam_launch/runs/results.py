@@ -13,7 +13,6 @@ from ateam.errors import InputError
 from ateam.records import Record, from_json
 from ateam_launch.runs.run_folder import FORMAT, RunFolder, write_whole
 from ateam_launch.scoring.records import ClassScore, Curves, Score
-from ateam_launch.settings import PRESETS
 
 
 @dataclass(frozen=True)
@@ -71,19 +70,7 @@ class Summary:
     results: list[Score] = field(default_factory=list)  # the run's own, one for each judge
     classes: list[ClassScore] = field(default_factory=list)
     within: SizeCurve | None = None
-
-    @property
-    def barely_searched(self) -> bool:
-        searched = self.task == "reduce" and self.method in PRESETS
-        return searched and barely_searched(self.evaluations, self.kept_rows, self.train_rows)
-
-
-BARELY_SEARCHED = "The search got almost no evaluations done, so its rows are nearly its first ones"
-
-
-def barely_searched(evaluations: int, kept: int, rows: int) -> bool:
-    """Whether a reduction that had a choice tried too few swaps to change much."""
-    return kept < rows and evaluations <= max(2, kept // 4)
+    barely_searched: bool = False  # A reduction's search got almost no evaluations done.
 
 
 @dataclass(frozen=True)

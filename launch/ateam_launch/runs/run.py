@@ -87,3 +87,4 @@ class Kept:
     ensemble: Ensemble | SparseEnsemble | None  # None if no model file can hold the learner
     effort: Effort
     curve: SizeCurve | None = None  # by which the size was found
+    barely_searched: bool = False

@@ -34,7 +34,7 @@ def run_stages(run: Run, source: Source) -> None:
     else:
         learner = make_learner(settings.learner, training, request.allow)
     run.begin(source.notices)
-    ensemble = None
+    ensemble, barely = None, False
     if plan is None:
         rows, effort = _select(run, training.data)
         teams: list[list[int]] = [[] for _ in rows]
@@ -43,10 +43,17 @@ def run_stages(run: Run, source: Source) -> None:
         if sizing_stopped:  # A resume tries more sizes, and may then search for another.
             run.folder.checkpoint.unlink(missing_ok=True)
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
+        barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
     chosen = training.data.take(rows)
     kept = Kept(
-        split.table, split.rows[rows], teams, ensemble or learner.model(chosen), effort, curve
+        split.table,
+        split.rows[rows],
+        teams,
+        ensemble or learner.model(chosen),
+        effort,
+        curve,
+        barely,
     )
     write_kept(run, kept, learner.estimator)
 

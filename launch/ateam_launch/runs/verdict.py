@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ateam.text import listed
-from ateam_launch.runs.results import BARELY_SEARCHED, Summary
+from ateam_launch.runs.results import Summary
 from ateam_launch.scoring.records import Score
 
 _WEAK_RECALL = 0.5
@@ -13,7 +13,7 @@ _MOST_NAMED = 5  # classes in a sentence
 def verdict(summary: Summary) -> Iterator[str]:
     """Sentences. A run of format 1 has none beyond its accuracy."""
     if summary.barely_searched:
-        yield f"{BARELY_SEARCHED}. Give it more time or --effort, or fewer rows to keep."
+        yield "The search got almost no evaluations done. Give it more --time or --effort."
     if summary.accuracy is None:
         yield "No rows were held out, so the accuracy is not measured."
         return

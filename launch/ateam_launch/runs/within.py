@@ -28,7 +28,7 @@ _LARGEST_SHARE = 0.75
 _HALVINGS = 2  # of the gap between a size that fails and its double, which leaves a fifth
 _EFFORT = 0.25  # of each trial's search
 _DRAWS = 2  # of random rows
-# The first size that passes is likely to be a lucky one, so it must pass by so many standard errors.
+# The first size to pass is likely a lucky one, so it must pass by so many standard errors.
 _CAUTION = 0.5
 
 

@@ -9,11 +9,14 @@ from ateam.errors import InputError
 from ateam.reduction.growth import NO_ROWS
 from ateam.training import Training
 from ateam_agents.learners.base import Learner
-from ateam_launch.plans.base import Choice, Fit, History, Method
+from ateam_agents.search.problem import Problem
+from ateam_launch.plans.base import Choice, Fit, History, Method, Outcome
 from ateam_launch.settings import Settings
 
 
 class ReducePlan(Method):
+    had_choice = False  # whether some problem so far had more than one answer
+
     def __init__(
         self, training: Training, settings: Settings, learner: Learner, teams: int = 1
     ) -> None:
@@ -22,6 +25,16 @@ class ReducePlan(Method):
         self.learner = learner
         self.included = NO_ROWS if training.included is None else training.included
         learner.try_out(self.data.take(self.stratified(self.keep, self.rng("trial"))))
+
+    def barely_searched(self, outcome: Outcome) -> bool:
+        """Whether the search tried too few swaps to change much, though it had some to try."""
+        return self.had_choice and outcome.evaluations <= max(self.epochs, self.keep // 4)
+
+    def note_choice(self, problem: Problem) -> bool:
+        """Whether a problem leaves anything to choose."""
+        free = len(problem.pinned) < problem.size < len(problem.rows)
+        self.had_choice |= free
+        return free
 
     def choices(self, history: History, searched: bool) -> list[Choice]:
         by_team = (

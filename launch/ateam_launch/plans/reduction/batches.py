@@ -48,7 +48,7 @@ class Share(NamedTuple):
 class BatchPlan(ReducePlan):
     """A subclass sets `epochs` and `work`, and poses each team's problem."""
 
-    fitness_name = None  # It is a loss against the teacher.
+    fitness_name = "agreement with a model of all rows"
 
     @cached_property
     def lesson(self) -> Lesson:
@@ -99,8 +99,8 @@ class BatchPlan(ReducePlan):
 
     def _orders(self, problem: Problem, jobs: int, batches: int) -> Context:
         """So many jobs of so many batches each, unless there is nothing to choose."""
-        free = len(problem.pinned) < problem.size < len(problem.rows)
-        return problem.to_context(jobs * free, batches * int(problem.extras["offers"]), 10**12)
+        jobs *= self.note_choice(problem)
+        return problem.to_context(jobs, batches * int(problem.extras["offers"]), 10**12)
 
     def _limit_width(self, width: int) -> None:
         """Parallel jobs merge only a few of each other's swaps, so few are in flight by default."""

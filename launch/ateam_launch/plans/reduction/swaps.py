@@ -71,6 +71,7 @@ class SwapPlan(ReducePlan):
             learner=self.learner.name,
             details=self.learner.details,
         )
+        self.note_choice(problem)
         self._totals.append(problem.total)
         evaluations = self._evaluations / self.epochs
         per_job = int(
