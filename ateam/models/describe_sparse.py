@@ -81,6 +81,8 @@ class _Text:
         if feature in self.derived:
             return f"{self.derived[feature]} {sign} {threshold:.15g}"
         tested = self.columns[term["column"]]
+        if tested.temporal == "date" and term["category"] == NUMBER:  # to the whole second
+            return f"{tested.name} {sign} {tested.spell(threshold).partition('.')[0]}"
         if term["category"] == NUMBER or not 0 <= threshold < 1:
             return f"{self.cell(term)} {sign} {cut(threshold, tested)}"
         if term["category"] == GAP:

@@ -121,6 +121,16 @@ def test_the_strong_model_takes_gaps_empty_columns_and_unseen_categories(rows, t
     assert right > np.bincount(data.labels[test]).max() / 100
 
 
+def test_the_strong_model_finds_a_rare_class_under_the_balanced_metric():
+    rng = np.random.default_rng(0)
+    labels = (np.arange(7000) % 200 == 0).astype(np.int32)
+    data = Dataset(rng.normal(size=(7000, 2)) + 2 * labels[:, None], labels, np.zeros(2, "i4"), 2)
+    rare = rng.normal(size=(200, 2)) + 2
+    found = strong_model(data, np.ones(7000), rare, 0, 0.1, rng)
+    balanced = found.balanced(np.bincount(labels))
+    assert balanced.shares.argmax(axis=1).mean() > found.shares.argmax(axis=1).mean() + 0.2
+
+
 def test_boosted_trees_are_sized_by_our_rule():
     values = np.arange(400.0)[:, None] % 4
     labels, ones = (values[:, 0] >= 2).astype(np.int32), np.ones(400)

@@ -115,8 +115,10 @@ class _Scorer:
     def add_strong_model(self, kept: int) -> None:
         data, rng = self.training.data, self.source.run.rng("all")
         rows = self._some_tests(min(_MOST_STRONG_TESTS, 2 * MOST_SHARES // data.n_classes), rng)
-        weights = class_weights(data.labels, self.metric == "balanced", self.training.weights)
+        weights = class_weights(data.labels, False, self.training.weights)
         found = strong_model(data, weights, self.test.values[rows], kept, self.budget, rng)
+        if self.metric == "balanced":
+            found = found.balanced(np.bincount(data.labels, weights, data.n_classes))
         name = f"{found.title} on {self._which_rows(found.rows)}"
         entrant = Entrant("all", name, found.rows, lambda _: found.shares, found.size)
         self.result.scores += self._scored_on(rows, entrant)

@@ -22,8 +22,9 @@ _FEWEST_ROWS = 1000
 _LEEWAY = 1.25  # A table that is only so much over the budget is still taken whole.
 _FOREST_WORK = 1.8e6  # rows times trees, with 16 columns and few classes
 _BOOSTING_WORK = 1.2e7  # likewise
-# A forest is as good on smaller tables, and much quicker with more classes.
+# A forest is as good on smaller tables, much quicker with more classes, and better on rare ones.
 _FEWEST_BOOSTED_ROWS, _MOST_BOOSTED_CLASSES = 5000, 4
+_FEWEST_BOOSTED_CLASS_ROWS = 200
 
 
 class Strong(NamedTuple):
@@ -31,6 +32,14 @@ class Strong(NamedTuple):
     rows: int
     size: int
     shares: Floats  # of the test rows
+
+    def balanced(self, class_sizes: np.ndarray) -> "Strong":
+        """As if all classes were equally common.
+
+        If a rare class's rows were given more weight instead, the trees would only memorise them.
+        """
+        shares = self.shares / np.where(class_sizes > 0, class_sizes, np.inf)
+        return self._replace(shares=shares / shares.sum(axis=1, keepdims=True))
 
 
 def strong_model(
@@ -46,6 +55,7 @@ def strong_model(
     boosted = (
         budget * rows >= _FEWEST_BOOSTED_ROWS
         and n_classes <= _MOST_BOOSTED_CLASSES
+        and np.bincount(train.labels).min() >= _FEWEST_BOOSTED_CLASS_ROWS
         and train.arity.max() <= MOST_CATEGORIES
     )
     if boosted:
@@ -71,8 +81,9 @@ def _random_forest(
     """Each tree votes and is dropped, since a forest for many classes takes gigabytes."""
     table, (rows, columns) = presort(train), train.values.shape
     options = FULL_GROWN._replace(tried_columns=math.isqrt(columns) * (columns > 1))
-    # A tenth of a tree's vote is spread evenly, so that no class is ruled out.
-    votes, size = np.full((len(tests), train.n_classes), 0.1 / train.n_classes), 0
+    # A tenth of a tree's vote goes to all classes by their shares, so that none is ruled out.
+    priors = np.bincount(train.labels, weights, train.n_classes) / weights.sum()
+    votes, size = np.tile(0.1 * priors, (len(tests), 1)), 0
     for _ in range(trees):
         counts = rng.multinomial(rows, weights / weights.sum()).astype(float)
         tree = grow_tree(table, options, counts, int(rng.integers(2**62)))
