@@ -8,6 +8,7 @@ from ateam.reduction.boosting import MOST_CLASSES, Booster, logarithm
 from ateam.reduction.forest import QuickForest
 
 _TREES = 30
+_MANY_ROWS = 2000  # With so many, smaller steps are worth their time.
 _FLOOR = 0.01  # is added to a share before its logarithm is taken, which clips the loss
 
 
@@ -17,7 +18,8 @@ def study(
     """Learn from the kept rows, and give the asked rows' shares of `classes` (rivals, asked)."""
     both = table.take(np.concatenate([kept, asked]))
     if table.n_classes <= MOST_CLASSES:
-        shares = Booster(both, np.ones(len(kept)), 6, rng).add_trees(_TREES, 0.3)
+        pace = (_TREES, 0.3) if len(kept) < _MANY_ROWS else (2 * _TREES, 0.18)
+        shares = Booster(both, np.ones(len(kept)), 6, rng).add_trees(*pace)
         return np.take_along_axis(shares, classes, axis=0)
     forest, (fitted, others) = QuickForest(both), np.split(np.arange(len(both.labels)), [len(kept)])
     votes = sum(forest.tree(fitted, others, rng)[1] == classes for _ in range(_TREES))

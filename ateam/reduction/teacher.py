@@ -16,6 +16,7 @@ _STAGE, _MOST_STAGES = 10, 8  # The booster adds trees in stages, for as long as
 _FEWEST_TREES, _MOST_TREES = 24, 80  # of the forest
 # Trees on more rows would know fine detail, which no learner can pick up from a part of the table.
 _TREE_ROWS = 8000
+_LONG_TABLE = 30_000  # rows, from which the booster teaches better alone, with twice the stages
 _SHARPNESS = 1.25  # Learners hedge on rows that were chosen as hard, so the teacher is bolder.
 _BLOCK_CELLS = 1 << 21
 _TUNING_ROWS = 4000
@@ -48,7 +49,8 @@ def teach(
     if groups is None or groups.max() < 2 * _FOLDS:
         groups = np.arange(len(weights))
     rows, n_classes = len(table.labels), table.n_classes
-    votes = _forest_votes(table, groups, rng)
+    long = rows > _LONG_TABLE and n_classes <= MOST_CLASSES
+    votes = np.empty((0, rows), np.int16) if long else _forest_votes(table, groups, rng)
     boosted = _boosted_scores(table, weights, groups, rng) if n_classes <= MOST_CLASSES else None
     sizes = np.bincount(table.labels, minlength=n_classes)
     class_weights = (np.bincount(table.labels, weights / weights.mean(), n_classes) + 1e-3) / (
@@ -64,7 +66,7 @@ def teach(
 
     block = _BLOCK_CELLS // n_classes
     some = rng.permutation(rows)[: min(_TUNING_ROWS, 50_000 // n_classes + 200)]
-    a, b = _proportions(*scores(some), table.labels[some], weights[some])
+    a, b = (0, 0.9) if long else _proportions(*scores(some), table.labels[some], weights[some])
     parts = []
     for some in np.array_split(np.arange(rows), -(-rows // block)):
         voted, learned = scores(some)
@@ -97,7 +99,7 @@ def _boosted_scores(
         fitted, left_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         order, count = np.concatenate([fitted, left_out]), len(left_out)
         booster, least = Booster(table.take(order), weights[fitted], depth, rng), np.inf
-        for _ in range(_MOST_STAGES):
+        for _ in range(_MOST_STAGES * (2 if rows > _LONG_TABLE else 1)):
             logs = logarithm(booster.add_trees(_STAGE, 0.25) + 1e-5)
             loss = -(weights[left_out] * logs[table.labels[left_out], np.arange(count)]).sum()
             if loss < least:
