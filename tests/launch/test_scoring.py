@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +14,12 @@ from sklearn import metrics
 from ateam import load_model
 from ateam.dataset import Dataset
 from ateam_launch.runs import scoring
+from ateam_launch.runs.results import read_summary
+from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.runs.verdict import verdict
 from ateam_launch.scoring.boosted import BoostedTrees
 from ateam_launch.scoring.measures import mean_and_noise, mean_auc
+from ateam_launch.scoring.records import Score
 from ateam_launch.scoring.strong import strong_model
 from made_up import awkward, mixed, write_mixed
 
@@ -54,6 +59,25 @@ def test_a_model_that_learned_nothing_is_called_that(ateam):
     printed = ateam("launch", "noise.csv", *QUICK).stdout
     assert printed.startswith("In accuracy, the result is within the noise of always answering")
     assert "never predicts 'fraud'" in printed
+
+
+def test_the_verdict_tells_differences_from_noise():
+    def baseline(kind, name, **leads):
+        return Score(kind, name, 900, 100, 0.9, 0.9, size=5000, noise=0.02, loss_noise=0.1, **leads)
+
+    stored = read_summary(RunFolder(Path(__file__).parents[1] / "stored" / "format-1" / "run"))
+    baselines = [
+        baseline("random", "The same", lead=0.031, loss_lead=0.2),
+        baseline("all", "Boosted trees on all rows", lead=-0.019, loss_lead=-0.11),
+        baseline("majority", "Always 'no'", lead=0.4),
+    ]
+    own = Score("kept", "This model", 90, 100, 0.9, 0.9, size=100, noise=0.06)
+    assert list(verdict(replace(stored, results=[own], baselines=baselines))) == [
+        "This model has an accuracy of 90.0% (give or take 6.0 points) on 100 held-out rows.",
+        "That is within the noise of boosted trees on all rows, at 1/50 of the size, "
+        "but its probabilities are worse.",
+        "It is 3.1 points above the same method on random rows, unsearched.",
+    ]
 
 
 def test_held_out_rows_count_by_their_weights(ateam):

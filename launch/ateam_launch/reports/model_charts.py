@@ -25,7 +25,7 @@ def model_charts(summary: Summary, figures: Figures, model: Model | None) -> Ite
     if model:
         caption = "Each one's share of the information that the splits gain."
         if isinstance(model.ensemble, SparseEnsemble):
-            caption = "Each one's share of the harm that shuffling a column does."
+            caption = "Each one's share of the harm from shuffling it."
         yield plot("The columns that matter", caption, partial(_importances, model))
     if figures.confusion:
         shown, some = largest_classes(figures.counts_before)

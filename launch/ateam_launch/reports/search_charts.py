@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ateam.protocol.jobs import KINDS
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
@@ -15,6 +16,7 @@ from ateam_launch.runs.results import Figures, SizeCurve, Summary
 from ateam_launch.runs.run_folder import RunFolder
 
 _MOST_STEPS = 500  # of one team's line
+_MOST_LARGE_POINTS = 400  # More kept rows are drawn small, so that they do not hide each other.
 
 
 def row_charts(summary: Summary, figures: Figures) -> Iterator[str]:
@@ -29,9 +31,15 @@ def row_charts(summary: Summary, figures: Figures) -> Iterator[str]:
 
 
 def search_charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterator[str]:
-    if len(steps := _steps(run)):
+    log = list(entries([run.log.read_bytes()] if run.log.exists() else []))
+    if len(scores := _logged(log, ["epoch"], ["score"])) > 1:
+        name = next(entry.get("name") for entry in log if "score" in entry)
+        caption = f"The {name} after each epoch. These are not the held-out rows."
+        yield plot("Progress", caption, partial(_progress, scores))
+    elif len(steps := _logged(log, ["team", "epoch", "job"], ["seconds", "to", "total"])):
         caption = "One line per team. It ranks choices within an epoch, and is no accuracy."
         yield plot("Fitness over time", caption, partial(_fitness, steps))
+    if any(summary.improvements.values()):
         caption = "Jobs that raised a team's best fitness, by their kind."
         yield plot("What each kind of agent contributed", caption, partial(_kinds, summary))
     if figures.pairs:
@@ -53,7 +61,9 @@ def _sizes(curve: SizeCurve, axes: Axes) -> None:
 
 def _projection(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     view = figures.projection
-    for points, size, alpha, edge in ((view.sample, 5, 0.25, 0), (view.kept, 16, 1, 0.5)):
+    few = len(view.kept.x) <= _MOST_LARGE_POINTS
+    kept = (view.kept, 16, 1, 0.5) if few else (view.kept, 5, 1, 0.2)
+    for points, size, alpha, edge in ((view.sample, 5, 0.25, 0), kept):
         colours = [f"C{label % 10}" for label in points.labels]
         axes.scatter(points.x, points.y, size, colours, alpha=alpha, lw=edge, edgecolors="black")
     if len(figures.classes) <= 10:
@@ -81,13 +91,17 @@ def _classes(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2)
 
 
-def _steps(run: RunFolder) -> pd.DataFrame:
-    """The log's fitnesses. Of a job that was done again after a crash, the later one counts."""
-    columns = ["team", "epoch", "job", "seconds", "to", "total"]
-    log = entries([run.log.read_bytes()] if run.log.exists() else [])
-    frame = pd.DataFrame([entry for entry in log if "to" in entry], columns=columns)
-    frame = frame.apply(pd.to_numeric, errors="coerce").dropna()
-    return frame.drop_duplicates(columns[:3], keep="last").sort_values(columns[:3])
+def _logged(log: list[dict[str, Any]], keys: list[str], numbers: list[str]) -> pd.DataFrame:
+    """The entries that have these fields. Of work that a crash repeated, the later entry counts."""
+    frame = pd.DataFrame(log, columns=keys + numbers).apply(pd.to_numeric, errors="coerce").dropna()
+    return frame.drop_duplicates(keys, keep="last").sort_values(keys)
+
+
+def _progress(scores: pd.DataFrame, axes: Axes) -> None:
+    axes.plot(scores["epoch"] + 1, scores["score"], ".-", color=BLUE)
+    axes.set_xlabel("epoch")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def _fitness(steps: pd.DataFrame, axes: Axes) -> None:

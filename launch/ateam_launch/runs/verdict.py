@@ -24,7 +24,7 @@ def verdict(summary: Summary) -> Iterator[str]:
         yield f"The {metric} is {figure:.1%} on {summary.test_rows:,} held-out rows."
         return
     for majority in (score for score in summary.baselines if score.kind == "majority"):
-        if (majority.lead or 0) <= (majority.noise or 0):
+        if _side(majority.lead, majority.noise) <= 0:
             yield f"In {metric}, the result is {_beside(majority)} {_guessing(majority)}."
     for own in summary.results:
         figure = own.balanced_accuracy if balanced else own.accuracy
@@ -35,10 +35,10 @@ def verdict(summary: Summary) -> Iterator[str]:
         )
         if strong := baselines.get("all"):
             rival = _which(strong) if own.learner else strong.name[0].lower() + strong.name[1:]
-            yield f"That is {_beside(strong)} {rival}{_sizes(own, strong)}."
+            yield f"That is {_beside(strong)} {rival}{_sizes(own, strong)}{_losses(strong)}."
         if (random := baselines.get("random")) and not summary.barely_searched:
-            rival = "as many random rows" if own.learner else "the same on random rows, unsearched"
-            yield f"It is {_beside(random)} {rival}."
+            rival = "on as many random rows" if own.learner else "method on random rows, unsearched"
+            yield f"It is {_beside(random)} the same {rival}{_losses(random)}."
     yield from _weak_classes(summary)
     if balanced and summary.task == "ensemble":
         yield (
@@ -48,10 +48,24 @@ def verdict(summary: Summary) -> Iterator[str]:
 
 
 def _beside(baseline: Score) -> str:
-    lead = baseline.lead or 0
-    if abs(lead) <= (baseline.noise or 0):
-        return "within the noise of"
-    return f"{_points(abs(lead))} {'above' if lead > 0 else 'below'}"
+    if side := _side(baseline.lead, baseline.noise):
+        return f"{_points(abs(baseline.lead or 0))} {'above' if side > 0 else 'below'}"
+    return "within the noise of"
+
+
+def _losses(baseline: Score) -> str:
+    """A clause on the log loss of an ensemble, if that tells another story than the accuracy."""
+    side = _side(baseline.loss_lead, baseline.loss_noise)
+    if baseline.learner or side in (0, _side(baseline.lead, baseline.noise)):
+        return ""
+    return f", but its probabilities are {'better' if side > 0 else 'worse'}"
+
+
+def _side(lead: float | None, noise: float | None) -> int:
+    """1 for a lead beyond the noise, -1 for such a deficit, and else 0."""
+    if lead is None or noise is None or abs(lead) <= noise:
+        return 0
+    return 1 if lead > 0 else -1
 
 
 def _points(share: float) -> str:
@@ -63,7 +77,7 @@ def _guessing(majority: Score) -> str:
 
 
 def _which(baseline: Score) -> str:
-    return baseline.name.removeprefix(f"{baseline.learner} on ")
+    return "the same" + baseline.name.removeprefix(baseline.learner)
 
 
 def _sizes(own: Score, strong: Score) -> str:
@@ -76,7 +90,7 @@ def _sizes(own: Score, strong: Score) -> str:
 
 
 def _weak_classes(summary: Summary) -> Iterator[str]:
-    """Accuracy hides a rare class that the model misses."""
+    """Sentences on classes that the model misses, which accuracy hides if they are rare."""
     tested = [c for c in summary.classes if c.recall is not None]
     if never := [c.label for c in tested if not c.predicted_rows]:
         yield f"It never predicts {listed(never, _MOST_NAMED)} on the held-out rows."
