@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numba
 
 from ateam.compiled.cache import keep_on_disk
-from ateam.compiled.steps import StepCompiler
+from ateam.compiled.steps import StepCompiler, ignore_constants
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,7 +22,9 @@ _njit: Any = numba.njit  # Its annotations lack some of these options.
 def step(function: Function) -> Function:
     """Compile a function that only other compiled code calls. It cannot allocate arrays."""
     options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
-    return cast(Function, _njit(**options, **_OPTIONS)(function))
+    dispatcher = _njit(**options, **_OPTIONS)(function)
+    ignore_constants(dispatcher)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function) -> Function:
