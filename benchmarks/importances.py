@@ -1,4 +1,4 @@
-"""Importances beside permutation on test rows: python -m benchmarks.importances DATA_FOLDER"""
+"""Importances beside permutation: python -m benchmarks.importances DATA_FOLDER [SEEDS]"""
 
 import sys
 from pathlib import Path
@@ -19,7 +19,7 @@ def measure(split: Split, seed: int) -> dict[str, float]:
     model, rng = ATeamClassifier(random_state=seed), np.random.default_rng(seed)
     model.fit(split.X, split.y)
     drops = permutation_importance(
-        model, split.X_test, split.y_test, scoring=SCORERS, n_repeats=3, random_state=seed
+        model, split.X_test, split.y_test, scoring=SCORERS, random_state=seed
     )
     found = {
         name: spearmanr(model.feature_importances_, drop.importances_mean.round(12)).statistic
@@ -30,7 +30,7 @@ def measure(split: Split, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    table = measure_all(measure, Path(sys.argv[1]), "mixed", repeats=1, jobs=1)
+    table = measure_all(measure, Path(sys.argv[1]), "mixed", *map(int, sys.argv[2:3]))
     for name in SCORERS:
         verdict(f"Spearman with the drop in {name}", table[name].mean(), least=0.8)
     verdict("Importance of random categories, at worst", table["noise"].max(), most=0.01)
