@@ -71,7 +71,7 @@ def grow_rows(
 ) -> Ints:
     """The places in the lesson of `keep` rows, in order. `included` holds places too."""
     labels, kept = lesson.table.labels, np.zeros(len(lesson.rows), np.bool_)
-    order, floors = first_rows(labels, lesson.trusted_odds, included, keep, rng)
+    order, floors = first_rows(labels, lesson.weights, lesson.trusted_odds, included, keep, rng)
     needed = np.maximum(floors, np.bincount(labels[included], minlength=len(floors))).sum()
     kept[order[: max(needed, int(_FIRST_SHARE * keep))]] = True
     for left in range(rounds, 0, -1):

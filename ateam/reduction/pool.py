@@ -8,7 +8,8 @@ from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
 from ateam.sampling import draw_by_odds, sample_by_importance
 
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
-_ROWS_PER_CLASS = 8  # at least, if that takes no more than a third of the budget
+# A class that would get next to no rows gets so many, while all such take a sixth of the budget.
+_RARE_CLASS_ROWS = 34
 
 
 def draw_pool(
@@ -48,7 +49,7 @@ def rarity(labels: Ints, weights: Floats) -> Floats:
 
 
 def first_rows(
-    labels: Ints, odds: Floats, included: Rows, keep: int, rng: np.random.Generator
+    labels: Ints, weights: Floats, odds: Floats, included: Rows, keep: int, rng: np.random.Generator
 ) -> tuple[Rows, Ints]:
     """All rows, in the order in which a first choice takes them, and each class's floor.
 
@@ -58,9 +59,13 @@ def first_rows(
     keys = rng.random(len(labels)) / odds
     keys[included] = -1
     order, sizes = np.argsort(keys, kind="stable"), np.bincount(labels)
-    each = np.clip((keep - len(included)) // (3 * np.count_nonzero(sizes)), 1, _ROWS_PER_CLASS)
-    leads = (ranks_in_groups(labels[order]) < each) | (keys[order] < 0)
-    return order[np.argsort(~leads, kind="stable")], sizes.clip(max=each).astype(np.int32)
+    expected = keep * np.bincount(labels, weights) / weights.sum()
+    extra = np.minimum(_RARE_CLASS_ROWS - 6 * expected, sizes - 1).clip(0)
+    spare = keep - len(included) - np.count_nonzero(sizes)
+    extra *= min(1, max(0, spare) / 6 / (extra.sum() + 1e-9))
+    floors = (sizes.clip(max=1) + extra).astype(np.int32)
+    leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | (keys[order] < 0)
+    return order[np.argsort(~leads, kind="stable")], floors
 
 
 def ranks_in_groups(groups: Ints) -> Rows:

@@ -132,7 +132,10 @@ class PanelPlan(BatchPlan):
 
     @cached_property
     def _believed(self) -> Flags:
-        return (self.lesson.teaching.shares.argmax(axis=0) == 0) & (self.lesson.weights > 1e-8)
+        """The teacher seldom favours a rare class, so such a label needs less of its support."""
+        lesson, (own, *rivals) = self.lesson, self.lesson.teaching.shares
+        support = own * rarity(lesson.table.labels, lesson.weights)
+        return (support >= np.max(rivals, axis=0)) & (lesson.weights > 1e-8)
 
     @cached_property
     def _pulls(self) -> tuple[Singles, Floats]:
@@ -148,7 +151,7 @@ class PanelPlan(BatchPlan):
         labels, doubt = lesson.table.labels, lesson.teaching.doubt + 1e-6
         believed = self._believed
         odds = self.scoring_odds * (1 + doubt / doubt.mean()) * np.where(believed, 1, 1e-3)
-        order, floors = first_rows(labels, odds, self.pinned, self.keep, rng)
+        order, floors = first_rows(labels, lesson.weights, odds, self.pinned, self.keep, rng)
         first: Flags = np.isin(np.arange(len(labels)), order[: self.keep])
         regions = divide(self._features, first, self.rules.teams)
         shares: list[tuple[Share, Rows]] = []
@@ -213,7 +216,7 @@ class TaughtPlan(BatchPlan):
         weights = np.zeros(len(lesson.rows))
         weights[drawn] = stand_for
         labels = lesson.table.labels
-        floors = first_rows(labels, lesson.weights, self.pinned, self.keep, rng)[1]
+        floors = first_rows(labels, lesson.weights, lesson.weights, self.pinned, self.keep, rng)[1]
         floors = np.minimum(floors, np.bincount(labels[first], minlength=len(floors)))
         floors = np.pad(floors, (0, self.data.n_classes - len(floors))).astype(np.int32)
         batch = math.ceil(self.batch_share * self.keep)

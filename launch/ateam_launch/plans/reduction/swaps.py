@@ -85,7 +85,7 @@ class SwapPlan(ReducePlan):
         rng, most = self.rng("candidates"), max(min(_CANDIDATES, self._most_rows), 4 * self.keep)
         rows, odds = draw_pool(self.data, self.importance, self.included, self.keep, most, rng)
         candidates, pinned = self.data.take(rows), np.searchsorted(rows, self.included)
-        order, floors = first_rows(candidates.labels, odds, pinned, self.keep, rng)
+        order, floors = first_rows(candidates.labels, odds, odds, pinned, self.keep, rng)
         if self.learner.budget.grown_start and self.keep < len(rows):
             table = bin_table(candidates, rng)
             lesson = Lesson(rows, odds, table, teach(table, odds, rng))
