@@ -62,7 +62,7 @@ def first_rows(
     expected = keep * np.bincount(labels, weights) / weights.sum()
     extra = np.minimum(_RARE_CLASS_ROWS - 6 * expected, sizes - 1).clip(0)
     spare = keep - len(included) - np.count_nonzero(sizes)
-    extra *= min(1, max(0, spare) / 6 / (extra.sum() + 1e-9))
+    extra *= min(1, max(0, int(spare)) / 6 / (extra.sum() + 1e-9))
     floors = (sizes.clip(max=1) + extra).astype(np.int32)
     leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | (keys[order] < 0)
     return order[np.argsort(~leads, kind="stable")], floors

@@ -17,6 +17,27 @@ from ateam_agents.search.problem import Problem
 _WORST_LOSS = 4.0
 
 
+# An objective takes the teacher's shares and the learner's. It gives each row's loss, which is
+# clipped at 1, and the worth of bringing that row in.
+
+
+def _for_accuracy(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
+    """Only rows whose labels the teacher believes are worth bringing in."""
+    believed = taught.argmax(axis=0) == 0
+    return _lost_accuracy(taught, learned), np.sqrt((taught[0] - learned[0]).clip(0) * believed)
+
+
+def _for_probabilities(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
+    losses = shortfall(taught, learned) + 2 * _lost_accuracy(taught, learned)
+    return losses / _WORST_LOSS, worth(taught, learned)
+
+
+def _lost_accuracy(taught: Singles, learned: Singles) -> np.ndarray:
+    """By the teacher's odds. The answer is softened, so that a near miss counts for something."""
+    answers = np.square(np.square(learned))
+    return taught.max(axis=0) - (answers * taught).sum(axis=0) / (answers.sum(axis=0) + 1e-9)
+
+
 def read_teaching(problem: Problem) -> Teaching:
     """What the teacher says of the scoring rows."""
     classes = problem.extra("classes", np.int32, None, len(problem.weights))
@@ -33,6 +54,8 @@ class TaughtEvaluator(BatchEvaluator):
         if len(problem.weights) != len(problem.rows):
             raise ProtocolError("a context's scoring rows are not its candidates")
         self.teaching, self._batch = read_teaching(problem), int(problem.extra("batch", np.int64))
+        calibrated = problem.extra("calibrated", np.int64)
+        self._objective = _for_probabilities if calibrated else _for_accuracy
 
     @abstractmethod
     def _learn(self, prototypes: Ints) -> Singles:
@@ -40,13 +63,10 @@ class TaughtEvaluator(BatchEvaluator):
 
     def _try(self, prototypes: Ints) -> Trial:
         taught, learned = self.teaching.shares, self._learn(prototypes)
-        wrong = learned.argmax(axis=0) != taught.argmax(axis=0)
-        # Log loss moves with every fit, and the lost share of right answers is what users count.
-        lost = taught.max(axis=0) - np.take_along_axis(taught, learned.argmax(axis=0)[None], 0)[0]
-        losses = ((shortfall(taught, learned) + 2 * lost) / _WORST_LOSS).clip(0, 1)
-        scores = TOP_SCORE - np.rint(losses * TOP_SCORE).astype(np.int64)
-        fitness = int((self.problem.weights * scores).sum())
-        return Trial(fitness, np.flatnonzero(wrong), worth(taught, learned))
+        losses, worths = self._objective(taught, learned)
+        scores = TOP_SCORE - np.rint(losses.clip(0, 1) * TOP_SCORE).astype(np.int64)
+        misses = np.flatnonzero(learned.argmax(axis=0) != taught.argmax(axis=0))
+        return Trial(int((self.problem.weights * scores).sum()), misses, worths)
 
     def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
         worths, candidates = self.trial.worths, offered[:, 1]

@@ -225,6 +225,7 @@ class TaughtPlan(BatchPlan):
             candidates,
             weights[candidates],
             batch=batch,
+            calibrated=int(self.keep > _MOST_PANEL_ROWS),
             offers=max(30 * batch, 500),
             **self._extras(candidates),
         )
@@ -250,7 +251,7 @@ class GrowthPlan(TaughtPlan):
 class RefitPlan(TaughtPlan):
     """Rows for the user's own learner, starting from those for any."""
 
-    scoring_rows, batch_share = 5000, 0.015
+    scoring_rows, batch_share = 5000, 0.008
 
     def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         super().__init__(training, settings, learner)
