@@ -46,9 +46,9 @@ def test_the_live_view_leads_with_the_score_and_counts_epochs_from_one():
     assert re.search(r"tabu-1 +\[red\]far\\x1b +77 +3 +2 +1,234", text)
 
 
-@pytest.mark.parametrize(("command", "agents"), [("reduce", 1)])
+@pytest.mark.parametrize(("command", "agents"), [("launch", 1), ("reduce", 0)])
 def test_status_leads_with_the_score_and_logs_keep_every_event(ateam, command, agents):
-    ateam(command, "data.csv", "--agents", agents, "--seed", 1, "--effort", 0.1, "--out", "run")
+    ateam(command, "data.csv", "--agents", agents, "--seed", 1, "--effort", 0.3, "--out", "run")
     score = json.loads(ateam("status", "run", "--json").stdout)["score"]
     assert score["value"] > 0.8
     second_line = ateam("status", "run").stdout.splitlines()[1]

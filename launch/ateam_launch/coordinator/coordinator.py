@@ -99,7 +99,7 @@ class Coordinator:
             epoch = len(self.epochs.history)
             self.manifests.pop(epoch, None)
             self.epochs.close_next(standings, checked=replayed)
-            if score := self.epochs.plan.score(self.epochs.history):
+            if (score := self.epochs.plan.score(self.epochs.history)) and score != self.score:
                 self.score = self.activity.score = score = Score(score.name, float(score.value))
                 if not replayed:
                     self.recorder.note("scored", epoch=epoch, name=score.name, score=score.value)

@@ -17,7 +17,7 @@ _SENTENCES = {
     "rescored": "began epoch {epoch} of team {team}, at a fitness of {after}",
     "improved": "improved team {team} in epoch {epoch} by {search}, "
     "from a fitness of {before} to {after}",
-    "scored": "after epoch {epoch}, the {name} is {percent}",
+    "scored": "epoch {epoch} ended, and the latest {name} is {percent}",
     "joined": "joined, as process {pid}",
     "left": "left the run: {text}",
     "lost": "was lost, and any job of its goes to another agent: {text}",
