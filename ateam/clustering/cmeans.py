@@ -38,7 +38,7 @@ def gaussian_kernel(embedding: Embedding, width: float) -> tuple[Singles, float]
 def kernel_c_means(
     matrix: Singles, count: int, fuzziness: float, rng: np.random.Generator
 ) -> Singles:
-    """The memberships to the power m, (count, rows). A cluster may be no row's favourite."""
+    """The memberships to the power m, (count, rows). A cluster may end up with no row."""
     shape = (count, len(matrix))
     partition = _Partition(np.zeros(shape, np.float32), np.empty(shape, np.float32))
     _seed_centres(matrix, rng.random(count), partition.distances, np.full(len(matrix), 2.0))
@@ -87,7 +87,8 @@ def _update_weights(partition: _Partition, fuzziness: float) -> float:
     """Equation 7. Returns the objective, equation 5."""
     weights, distances = partition
     power = 1 / (fuzziness - 1)
-    whole_power = round(power) if abs(power - round(power)) < 1e-9 else 0  # much the faster
+    # A whole power is a few multiplications, which is much quicker than a general one.
+    whole_power = round(power) if abs(power - round(power)) < 1e-9 else 0
     reach = _NEGLIGIBLE ** (1 - fuzziness)
     objective = 0.0
     for row in range(weights.shape[1]):

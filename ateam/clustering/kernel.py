@@ -75,7 +75,10 @@ def _partition(task: Task, rows: Rows, count: int) -> Ints:
 
 
 def _count_eigenvalues(task: Task, rows: Rows) -> int:
-    """In a large class they are estimated as Nystrom does: a sample's, times rows per landmark."""
+    """Count the kernel matrix's eigenvalues above delta.
+
+    In a large class they are estimated as Nystrom does: a sample's, times the rows per landmark.
+    """
     landmarks = sample_of(rows, EIGEN_LANDMARKS, task.rng)
     matrix, _ = gaussian_kernel(task.embedding.take(landmarks), task.options.width)
     with one_thread():  # The rounding depends on the count of threads.
