@@ -12,6 +12,9 @@ _WORK = (
     1.5e8  # rows times numbers times columns that shuffling may take: some hundredths of a second
 )
 _FEWEST_ROWS, _MOST_ROWS = 128, 4096
+_TINY = 1e-9  # keeps the logarithm of a probability finite
+# Of the largest harm. Smaller ones are mostly noise that the model has fitted.
+_NEGLIGIBLE = 0.003
 
 
 def shuffled_importances(
@@ -19,9 +22,9 @@ def shuffled_importances(
 ) -> Floats:
     """Each column's share of the harm that shuffling it does. All 0 if there is no split.
 
-    The harm is the squared change of the probabilities on a sample of the rows. If they are
-    calibrated, that is the expected rise of the Brier score, with far less noise than the labels
-    would give and no reward for a column that has memorised them.
+    The harm is the Kullback-Leibler divergence of the probabilities on a sample of the rows. If
+    they are calibrated, that is the expected rise of the log loss, with less noise than the labels
+    would give.
     """
     splits, harms = ensemble.splits, np.zeros(len(data.arity))
     used = np.unique(
@@ -41,8 +44,10 @@ def shuffled_importances(
     for column in used:
         cells = values[:, column].copy()
         values[:, column] = np.roll(cells, 1)  # The rows are in random order already.
-        harms[column] = np.sum((ensemble.predict_proba(values) - before) ** 2)
+        after = ensemble.predict_proba(values)
+        harms[column] = np.sum(before * np.log((before + _TINY) / (after + _TINY)))
         values[:, column] = cells
+    harms[harms < _NEGLIGIBLE * max(0, harms.max())] = 0
     return harms / (harms.sum() or 1.0)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
+from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, C45Classifier, RotationForestClassifier
 from ateam.dataset import Dataset
@@ -104,7 +105,7 @@ def test_a_tree_counts_two_for_a_split_and_one_for_a_vote():
     assert C45Classifier().fit(np.arange(40)[:, None], np.arange(40) // 10).size_ == 3 * 2 + 4
 
 
-def test_importances_are_the_rise_of_the_brier_score_under_shuffling():
+def test_importances_are_the_rise_of_the_log_loss_under_shuffling():
     rng = np.random.default_rng(0)
     ensemble, rows = random_ensemble(ARITY, 2, rng), random_rows(ARITY, 100_000, rng)
     labels = rng.random(len(rows)) < ensemble.predict_proba(rows)[:, 1]
@@ -112,7 +113,7 @@ def test_importances_are_the_rise_of_the_brier_score_under_shuffling():
     for column in [[], *range(len(ARITY))]:
         shuffled = rows.copy()
         shuffled[:, column] = rng.permutation(rows[:, column])
-        losses.append(np.mean((ensemble.predict_proba(shuffled)[:, 1] - labels) ** 2))
+        losses.append(log_loss(labels, ensemble.predict_proba(shuffled)))
     rises, data = np.array(losses[1:]) - losses[0], Dataset(rows, labels, ARITY, 2)
     assert_allclose(shuffled_importances(ensemble, data, None, rng), rises / rises.sum(), atol=0.03)
     assert not shuffled_importances(ensemble.subset([]), data, None, rng).any()
