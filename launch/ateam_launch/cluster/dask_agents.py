@@ -24,21 +24,23 @@ MAX_FAILURES = 3  # of one thread's agent, after which the thread is left alone
 WorkerThread = tuple[str, int]  # a worker's address, and one of its threads
 
 
-def connect(dask: Any) -> Any:
+def connect(address: str) -> Any:
     """A new client for a scheduler's address. The caller closes it."""
     try:
-        return import_module("distributed").Client(
-            dask, timeout=CONNECT_SECONDS, set_as_default=False
-        )
+        distributed = import_module("distributed")
     except ImportError as error:
         raise InputError("--dask needs Dask: pip install 'ateam-learn[dask]'.") from error
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        if str(dask).startswith(("tls://", "wss://")):
-            raise InputError(
-                f"Cannot connect securely to the Dask scheduler at {dask}. Check the address, and "
-                "the certificates under distributed.comm.tls in Dask's configuration."
-            ) from error
-        raise InputError(f"No Dask scheduler answers at {dask}. Check the address.") from error
+    secure = address.startswith(("tls://", "wss://"))
+    mend = "Check the address"
+    if secure:
+        mend += ", and the certificates under distributed.comm.tls in Dask's configuration"
+    try:
+        # Asked first, since a client that fails for want of them cannot be closed cleanly.
+        if secure and not distributed.Security().get_connection_args("client")["ssl_context"]:
+            raise ValueError("there are no certificates")
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot connect to a Dask scheduler at {address}. {mend}.") from error
 
 
 @contextmanager

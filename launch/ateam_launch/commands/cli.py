@@ -82,7 +82,7 @@ class _Notices(logging.Handler):
         # Both this process and the agents' host may say that they are compiling.
         if (text := printable(record.getMessage())) != self._last:
             with suppress(OSError):  # Nobody reads it any more, which is no reason to lose the run.
-                print(text, file=sys.stderr)  # click.echo would write past the live view.
+                print(text, file=sys.stderr, flush=True)  # click.echo would bypass the live view.
         self._last = text
 
 
