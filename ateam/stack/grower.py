@@ -36,6 +36,7 @@ class Task(NamedTuple):
     offers: Tree  # the splits on one column, and on features that the model has already paid for
     mixed: Ints  # the axes from which directions are made
     price: float  # of one number
+    doubt: float  # a further charge for each number of a new direction, which might fit noise
     most_splits: int
 
 
@@ -146,7 +147,12 @@ class Grower:
     def _cut(self, offers: Tree, rows: Ints) -> Floats:
         task, gains = self.task, np.empty(len(offers.nodes))
         cut_by_errors(offers, task.cells, rows, task.errors, task.price, self._work, gains)
-        return gains - task.price * offers.nodes["cost"]
+        return gains - self._charges(offers)
+
+    def _charges(self, offers: Tree) -> Floats:
+        """What each split must gain to be worth making."""
+        costs, summing = offers.nodes["cost"], offers.nodes["terms"] > 0
+        return self.task.price * costs + self.task.doubt * (costs - 2) * summing
 
     def _wishes(self, rows: Ints, odds: Singles) -> Singles:
         """What each row gains in its leaf of `_other_leaves` over that of `_leaves`."""
@@ -160,16 +166,14 @@ class Grower:
         if split.nodes["terms"][0] == 0 or len(rows) < _FEWEST_ROWS:
             return split
         distances = margins(split, 0, task.cells, rows)
-        granted = (wishes * (distances > 0)).sum(dtype=np.float64) - task.price * split.nodes[
-            "cost"
-        ][0]
+        granted = (wishes * (distances > 0)).sum(dtype=np.float64) - self._charges(split)[0]
         count = aim_at_wishes(
             rows, distances, wishes, 2.0 ** int(3 * rng.random()), rng.random(), self._aim
         )
         offers = split.followed_by(fit_directions(task.cells.axes, task.mixed, self._aim, count))
         gains = np.empty(len(offers.nodes))
         cut_by_wishes(offers, task.cells, rows, wishes, self._work, gains)
-        gains -= task.price * offers.nodes["cost"]
+        gains -= self._charges(offers)
         self.evaluations += len(gains)
         return offers.take([int(gains.argmax())]) if gains.max() > granted else split
 

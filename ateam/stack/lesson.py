@@ -7,7 +7,7 @@ from ateam.ensembles.gaps import fit_fill_terms
 from ateam.neighbours.blending import blend_rows, find_partners
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.reduction.boosting import MOST_CLASSES
-from ateam.reduction.pool import draw_pool
+from ateam.reduction.pool import draw_pool, rarity
 from ateam.sampling import spread_rows
 from ateam.spaces.relevance import relevance
 from ateam.stack.axes import fit_axes
@@ -16,21 +16,26 @@ from ateam.stack.stack import in_bands
 from ateam.stack.teacher import fit_mix, opinions, taught_shares
 
 MOST_ROWS = 300_000
-_MOST_CELLS = 24_000_000  # of rows times columns, and of rows times classes
+_MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
 _MOST_COLUMNS = 512
-_TAUGHT_ROWS = 25_000  # A longer table needs no made-up rows.
-_BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 2000, 36_000
-_BLEND_WEIGHT = 2 / 3  # of all rows' together
-_PARTNERS, _STRETCH = 10, 0.3
+_SAMPLED_ROWS = 4000  # from which the columns are measured
+_BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
+_BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
+_PARTNERS = 10
+_SMALL_AND_LARGE = 1000, 3000  # rows. Between these, the next two go from one value to the other.
+_BLEND_WEIGHTS = 0.9, 2 / 3  # as a share of all rows' together
+_STRETCHES = 0.6, 0.4
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
 _FEWEST_VALIDATED = 50  # rows in a table that can spare some
+_MOST_BOOST, _ENOUGH_ROWS = 5, 300
 
 
 class Lesson:
     """At first the validation rows weigh nothing, and the teacher has not seen them.
 
-    Classes are renumbered, so that similar ones share a band: `classes` gives the old numbers.
+    Training rows come first, and then the blends. Classes are renumbered, so that similar ones
+    share a band: `classes` gives the old number of each, and `labels` the rows' new ones.
     """
 
     def __init__(
@@ -42,59 +47,38 @@ class Lesson:
         rng: np.random.Generator,
     ) -> None:
         """`for_gaps` spends some of the model on coping with gaps that training did not show."""
-        width = max(min(len(data.arity), _MOST_COLUMNS), data.n_classes)
-        most = min(MOST_ROWS, _MOST_CELLS // width)
+        most = min(
+            MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), data.n_classes)
+        )
         self.rows, self.real_weights = draw_pool(
             data, importance, np.empty(0, np.intp), 1, most, rng
         )
-        self.data = data = data.take(self.rows)
-        some = data.take(rng.permutation(len(self.rows))[:4000])
-        self.relevance = relevance(some)
-        columns = np.sort(np.argsort(-self.relevance, kind="stable")[:_MOST_COLUMNS])
-        self.axes = axes = fit_axes(data, columns)
-        if for_gaps:
-            terms = fit_fill_terms(
-                some, axes.fills.constants, np.intersect1d(columns, axes.columns)
-            )
-            self.axes = axes._replace(fills=axes.fills._replace(terms=terms))
-        self.validation = _validation_rows(
-            data.labels, None if groups is None else groups[self.rows], rng
-        )
-        self._rng, self._fitted = rng, np.delete(np.arange(len(self.rows)), self.validation)
+        self.data, self._rng = data.take(self.rows), rng
+        groups = None if groups is None else groups[self.rows]
+        self.validation = _validation_rows(self.data.labels, groups, rng)
+        self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
         self._blends = self._draw_blends(most - len(self.rows))
-        values = self._blends.values.copy()
-        if for_gaps:
-            gappy = values[: int(_GAPPY_BLENDS * len(values))]
-            gappy[rng.random(gappy.shape) < _GAP_SHARE] = np.nan
-        self.cells = self.axes.place(np.vstack([data.values, values]))
-        self.classes = _similar_in_turn(
-            self.cells.axes[:, : len(self.rows)], data.labels, data.n_classes
-        )
-        self.labels = np.argsort(self.classes)[data.labels].astype(np.int32)
-        self.targets = np.zeros(
-            (-(-data.n_classes // LANES), len(self.rows) + len(values), LANES), np.float32
-        )
-        self.targets[self.labels // LANES, np.arange(len(self.rows)), self.labels % LANES] = 1
-        share = _BLEND_WEIGHT * bool(len(values))
-        each = share * self.real_weights.sum() / max(1, len(values))
-        self._all_weights = np.concatenate(
-            [(1 - share) * self.real_weights, np.full(len(values), each)]
-        )
+        self._place_rows(for_gaps)
+        self._set_targets()
+        self._all_weights = self._weigh_rows()
         self.weights = self._all_weights.astype(np.float32)
         self.weights[self.validation] = 0
-        if self.taught:
-            self._ask_first_teacher()
 
     @property
-    def taught(self) -> bool:
+    def blended(self) -> bool:
         return len(self._blends.labels) > 0
 
     def take_in_validation_rows(self, teach: bool) -> None:
         """Give them their weight and, if `teach`, add a second teacher that has seen them."""
         self.weights[:] = self._all_weights
-        if teach and self.taught:
+        if teach and self._taught and len(self.validation):
             later = opinions(self.data, self.real_weights, self._blends, self._rng)
             self._label_blends(0.4 * self._opinions + 0.6 * later)
+
+    @property
+    def _taught(self) -> bool:
+        """With many classes a teacher would be too large, and each blend is of a single class."""
+        return self.blended and self.data.n_classes <= MOST_CLASSES
 
     def _draw_blends(self, room: int) -> Dataset:
         data, rng, weights = (
@@ -102,15 +86,54 @@ class Lesson:
             self._rng,
             self.real_weights[self._fitted],
         )
-        if not 2 < len(weights) <= _TAUGHT_ROWS or data.n_classes > MOST_CLASSES or room < 1:
+        if not 2 < len(weights) <= _BLENDED_ROWS or room < 1:
             return data.take(np.empty(0, np.intp))
-        count = min(
-            room, int(np.clip(_BLENDS_PER_ROW * len(weights), _FEWEST_BLENDS, _MOST_BLENDS))
+        count = np.clip(_BLENDS_PER_ROW * len(weights), _FEWEST_BLENDS, _MOST_BLENDS)
+        rows = rng.choice(
+            len(weights), min(room, count, 100 * len(weights)), p=weights / weights.sum()
         )
-        rows = rng.choice(len(weights), count, p=weights / weights.sum())
         partners = find_partners(data, fit_hvdm(data), _PARTNERS)
-        values = blend_rows(data, partners, rows, rng, _STRETCH)
+        stretch = float(np.interp(len(weights), _SMALL_AND_LARGE, _STRETCHES))
+        if data.n_classes > MOST_CLASSES:
+            partners, stretch = _of_own_class(partners, data.labels), 2 * _STRETCHES[1]
+        values = blend_rows(data, partners, rows, rng, stretch)
         return data._replace(values=values, labels=data.labels[rows])
+
+    def _place_rows(self, for_gaps: bool) -> None:
+        data, rng, values = self.data, self._rng, self._blends.values.copy()
+        some = data.take(rng.permutation(len(self.rows))[:_SAMPLED_ROWS])
+        self.relevance = relevance(some)
+        axes = fit_axes(data, np.sort(np.argsort(-self.relevance, kind="stable")[:_MOST_COLUMNS]))
+        if for_gaps:
+            terms = fit_fill_terms(some, axes.fills.constants, np.unique(axes.columns))
+            axes = axes._replace(fills=axes.fills._replace(terms=terms))
+            gappy = values[: int(_GAPPY_BLENDS * len(values))]
+            gappy[rng.random(gappy.shape) < _GAP_SHARE] = np.nan
+        self.axes, self.cells = axes, axes.place(np.vstack([data.values, values]))
+
+    def _set_targets(self) -> None:
+        data, count = self.data, len(self.rows)
+        self.classes = _similar_in_turn(self.cells.axes[:, :count], data.labels, data.n_classes)
+        labels = np.argsort(self.classes)[np.concatenate([data.labels, self._blends.labels])]
+        self.labels = labels[:count].astype(np.int32)
+        self.targets = np.zeros((-(-data.n_classes // LANES), len(labels), LANES), np.float32)
+        self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
+        if self._taught:
+            self._ask_first_teacher()
+
+    def _weigh_rows(self) -> Floats:
+        """Votes are held back, which would starve a class of few rows. So its rows weigh more."""
+        labels, weights, count = self.data.labels, self.real_weights, len(self._blends.labels)
+        boosts = np.minimum(
+            np.sqrt(rarity(labels, weights)), _ENOUGH_ROWS / np.bincount(labels)[labels]
+        )
+        boosts = boosts.clip(1, _MOST_BOOST)
+        # The mean boost of the rows that errors come from, which are those of the small classes.
+        others = 1 - np.bincount(labels, weights)[labels] / weights.sum() + 1e-9
+        self.boost = float(np.average(boosts, weights=weights * others * boosts))
+        share = np.interp(len(weights), _SMALL_AND_LARGE, _BLEND_WEIGHTS) * self.blended
+        blends = np.full(count, share * weights.sum() / max(1, count))
+        return np.concatenate([(1 - share) * weights * boosts, blends])
 
     def _ask_first_teacher(self) -> None:
         blends, held, rng = self._blends, self.validation, self._rng
@@ -136,6 +159,15 @@ def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator
     held = (places < share) & (len(labels) >= _FEWEST_VALIDATED)
     held &= (2 * np.bincount(labels, held) <= np.bincount(labels))[labels]
     return np.flatnonzero(held).astype(np.int32)
+
+
+def _of_own_class(partners: Ints, labels: Ints) -> Ints:
+    """Each partner of another class gives way to one of the row's own class, or to the row."""
+    own = labels[partners] == labels[:, None]
+    places = np.arange(partners.shape[1]) % own.sum(axis=1, keepdims=True).clip(1)
+    chosen = np.take_along_axis(np.argsort(~own, axis=1, kind="stable"), places, axis=1)
+    found = np.take_along_axis(partners, chosen, axis=1)
+    return np.where(own.any(axis=1, keepdims=True), found, np.arange(len(labels))[:, None])
 
 
 def _similar_in_turn(axes: Singles, labels: Ints, n_classes: int) -> Ints:

@@ -41,7 +41,11 @@ class Stack:
     Classes are numbered by their lanes here. Of two classes, only the second gets votes.
     """
 
-    def __init__(self, cells: Cells, targets: Singles, weights: Singles, n_classes: int) -> None:
+    def __init__(
+        self, cells: Cells, targets: Singles, weights: Singles, n_classes: int, firmness: float
+    ) -> None:
+        """`firmness` multiplies the errors, so that the prior holds the votes back less."""
+        self.firmness = firmness
         self.cells, self.n_classes, self.members = cells, n_classes, list[Member]()
         self.steepness, lanes = steepness(n_classes), np.arange(len(targets) * LANES)
         self._real = (lanes < n_classes).reshape(-1, 1, LANES)
@@ -129,7 +133,7 @@ class Stack:
     def _errors(self, member: Member, groups: Ints, n_groups: int) -> Singles:
         sums, bands = np.zeros((n_groups, len(member.bands), 2, LANES), np.float32), member.bands
         _sum_errors_without(self.rows, bands.start, member.leaves, member.odds, groups, sums)
-        sums *= self._voting[bands]
+        sums *= self._voting[bands] * np.float32(self.firmness)
         return sums
 
 

@@ -40,9 +40,10 @@ class TreeProblem:
     places: Ints  # in `cells`: of the candidates, then of the scoring rows
     errors: Singles  # of the rows at those places
     rows: Ints  # the candidates' numbers in the training table, in rising order
-    offers: Records  # as in `Task`, like the next three
+    offers: Records  # as in `Task`, like the next four
     mixed: Ints
     price: float
+    doubt: float
     most_splits: int
     prototypes: int  # in an individual
     start: Tree  # a tree of the stack to search again, or a single leaf
@@ -52,7 +53,7 @@ class TreeProblem:
         arrays: dict[str, Any] = {name: getattr(self, name, None) for name in _ARRAYS}
         arrays |= self.cells._asdict() | {"offers": self.offers.view(np.int32), "start": genes}
         options: dict[str, Any] = {"price": self.price, "splits": self.most_splits}
-        options["categories"] = self.start.sets.shape[1]
+        options |= {"doubt": self.doubt, "categories": self.start.sets.shape[1]}
         total = int(FITNESS_UNITS * self.errors[len(self.rows) :].sum(dtype=np.float64)) + 1
         size = self.prototypes + len(genes)
         return Context(Brief(size, total, jobs, evaluations, patience, len(genes)), options, arrays)
@@ -74,7 +75,8 @@ class TreeProblem:
         splits, categories = int(options["splits"]), int(options["categories"])
         places, errors, rows, mixed = (arrays[n] for n in ("places", "errors", "rows", "mixed"))
         arrays["offers"] = arrays["offers"].view(NODE)
-        prototypes, price = context.brief.size - context.brief.genes, float(options["price"])
+        prototypes = context.brief.size - context.brief.genes
+        arrays |= {name: float(options[name]) for name in ("price", "doubt")}
         if not (
             0 < splits <= MOST_SPLITS
             and 0 < categories <= MAX_CATEGORIES + 1
@@ -85,11 +87,11 @@ class TreeProblem:
             and 0 <= errors.min() <= errors.max() < np.inf
             and ((mixed >= 0) & (mixed < len(cells.axes))).all()
             and are_sound(arrays["offers"], cells)
-            and 0 < price < np.inf
+            and arrays["price"] > 0 <= arrays["doubt"]
         ):
             raise ValueError("an index or a number is out of range")
         arrays["start"] = Tree.from_genes(arrays["start"], splits, cells, categories)
-        return cls(cells, price=price, most_splits=splits, prototypes=prototypes, **arrays)
+        return cls(cells, most_splits=splits, prototypes=prototypes, **arrays)
 
     @cached_property
     def task(self) -> Task:
@@ -103,7 +105,14 @@ class TreeProblem:
             raise ProtocolError("a context has cells out of range")
         offers = Tree(self.offers, Tree.blank(len(self.offers), categories).sets)
         return Task(
-            cells, self.errors, len(self.rows), offers, self.mixed, self.price, self.most_splits
+            cells,
+            self.errors,
+            len(self.rows),
+            offers,
+            self.mixed,
+            self.price,
+            self.doubt,
+            self.most_splits,
         )
 
     def tree_of(self, individual: Ints) -> Tree:

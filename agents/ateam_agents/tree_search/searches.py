@@ -25,9 +25,12 @@ class Individual(NamedTuple):
 
 
 def judged(grower: Grower, prototypes: Ints, tree: Tree) -> Individual:
+    """Pruning can change the votes a little, so it goes on until judging again changes nothing."""
     gains = grower.judge(tree).gains
-    tree, homes = tree.pruned(gains > 0)
-    return Individual(prototypes, tree, gains[np.unique(homes, return_index=True)[1]])
+    while not gains[tree.splits].all():
+        tree = tree.pruned(gains > 0)[0]
+        gains = grower.judge(tree).gains
+    return Individual(prototypes, tree, gains)
 
 
 def random_search(grower: Grower, best: Individual, rng: Generator, moves: int) -> Individual:

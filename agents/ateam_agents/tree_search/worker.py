@@ -90,6 +90,6 @@ def example_contexts() -> Iterator[Context]:
     offers = np.zeros(1, NODE)
     offers["terms"], offers["cost"], offers["weights"] = 1, 2, 1
     problem = TreeProblem(
-        cells, rows, errors, rows[:16], offers, rows[:2], 0.1, 2, 12, Tree.blank(1, 1)
+        cells, rows, errors, rows[:16], offers, rows[:2], 0.1, 0.0, 2, 12, Tree.blank(1, 1)
     )
     yield problem.to_context(1, evaluations_per_move(2), 1)

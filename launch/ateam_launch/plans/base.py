@@ -105,7 +105,6 @@ class Method(Plan, ABC):
     """A `Plan` that can also turn its outcome into a `Fit`."""
 
     work: float  # a rough forecast of the search, in seconds of one core; it steers no result
-    baseline_draws = 3  # how often a summary can afford `on_random_sample`
 
     def __init__(self, training: Training, settings: Settings, teams: int | None = None) -> None:
         self.training, self.data = training, training.data

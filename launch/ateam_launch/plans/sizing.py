@@ -7,7 +7,8 @@ from ateam.dataset import Floats
 _GROWING_SHARE = 0.7  # of the epochs, in which validation rows judge the sizes
 _BOUNDED_GROWING_SHARE = 0.3  # if the size is given
 _PATIENCE = 0.3  # the share of those epochs with no better loss that ends them
-_SMALLEST_AUTO = 250  # A bound below this saves nothing worth the risk of a few validation rows.
+_SMALLEST_AUTO = 250  # A lower bound would save little, and an easy table stays below this anyway.
+_FEWEST_JUDGES = 200  # Fewer validation rows could not tell even a poor model from the best.
 _OVERSHOOT = 1.3  # The model grows past its bound at first, and the weakest parts then go.
 _STANDARD_ERRORS = 0.5
 
@@ -50,6 +51,8 @@ class Sizing:
         if self.bound is None and self._seen:
             best = self._seen[self._best()][1]
             sizes = [size for size, losses in self._seen if _as_good(losses, best)]
+            if len(best) < _FEWEST_JUDGES:
+                sizes = [max(size for size, _ in self._seen)]
             self.bound = max(_SMALLEST_AUTO, min(sizes))
             self._epochs = self._done  # no overshoot
 

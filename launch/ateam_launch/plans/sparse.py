@@ -35,7 +35,6 @@ class SparsePlan(Method):
     """
 
     kernels = (TREES,)
-    baseline_draws = 1  # Each grows and stacks all the trees anew.
     fitness_name = None  # A gain in the stack's loss shrinks as the model improves.
 
     def __init__(self, training: Training, settings: Settings) -> None:

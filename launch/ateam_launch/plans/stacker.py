@@ -19,7 +19,8 @@ _COLUMNS_PER_TREE = 64
 _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has paid for
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _REFITS_PER_EPOCH = 32
-_TAUGHT_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. A teacher's labels hold less noise.
+_BLENDED_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. Blends hold less noise.
+_DOUBT = 0.4  # The noise that a direction can fit grows with the weight of single rows.
 _RATE, _TIGHT_RATE = 0.6, 0.9
 
 
@@ -57,8 +58,11 @@ class Stacker:
     ) -> None:
         """`pool` holds the places in the lesson of the kept rows."""
         self.lesson, self.pool, self._scale = lesson, pool, scale
-        self.stack = Stack(lesson.cells, lesson.targets, lesson.weights, len(lesson.classes))
-        floor = _TAUGHT_FLOOR if lesson.taught else _FLOOR
+        firmness = float(np.clip(2000 / len(lesson.rows), 1, 5))
+        self.stack = Stack(
+            lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
+        )
+        floor = _BLENDED_FLOOR if lesson.blended else _FLOOR
         self.sizing = Sizing(bound, epochs, max(25 * floor, len(lesson.rows) / 10_000), floor)
         self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
         self._size, self._features = self._count()
@@ -108,6 +112,7 @@ class Stacker:
             offers,
             mixed,
             self._price,
+            _DOUBT * (self.lesson.boost - 1),
             scale.splits,
             prototypes,
             start,
@@ -169,7 +174,7 @@ class Stacker:
 
     @property
     def _price(self) -> float:
-        return self.sizing.price * self.stack.steepness / 2
+        return self.sizing.price * self.stack.firmness * self.stack.steepness / 2
 
     @property
     def _rate(self) -> float:
