@@ -1,63 +1,62 @@
-"""The default ensemble on a tenth of the medium suite's rows, less one part at a time."""
+"""What each part of the default ensemble is worth, at size 500 on the medium suite.
+
+`python -m benchmarks.ablation DATA [REPEATS]`
+"""
 
 import sys
-from dataclasses import replace
+import time
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
-from sklearn.datasets import make_classification
-from sklearn.model_selection import train_test_split
 
-from ateam_launch.coordinator.search import search
-from ateam_launch.plans import Fit, Training
-from ateam_launch.plans.pooled import Parts, PooledPlan
-from ateam_launch.settings import Settings
+from ateam.sampling import stratified_sample
+from ateam.stack.grower import Grower
+from benchmarks.ensemble import fitted, held_out_loss
 from benchmarks.suites import Split, measure_all, verdict
 
-RECIPES = {
-    "one tree per team": Parts(epochs=1),
-    "plain spaces only": Parts(spaces=("plain",)),
-    "no reweighting": Parts(reweight=False),
+_GROW = Grower.grow
+_STACKER = "ateam_launch.plans.stacker"
+
+# Each variant's settings, and what it replaces in the code.
+VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
+    "whole": ({}, {}),
+    # The time that the search would take goes into more trees instead.
+    "no search": (
+        {"iterations": 0, "effort": 6},
+        {"ateam.stack.grower.Grower.grow": lambda *given: _GROW(*given[:-1], False)},
+    ),
+    "no blends": ({}, {"ateam.stack.lesson._BLENDED_ROWS": 0}),
+    "no directions": ({}, {"ateam.stack.axes.Axes.mixable": np.False_}),
+    "no shared features": ({}, {f"{_STACKER}._SHARED_FEATURES": 0}),
+    "no tree searched again": ({}, {f"{_STACKER}._SEARCH_AGAIN": np.inf}),
+    "random kept rows": (
+        {},
+        {
+            "ateam_launch.plans.sparse.choose_rows": lambda data, keep, _, rng: stratified_sample(
+                data.labels, keep, rng
+            )
+        },
+    ),
 }
 
 
-def ablate(split: Split, seed: int) -> dict[str, float]:
-    (train, test), settings = split.datasets(), Settings(keep=0.1, seed=seed)
-
-    def accuracy(fit: Fit) -> float:
-        return 100 * np.mean(fit.ensemble.predict(test.values) == test.labels)
-
-    plan = PooledPlan(Training(train), settings)
-    outcome = search(plan)
-    fit = plan.finish(outcome)
-    figures = {
-        "default": accuracy(fit),
-        "the starting populations": accuracy(plan.finish(outcome, searched=False)),
-        "a random sample": accuracy(plan.on_random_sample(fit)),
-    }
-    for combine in "majority", "weighted":
-        other = PooledPlan(Training(train), replace(settings, combine=combine))
-        figures[f"{combine} vote"] = accuracy(other.assemble(fit.choices))
-        starts = plan.choices(outcome.history, searched=False)
-        figures[f"{combine} vote of the starts"] = accuracy(other.assemble(starts))
-    for name, parts in RECIPES.items():
-        other = PooledPlan(Training(train), settings, parts)
-        figures[name] = accuracy(other.finish(search(other)))
+def measure(split: Split, seed: int) -> dict[str, float]:
+    figures = {}
+    for name, (settings, replaced) in VARIANTS.items():
+        with ExitStack() as stack:
+            for target, value in replaced.items():
+                stack.enter_context(patch(target, value))
+            began = time.process_time()
+            model = fitted(split, seed, size=500, **settings)
+        figures[f"{name}, CPU s"] = time.process_time() - began
+        figures[name], figures[f"{name}, loss"] = split.score(model), held_out_loss(split, model)
     return figures
 
 
-def on_a_wide_table() -> None:
-    """Columns are drawn by relevance only where there are many."""
-    X, y = make_classification(4000, 2000, n_informative=10, n_redundant=10, random_state=0)
-    train, test = Split(*train_test_split(X, y, test_size=0.3, random_state=0)).datasets()
-    for parts in Parts(), Parts(by_relevance=False):
-        plan = PooledPlan(Training(train), Settings(keep=0.1), parts)
-        right = plan.finish(search(plan)).ensemble.predict(test.values) == test.labels
-        print(f"2,000 columns, by_relevance={parts.by_relevance}: {100 * right.mean():.1f}")
-
-
 if __name__ == "__main__":
-    table = measure_all(ablate, Path(sys.argv[1]), "medium")
-    gains = table["default"] - table["the starting populations"]
-    verdict("The least gain of the search over its starting populations", gains.min(), least=0)
-    on_a_wide_table()
+    repeats = int(sys.argv[2]) if sys.argv[2:] else None
+    mean = measure_all(measure, Path(sys.argv[1]), "medium", repeats).mean()
+    verdict("Points that the search adds", mean["whole"] - mean["no search"], least=0.5)

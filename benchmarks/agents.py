@@ -32,7 +32,10 @@ def start_up(scratch: Path) -> None:
 
 def scaling(scratch: Path, folder: Path) -> None:
     write_csv(next(splits(folder, "satimage")), scratch / "data.csv")
-    for job in ("reduce", "--keep", 200, "--effort", 6), ("launch", "--effort", 30):
+    for job in (
+        ("reduce", "--keep", 200, "--learner", "c45", "--effort", 20),
+        ("launch", "--effort", 6),
+    ):
         common = *job, "data.csv", "--seed", 0, "--holdout", 0
         seconds = {
             n: run_ateam(scratch, *common, "--agents", n, every=60).seconds for n in (1, 2, 8)

@@ -19,6 +19,7 @@ class Measured(NamedTuple):
     seconds: float
     megabytes: float  # the peak of the processes' proportional set sizes, summed
     agents_megabytes: float  # the same for the agents and their host alone
+    coordinator_share: float  # of all processes' CPU time, as last seen
     printed: str
 
     @property
@@ -33,6 +34,7 @@ def run_ateam(folder: str | Path, *arguments: object, every: float = 0.5) -> Mea
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
     peak = agents_peak = 0
+    spent = {process.pid: 1e-9}
     while True:
         with suppress(subprocess.TimeoutExpired):
             printed, notices = process.communicate(timeout=every)
@@ -43,11 +45,13 @@ def run_ateam(folder: str | Path, *arguments: object, every: float = 0.5) -> Mea
                 (p.memory_full_info().pss, "ateam_agents.process.host" in p.cmdline())
                 for p in family
             ]
+            spent |= {p.pid: sum(p.cpu_times()[:2]) for p in family}
             peak = max(peak, sum(size for size, _ in sizes))
             agents_peak = max(agents_peak, sum(size for size, agent in sizes if agent))
     if process.returncode:
         raise RuntimeError(notices)
-    return Measured(began, time.time() - began, peak / 1e6, agents_peak / 1e6, printed)
+    share = spent[process.pid] / sum(spent.values())
+    return Measured(began, time.time() - began, peak / 1e6, agents_peak / 1e6, share, printed)
 
 
 def write_csv(split: Split, path: Path, test_path: Path | None = None) -> None:

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from ateam import ATeamClassifier, ATeamSelector, C45Classifier, RotationForestClassifier
 from ateam.dataset import Dataset
+from ateam.sampling import stratified_sample
 from ateam.tables.schema import encode_labels, learn_schema
 
 SUITES = {
@@ -24,6 +25,7 @@ SUITES = {
     "medium": ["pendigits", "satimage", "magic", "phoneme", "waveform", "spambase"],
     "mixed": ["adult", "hypothyroid", "splice", "soybean", "bank-marketing"],
     "large": ["shuttle", "connect-4", "sleep", "fars", "covertype-116k"],
+    "hard": ["letter", "krkopt", "covertype-15k", "covertype-116k", "connect-4"],
     "long": ["adult", "bank-marketing", "connect-4", "sleep", "covertype-116k"],
     "varied": [
         "magic",
@@ -39,6 +41,7 @@ SUITES = {
 # Columns of categories that are written as numbers, by position.
 CODED = {
     "acredit": [0, 3, 4, 5, 7, 8, 10, 11],
+    "krkopt": [0, 2, 4],
     "connect-4": list(range(42)),
 }
 _FARS_NUMERIC = ("AGE", "ALCOHOL_TEST_RESULT", "DRUG_TEST_RESULTS")
@@ -65,6 +68,11 @@ class Split(NamedTuple):
     def sample(self, size: int, seed: int) -> "Split":
         """A random sample of the training rows."""
         return self.take(np.random.default_rng(seed).permutation(len(self.y))[:size])
+
+    def stratified(self, size: int, seed: int) -> "Split":
+        """A random sample with the same share of each class."""
+        labels = np.unique(self.y, return_inverse=True)[1].astype(np.int32)
+        return self.take(stratified_sample(labels, size, np.random.default_rng(seed)))
 
     def datasets(self) -> tuple[Dataset, Dataset]:
         """The training and the test rows in ateam's numeric form."""
@@ -111,7 +119,8 @@ def splits(folder: Path, name: str, repeats: int | None = None) -> Iterator[Spli
         for train, test in folds.split(X, y):
             yield Split(X.iloc[train], X.iloc[test], y[train], y[test])
         return
-    for seed in range(1 if name in SUITES["large"] else min(5, repeats or 5)):
+    seeds = 2 if name in SUITES["hard"] else 1 if name in SUITES["large"] else 5
+    for seed in range(min(seeds, repeats or seeds)):
         yield Split(*train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed))
 
 
@@ -141,7 +150,11 @@ def _warmed(measure: Callable[..., dict[str, float]], split: Split, seed: int) -
 @functools.cache
 def _load_compiled_code() -> None:
     X, y = make_classification(100, 4, random_state=0)
-    for model in ATeamClassifier(n_folds=2), RotationForestClassifier(1), C45Classifier():
+    for model in (
+        ATeamClassifier(n_folds=2, effort=0.1),
+        RotationForestClassifier(1),
+        C45Classifier(),
+    ):
         model.fit(X, y).predict(X)
     for learner in "c45", "knn":
         ATeamSelector(5, learner=learner, effort=0.01).fit(X, y)

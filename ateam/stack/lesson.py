@@ -27,7 +27,7 @@ _BLEND_WEIGHTS = 0.9, 2 / 3  # as a share of all rows' together
 _STRETCHES = 0.6, 0.4
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
-_FEWEST_VALIDATED = 50  # rows in a table that can spare some
+_FEWEST_VALIDATED, _FEWEST_BLENDED = 50, 20  # distinct rows, in a table that gets either kind
 _MOST_BOOST, _ENOUGH_ROWS = 5, 300
 
 
@@ -55,9 +55,14 @@ class Lesson:
         )
         self.data, self._rng = data.take(self.rows), rng
         groups = None if groups is None else groups[self.rows]
+        distinct = len(
+            np.unique(np.nan_to_num(self.data.values[:: 1 + len(self.rows) // 2000]), axis=0)
+        )
         self.validation = _validation_rows(self.data.labels, groups, rng)
+        if distinct < _FEWEST_VALIDATED:
+            self.validation = self.validation[:0]
         self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
-        self._blends = self._draw_blends(most - len(self.rows))
+        self._blends = self._draw_blends((most - len(self.rows)) * (distinct >= _FEWEST_BLENDED))
         self._place_rows(for_gaps)
         self._set_targets()
         self._all_weights = self._weigh_rows()
@@ -156,7 +161,7 @@ def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator
     """Stratified, or in whole groups. They never take more than half of a class."""
     share = min(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS / len(labels))
     places = spread_rows(labels, rng) if groups is None else rng.random(groups.max() + 1)[groups]
-    held = (places < share) & (len(labels) >= _FEWEST_VALIDATED)
+    held = places < share
     held &= (2 * np.bincount(labels, held) <= np.bincount(labels))[labels]
     return np.flatnonzero(held).astype(np.int32)
 

@@ -109,6 +109,11 @@ class Stack:
         """The probabilities (rows, classes) of some rows, as of the last `normalise`."""
         return np.hstack(self.rows.powers[:, rows])[:, : self.n_classes]  # type: ignore[call-overload]
 
+    def mean_loss(self) -> float:
+        """The log loss on all rows, by their weights, as of the last `normalise`."""
+        losses = -(self.rows.targets * np.log(self.rows.powers + np.float32(1e-4))).sum(axis=(0, 2))
+        return float(np.average(losses, weights=self.rows.weights))
+
     def count_numbers(self) -> tuple[int, Records]:
         """The model's size, and one split for each sum of several terms.
 

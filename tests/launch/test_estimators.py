@@ -35,12 +35,15 @@ TRAIN, TEST = (X[:1500], y[:1500]), (X[1500:], y[1500:])
 
 def test_a_seed_fixes_the_model_whatever_the_agents():
     frame, labels = mixed()
-    models = [ATeamClassifier(n_agents=n, random_state=3).fit(frame, labels) for n in (0, 1, 3, 8)]
+    models = [
+        ATeamClassifier(effort=0.5, n_agents=n, random_state=3).fit(frame, labels)
+        for n in (0, 1, 3, 8)
+    ]
     for model in models[1:]:
         assert_array_equal(model.sample_indices_, models[0].sample_indices_)
         assert_array_equal(model.predict_proba(frame), models[0].predict_proba(frame))
         assert model.n_evaluations_ == models[0].n_evaluations_ > 0
-    other = ATeamClassifier(n_agents=0, random_state=4).fit(frame, labels)
+    other = ATeamClassifier(effort=0.1, n_agents=0, random_state=4).fit(frame, labels)
     assert other.sample_indices_.tolist() != models[0].sample_indices_.tolist()
 
 
@@ -60,31 +63,36 @@ def test_a_preset_learns_and_keeps_no_more_than_it_may(preset):
     assert model.fit(frame, labels).score(*new) > 0.7
     assert len(model.sample_indices_) <= 150
     assert set(labels[model.sample_indices_]) == set(labels)
-    assert len(model.ensemble_.members) == {
-        "abis": 1,
-        "abdre-rr": 40,
-        "abdre-rw": 40,
-        "default": 100,
-    }.get(preset, 10)
+    trees = {"abis": 1, "abdre-rr": 40, "abdre-rw": 40}.get(preset, 10)
+    assert preset == "default" or model.ensemble_.n_trees == trees
 
 
 @pytest.mark.parametrize("combine", COMBINERS)
 def test_each_combiner_gives_usable_probabilities(combine):
-    model = ATeamClassifier(0.1, combine=combine, n_agents=0, random_state=0).fit(*TRAIN)
+    model = ATeamClassifier(0.1, combine=combine, effort=0.3, n_agents=0, random_state=0).fit(
+        *TRAIN
+    )
     assert model.score(*TEST) > C45Classifier().fit(*TRAIN).score(*TEST) - 0.03
     assert log_loss(TEST[1], model.predict_proba(TEST[0])) < 0.55
 
 
-def test_pruning_drops_trees_and_their_rows():
+@pytest.mark.parametrize("combine", ["learned", "majority"])
+def test_pruning_drops_trees_and_their_rows(combine):
     whole, pruned = (
-        ATeamClassifier(0.5, prune=p, random_state=0).fit(*TRAIN) for p in (False, True)
+        ATeamClassifier(0.5, prune=p, combine=combine, effort=0.4, n_agents=0, random_state=0).fit(
+            *TRAIN
+        )
+        for p in (False, True)
     )
-    assert set(pruned.sample_indices_) < set(whole.sample_indices_)
+    assert pruned.ensemble_.n_trees < whole.ensemble_.n_trees
+    assert set(pruned.sample_indices_) <= set(whole.sample_indices_)
     assert pruned.score(*TEST) > whole.score(*TEST) - 0.03
 
 
 def test_the_trees_are_grown_on_the_kept_rows_outside_their_fold():
-    plan = make_plan(Training(awkward(1, 600)), Settings(keep=90, folds=4))
+    plan = make_plan(
+        Training(awkward(1, 600)), Settings(keep=90, folds=4, combine="majority", effort=0.2)
+    )
     fit = plan.finish(search(plan))
     assert len(fit.rows) <= 90
     for choice, member in zip(fit.choices, fit.ensemble.members, strict=True):
@@ -167,17 +175,21 @@ class Boaster(Worker):
         return result if job.kind == RESCORE else replace(result, fitness=lie)
 
 
-def test_a_misreported_fitness_is_caught(caplog):
-    plan = make_plan(Training(awkward(1, 400)), Settings(folds=2))
+@pytest.mark.parametrize("combine", ["learned", "majority"])
+def test_a_misreported_fitness_is_caught(caplog, combine):
+    plan = make_plan(Training(awkward(1, 400)), Settings(folds=2, combine=combine, effort=0.2))
     coordinator = Coordinator(plan, Deployment(), None, lambda: False, Boaster())
     with caplog.at_level("INFO", "ateam"):
         work_here(coordinator)
     assert "which was corrected" in caplog.text
-    assert all(standing.fitness[0] < 200 for standing in coordinator.finish().history[0])
+    totals = [
+        context.brief.total for context in make_plan(plan.training, plan.settings).contexts(0, [])
+    ]
+    assert ([s.fitness[0] for s in coordinator.finish().history[0]] < np.array(totals)).all()
 
 
 def test_a_dask_client_gives_the_same_model_and_survives_copying(dask_cluster):
-    here = ATeamClassifier(n_folds=2, n_agents=0, random_state=0).fit(*TRAIN)
+    here = ATeamClassifier(n_folds=2, effort=0.2, n_agents=0, random_state=0).fit(*TRAIN)
     there = clone(clone(here).set_params(dask=dask_cluster)).fit(*TRAIN)
     assert_array_equal(pickle.loads(pickle.dumps(there)).predict_proba(X), here.predict_proba(X))
     assert there.dask is dask_cluster

@@ -25,7 +25,7 @@ CLASSIFIERS = {
     "fast-rotation": ateam.FastRotationForestClassifier(10, random_state=0),
     "fast-random": ateam.FastRotationForestClassifier(10, rotate=False, random_state=0),
     "extended": ateam.ExtendedSpaceForestClassifier(10, random_state=0),
-    "ateam": ateam.ATeamClassifier(n_folds=3, random_state=0),
+    "ateam": ateam.ATeamClassifier(n_folds=2, effort=0.25, random_state=0),
 }
 
 
@@ -99,7 +99,7 @@ def test_bad_tables_are_named(model):
         ("extended", {"prune": "yes"}),
         *(
             ("ateam", {k: v})
-            for k, v in {"keep": 1.5, "n_folds": 0, "combine": "x", "effort": -1}.items()
+            for k, v in {"keep": 1.5, "n_folds": 0, "combine": "x", "effort": -1, "size": 0}.items()
         ),
     ],
 )

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from ateam.dataset import Flags, Ints, Records, Singles
 from ateam.sampling import draw_by_odds, sample_by_importance
@@ -18,9 +19,14 @@ _BANDS_PER_TREE = 4
 _COLUMNS_PER_TREE = 64
 _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has paid for
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
+_SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
 _BLENDED_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. Blends hold less noise.
 _DOUBT = 0.4  # The noise that a direction can fit grows with the weight of single rows.
+# With fewer validation rows outside the largest class, a poor model would pass for the best. The
+# loss on the rows that are fitted then judges the sizes.
+_FEWEST_JUDGES = 100
+_TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.015  # as shares of the loss of a model with no trees
 _RATE, _TIGHT_RATE = 0.6, 0.9
 
 
@@ -38,8 +44,8 @@ class Scale(NamedTuple):
         per_tree = min(n_classes, _BANDS_PER_TREE * LANES)
         splits = np.clip(np.sqrt(rows) * np.log2(per_tree) / 5, 6, 96)
         splits = min(splits, max(3, bound / 40)) if bound else splits
-        trees = np.clip(np.sqrt(rows / 3000), 0.4, 1) * max(1, np.sqrt(rows / 50_000))
-        trees *= max(1, n_classes / per_tree / 6)
+        trees = np.clip(np.sqrt(rows / 2000), 0.2, 1) * max(1, np.sqrt(rows / 50_000))
+        trees *= max(1, min(n_classes / per_tree / 3, np.sqrt(n_classes / per_tree)))
         scoring = int(np.clip(rows / 2, 5000, 12_000))
         return cls(float(trees), int(splits), scoring, scoring // 3, splits * scoring * 3e-7)
 
@@ -63,7 +69,12 @@ class Stacker:
             lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
         )
         floor = _BLENDED_FLOOR if lesson.blended else _FLOOR
-        self.sizing = Sizing(bound, epochs, max(25 * floor, len(lesson.rows) / 10_000), floor)
+        first = max(25 * floor, len(lesson.rows) / 10_000)
+        sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
+        held = lesson.labels[lesson.validation]
+        self._validated = np.count_nonzero(held != sizes.argmax()) >= _FEWEST_JUDGES
+        tolerance = entr(sizes).sum() * (_TOLERANCE if self._validated else _TRAINING_TOLERANCE)
+        self.sizing = Sizing(bound, epochs, first, floor, tolerance)
         self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
         self._size, self._features = self._count()
         self._vacant: list[Member] = []  # those that teams are searching
@@ -73,7 +84,7 @@ class Stacker:
     def vacancies(self, count: int) -> list[Vacancy]:
         """Once the size is bounded and reached, half of the teams search an old tree again."""
         stack, bound, found = self.stack, self.sizing.bound, []
-        again = (count + self._turn % 2) // 2 if bound and self._size > 0.8 * bound else 0
+        again = (count + self._turn % 2) // 2 if bound and self._size > _SEARCH_AGAIN * bound else 0
         old = [member for member in self._searched if member not in self._vacant][:again]
         fresh = [self._new_member() for _ in range(count - len(old))]
         known: dict[Any, tuple[Singles, Singles]] = {}
@@ -140,7 +151,8 @@ class Stacker:
             lesson.real_weights[held],
         )
         right = shares[np.arange(len(held)), lesson.labels[held]]
-        self.sizing.note(self._size, -weights * np.log(right + 1e-4))
+        losses = -weights * np.log(right + 1e-4) if self._validated else self.stack.mean_loss()
+        self.sizing.note(self._size, np.atleast_1d(losses))
         if growing and not self.sizing.growing:
             lesson.take_in_validation_rows(teach=True)
         if not (growing and len(held)):
