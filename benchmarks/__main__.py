@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 TOPICS = (
-    "trees reduction ensemble ablation forests selectors agents server large reading predicting "
-    "export importances shapes papers"
+    "trees reduction any_learner ensemble ablation forests selectors agents server large reading "
+    "predicting export importances shapes papers"
 )
 
 if len(sys.argv) != 2:

@@ -24,7 +24,7 @@ from ateam_agents.search.problem import Problem
 
 _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
 _FEWEST_TREES, _MOST_TREES = 10, 100
-_FOREST_WORK = 3e6  # rows times trees, with few columns and classes
+_FOREST_WORK = 2.5e6  # rows times trees, with few columns and classes
 _LINEAR_WORK = 2e7  # rows times features times classes
 
 
@@ -64,7 +64,7 @@ class AnyLearner(Learner):
     def model(self, train: Dataset) -> Ensemble:
         trees = _FOREST_WORK / _forest_cost(train) / len(train.labels)
         count = int(np.clip(trees, _FEWEST_TREES, _MOST_TREES))
-        return grow_forest(train, _FOREST, count, seed=0, threads=1).ensemble
+        return grow_forest(train, _FOREST, count, seed=0, threads=count_cores()).ensemble
 
     def judges(self) -> list[Judge]:
         data = self.training.data
