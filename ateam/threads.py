@@ -2,9 +2,9 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
@@ -19,7 +19,7 @@ def one_thread(api: str | None = None) -> Iterator[None]:
     It covers the libraries that are loaded by then, so import a learner before it.
     """
     pools = _loaded_pools(len(sys.modules), api)
-    with _SHARED_LIMIT.hold(pools), pools.limit(limits=1):
+    with _SHARED_LIMIT.hold(pools, partial(_limit_shared, pools)), pools.limit(limits=1):
         yield
 
 
@@ -30,29 +30,39 @@ def _loaded_pools(module_count: int, api: str | None) -> ThreadpoolController:
     return pools.select(user_api=api) if api else pools
 
 
-class _SharedLimit:
-    """Keeps the pools that belong to the whole process at one thread until the last holder leaves.
+class SharedChanges:
+    """Changes to the whole process, which last until the last thread that holds one leaves.
 
-    If each holder restored what it had found, one that came second would restore the first's limit.
+    If each holder restored what it had found, the second would restore the first one's change.
     """
 
     def __init__(self) -> None:
         self._lock, self._holders = threading.Lock(), 0
-        self._limits: dict[ThreadpoolController, Any] = {}
+        self._made: set[Hashable] = set()
+        self._undo = ExitStack()
 
     @contextmanager
-    def hold(self, pools: ThreadpoolController) -> Iterator[None]:
+    def hold(self, name: Hashable, make: Callable[[ExitStack], None]) -> Iterator[None]:
+        """`make` is called unless the change is in force, and leaves its undoing on the stack."""
         with self._lock:
-            if pools not in self._limits:
-                self._limits[pools] = _in_new_thread(partial(pools.limit, limits=1))
+            if name not in self._made:
+                make(self._undo)
+                self._made.add(name)
             self._holders += 1
         try:
             yield
         finally:
             with self._lock:
                 self._holders -= 1
-                while self._limits and not self._holders:
-                    _in_new_thread(self._limits.popitem()[1].restore_original_limits)
+                if not self._holders:
+                    self._made.clear()
+                    self._undo.close()
+
+
+def _limit_shared(pools: ThreadpoolController, undo: ExitStack) -> None:
+    """Put the pools that belong to the whole process on one thread."""
+    limits = _in_new_thread(partial(pools.limit, limits=1))
+    undo.callback(_in_new_thread, limits.restore_original_limits)
 
 
 def _in_new_thread(action: Callable[[], Any]) -> Any:
@@ -61,4 +71,4 @@ def _in_new_thread(action: Callable[[], Any]) -> Any:
         return executor.submit(action).result()
 
 
-_SHARED_LIMIT = _SharedLimit()
+_SHARED_LIMIT = SharedChanges()
