@@ -94,7 +94,7 @@ def draw_by_odds(odds: np.ndarray, count: int, rng: Generator) -> np.ndarray:
 def class_weights(labels: Ints, balanced: bool, weights: Floats | None = None) -> Floats:
     """Each row's importance. If `balanced`, all classes weigh the same."""
     weights = np.ones(len(labels)) if weights is None else weights
-    return weights / np.bincount(labels, weights)[labels] if balanced else weights
+    return weights / np.bincount(labels, weights).clip(1e-300)[labels] if balanced else weights
 
 
 def sample_by_importance(importance: Floats, size: int, rng: Generator) -> tuple[Ints, Floats]:
