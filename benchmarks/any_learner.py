@@ -57,7 +57,9 @@ class Jury:
 
     def __init__(self, split: Split, names: tuple[str, ...] = tuple(JUDGES)) -> None:
         tests = slice(_MOST_TEST_ROWS)
-        self.native = split._replace(X_test=split.X_test[tests], y_test=split.y_test[tests])
+        plain = [f"x{at}" for at in range(split.X.shape[1])]  # LightGBM refuses some names.
+        X, X_test = (part.set_axis(plain, axis=1) for part in split[:2])
+        self.native = Split(X, X_test[tests], split.y, split.y_test[tests])
         self.coded, self.names = standardised(self.native), names
         self.labels = np.unique(split.y, return_inverse=True)[1].astype(np.int32)
 
