@@ -23,7 +23,8 @@ SHAPES = {
 }
 ESTIMATORS = {
     "ATeamClassifier": ateam.ATeamClassifier(random_state=0),
-    "ATeamSelector c45": ateam.ATeamSelector(random_state=0),
+    "ATeamSelector any": ateam.ATeamSelector(random_state=0),
+    "ATeamSelector c45": ateam.ATeamSelector(learner="c45", random_state=0),
     "ATeamSelector knn": ateam.ATeamSelector(learner="knn", random_state=0),
     "C45Classifier": ateam.C45Classifier(),
     "RotationForestClassifier": ateam.RotationForestClassifier(10),
