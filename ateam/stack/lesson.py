@@ -7,11 +7,12 @@ from ateam.ensembles.gaps import fit_fill_terms
 from ateam.neighbours.blending import blend_rows, find_partners
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.reduction.boosting import MOST_CLASSES
-from ateam.reduction.pool import draw_pool, rarity
+from ateam.reduction.pool import draw_pool
 from ateam.sampling import spread_rows
 from ateam.spaces.relevance import relevance
 from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
+from ateam.stack.evidence import evidence
 from ateam.stack.stack import in_bands
 from ateam.stack.teacher import fit_mix, opinions, taught_shares
 
@@ -28,7 +29,6 @@ _STRETCHES = 0.6, 0.4
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
 _FEWEST_VALIDATED, _FEWEST_BLENDED = 50, 20  # distinct rows, in a table that gets either kind
-_MOST_BOOST, _ENOUGH_ROWS = 5, 300
 
 
 class Lesson:
@@ -127,18 +127,11 @@ class Lesson:
             self._ask_first_teacher()
 
     def _weigh_rows(self) -> Floats:
-        """Votes are held back, which would starve a class of few rows. So its rows weigh more."""
-        labels, weights, count = self.data.labels, self.real_weights, len(self._blends.labels)
-        boosts = np.minimum(
-            np.sqrt(rarity(labels, weights)), _ENOUGH_ROWS / np.bincount(labels)[labels]
-        )
-        boosts = boosts.clip(1, _MOST_BOOST)
-        # The mean boost of the rows that errors come from, which are those of the small classes.
-        others = 1 - np.bincount(labels, weights)[labels] / weights.sum() + 1e-9
-        self.boost = float(np.average(boosts, weights=weights * others * boosts))
+        labels, count = self.data.labels, len(self._blends.labels)
+        weights, self.typical_weight = evidence(labels, self.real_weights)
         share = np.interp(len(weights), _SMALL_AND_LARGE, _BLEND_WEIGHTS) * self.blended
         blends = np.full(count, share * weights.sum() / max(1, count))
-        return np.concatenate([(1 - share) * weights * boosts, blends])
+        return np.concatenate([(1 - share) * weights, blends])
 
     def _ask_first_teacher(self) -> None:
         blends, held, rng = self._blends, self.validation, self._rng

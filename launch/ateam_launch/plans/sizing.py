@@ -9,6 +9,7 @@ from ateam.dataset import Floats
 _GROWING_SHARE = 0.7  # of the epochs, in which validation rows judge the sizes
 _BOUNDED_GROWING_SHARE = 0.3  # if the size is given
 _PATIENCE = 0.3  # the share of those epochs with no better loss that ends them
+_STEEPEST_FALL = 1.4  # of the price from one epoch to the next
 _OVERSHOOT = 1.3  # The model grows past a given size at first, and the weakest parts then go.
 _STANDARD_ERRORS = 0.5  # by which a loss may exceed the best one and still count as good
 
@@ -28,11 +29,13 @@ class Sizing:
     def __init__(
         self, bound: int | None, epochs: int, first: float, floor: float, tolerance: float
     ) -> None:
-        self.bound, self.price, self.floor, self.growing = bound, first, floor, True
+        self.bound, self.floor, self.growing = bound, floor, True
         self._epochs, self._done, self._tolerance = epochs, 0, tolerance
         share = _BOUNDED_GROWING_SHARE if bound else _GROWING_SHARE
         self._growing_epochs = max(1, round(epochs * share))
-        self._decay = (floor / first) ** (1 / max(1, 0.8 * self._growing_epochs))
+        falling = max(1, 0.8 * self._growing_epochs - 1)
+        self.price = min(first, floor * _STEEPEST_FALL**falling)
+        self._decay = (floor / self.price) ** (1 / falling)
         self._seen: list[_Size] = []
 
     def note(self, size: int, losses: Floats) -> None:
@@ -51,11 +54,16 @@ class Sizing:
                 self.end_growth()
 
     def end_growth(self) -> None:
-        """Unless the size is given, take the smallest that the judging rows find as good."""
+        """Unless the size is given, take the smallest that the judging rows find as good.
+
+        If that is the latest one, the model is still improving, and it stays without a bound.
+        """
         self.growing = False
         if self.bound is None and self._seen:
             best = self._seen[self._best()].losses
-            self.bound = min(size.numbers for size in self._seen if self._good(size.losses - best))
+            good = [size for size in self._seen if self._good(size.losses - best)]
+            if good[0] is not self._seen[-1]:
+                self.bound = min(size.numbers for size in good)
             self._epochs = self._done  # so that there is no overshoot
 
     def _best(self) -> int:

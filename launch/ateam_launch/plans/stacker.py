@@ -22,12 +22,14 @@ _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
 _BLENDED_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. Blends hold less noise.
-_DOUBT = 0.4  # The noise that a direction can fit grows with the weight of single rows.
+_DOUBT = 2.7  # The noise that a direction can fit grows with the weight of single rows.
 # With fewer validation rows outside the largest class, a poor model would pass for the best. The
 # loss on the rows that are fitted then judges the sizes.
 _FEWEST_JUDGES = 100
 _TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.015  # as shares of the loss of a model with no trees
-_RATE, _TIGHT_RATE = 0.6, 0.9
+# The share of their best values that votes get: at the lowest price, and at a high one. A table
+# without blends whose model stays at a high price is noisy, so there they get less, not more.
+_RATE, _TIGHT_RATE, _NOISY_RATE = 0.6, 0.9, 0.2
 
 
 class Scale(NamedTuple):
@@ -44,7 +46,7 @@ class Scale(NamedTuple):
         per_tree = min(n_classes, _BANDS_PER_TREE * LANES)
         splits = np.clip(np.sqrt(rows) * np.log2(per_tree) / 5, 6, 96)
         splits = min(splits, max(3, bound / 40)) if bound else splits
-        trees = np.clip(np.sqrt(rows / 2000), 0.2, 1) * max(1, np.sqrt(rows / 50_000))
+        trees = np.clip(np.sqrt(rows / 2000), 0.33, 1) * max(1, np.sqrt(rows / 50_000))
         trees *= max(1, min(n_classes / per_tree / 3, np.sqrt(n_classes / per_tree)))
         scoring = int(np.clip(rows / 2, 5000, 12_000))
         return cls(float(trees), int(splits), scoring, scoring // 3, splits * scoring * 3e-7)
@@ -68,12 +70,13 @@ class Stacker:
         self.stack = Stack(
             lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
         )
-        floor = _BLENDED_FLOOR if lesson.blended else _FLOOR
-        first = max(25 * floor, len(lesson.rows) / 10_000)
+        floor = lesson.typical_weight * (_BLENDED_FLOOR if lesson.blended else _FLOOR)
+        first = max(25 * floor / lesson.typical_weight, len(lesson.rows) / 10_000)
         sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
         held = lesson.labels[lesson.validation]
         self._validated = np.count_nonzero(held != sizes.argmax()) >= _FEWEST_JUDGES
         tolerance = entr(sizes).sum() * (_TOLERANCE if self._validated else _TRAINING_TOLERANCE)
+        self._tight_rate = _TIGHT_RATE if bound or lesson.blended else _NOISY_RATE
         self.sizing = Sizing(bound, epochs, first, floor, tolerance)
         self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
         self._size, self._features = self._count()
@@ -123,7 +126,7 @@ class Stacker:
             offers,
             mixed,
             self._price,
-            _DOUBT * (self.lesson.boost - 1),
+            _DOUBT * max(0.0, self.lesson.typical_weight - 2),
             scale.splits,
             prototypes,
             start,
@@ -192,7 +195,9 @@ class Stacker:
     def _rate(self) -> float:
         """Votes that stop short of their best values generalise better, but take more numbers."""
         tightness = np.log(self.sizing.price / self.sizing.floor) / np.log(20)
-        return float(np.interp(tightness, [0, 1], [_RATE, _TIGHT_RATE]))
+        rate = np.interp(tightness, [0, 1], [_RATE, self._tight_rate])
+        # A few heavy rows would lose most of their votes.
+        return float(np.interp(self.lesson.typical_weight, [2, 5], [rate, _TIGHT_RATE]))
 
     def _new_member(self) -> Member:
         """With many classes, new trees take turns at their bands."""
