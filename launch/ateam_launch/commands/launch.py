@@ -1,5 +1,6 @@
 """`ateam launch`"""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -8,6 +9,8 @@ from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._options import paper_options, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
+
+_DEMO_SIZE, _DEMO_FOLDS = 300, 8
 
 
 @click.command(cls=GroupedHelp)
@@ -34,4 +37,9 @@ from ateam_launch.settings import PRESETS
 @paper_options
 def launch(data: str | None, **options: Any) -> None:
     """Choose rows of DATA and build a small tree ensemble. With no DATA, run a demo."""
-    start([] if data is None else [data], settings_from(options), options)
+    settings = settings_from(options)
+    if data is None and settings.sparse:
+        # In a small model the search matters most, and eight teams keep eight agents busy.
+        size = settings.size if options["size"] else _DEMO_SIZE
+        settings = replace(settings, size=size, folds=settings.folds or _DEMO_FOLDS)
+    start([] if data is None else [data], settings, options)

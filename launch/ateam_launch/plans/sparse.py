@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ateam.dataset import Ints
+from ateam.dataset import Flags, Ints
 from ateam.ensembles.importances import shuffled_importances
 from ateam.ensembles.pruning import prune_trees
 from ateam.errors import InputError
@@ -63,7 +63,7 @@ class SparsePlan(Method):
             stacker = self._take_in(history)
             vacancies = stacker.vacancies(self.rules.teams)
             problems = [
-                stacker.problem(vacancy, self._folds != team, self.rng("team", team, epoch))
+                stacker.problem(vacancy, *self._rows_of(team), self.rng("team", team, epoch))
                 for team, vacancy in enumerate(vacancies)
             ]
         self._posed[epoch] = list(zip(vacancies, problems, strict=True))
@@ -132,6 +132,13 @@ class SparsePlan(Method):
             groups = None if groups is None else groups[lesson.rows]
             folds[: len(lesson.rows)] = make_folds(lesson.labels, teams, self.rng("folds"), groups)
         return folds
+
+    def _rows_of(self, team: int) -> tuple[Flags, Flags]:
+        """The rows that may be a team's prototypes, and those that may be its scoring rows."""
+        inside = self._folds != team
+        return inside, (
+            ~inside | (self._folds < 0)
+        ) if self.settings.score_on == "omitted" else inside
 
     def _context(self, problem: TreeProblem) -> Context:
         settings, jobs = self.settings, round(len(KINDS) * self._moves)

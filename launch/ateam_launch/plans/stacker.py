@@ -100,14 +100,16 @@ class Stacker:
         self._vacant += old + fresh
         return found
 
-    def problem(self, vacancy: Vacancy, allowed: Flags, rng: np.random.Generator) -> TreeProblem:
+    def problem(
+        self, vacancy: Vacancy, allowed: Flags, scored: Flags, rng: np.random.Generator
+    ) -> TreeProblem:
         """The search for a vacancy's tree, on rows that are drawn by how wrong the stack is."""
         scale, pool, tree = self._scale, self.pool, vacancy.member.tree
         stakes = vacancy.stakes + np.float64(1e-12)
         pool = pool[allowed[pool]] if allowed[pool].any() else pool
         drawn, own = sample_by_importance(stakes[pool], scale.candidates, rng)
         scoring, weights = sample_by_importance(
-            stakes * (allowed | ~allowed.any()), scale.scoring_rows, rng
+            stakes * (scored | ~scored.any()), scale.scoring_rows, rng
         )
         places = np.concatenate([pool[drawn], scoring])
         prototypes = int(np.ceil(_PROTOTYPE_SHARE * len(drawn)))
@@ -180,7 +182,7 @@ class Stacker:
         in_pool = np.isin(np.arange(len(self.lesson.weights)), self.pool)
         for _ in range(self._epochs):
             (vacancy,) = self.vacancies(1)
-            task = self.problem(vacancy, in_pool, rng).task
+            task = self.problem(vacancy, in_pool, in_pool, rng).task
             prototypes, tree = np.arange(task.candidates, dtype=np.int32), vacancy.member.tree
             leaves = np.flatnonzero(tree.nodes["first"] == 0)
             self.fill(vacancy, Grower(task).grow(tree, leaves, prototypes, rng, False), None)
