@@ -28,7 +28,7 @@ from processes import Sandbox, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="these tests send POSIX signals")
 
-JOB = ("launch", "data.csv", "--seed", 5, "--effort", 3, "--out", "run")
+JOB = ("launch", "data.csv", "--seed", 5, "--effort", 1.2, "--out", "run")
 
 
 @pytest.fixture(scope="module")
