@@ -91,7 +91,7 @@ class Split(NamedTuple):
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """A public data set, with its nominal columns as categories."""
+    """A public data set, with its nominal columns as categories, and names that LightGBM takes."""
     (path,) = [path for part in ("paper", "more") for path in (folder / part).glob(f"{name}.csv*")]
     X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"class": str})
     y = X.pop("class").to_numpy(str)
@@ -99,7 +99,7 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
         coded = name == "fars" and not column.startswith(_FARS_NUMERIC)
         if coded or position in CODED.get(name, ()) or X[column].dtype.kind not in "if":
             X[column] = X[column].astype("category")
-    return X, y
+    return X.set_axis([f"x{place}" for place in range(X.shape[1])], axis=1), y
 
 
 def generate(rows: int) -> Split:
