@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -23,6 +24,11 @@ def wait_for(condition, seconds=PATIENCE):
     return found
 
 
+def _hear_interrupts():
+    """A shell makes its background jobs ignore Ctrl-C, and children inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Sandbox:
     """Starts commands in a scratch folder, and finds what they leave by their own TMPDIR."""
 
@@ -39,6 +45,7 @@ class Sandbox:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            preexec_fn=None if os.name == "nt" else _hear_interrupts,
         )
         self.started.append(process)
         return process

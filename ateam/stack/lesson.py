@@ -14,7 +14,7 @@ from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
 from ateam.stack.evidence import evidence
 from ateam.stack.stack import in_bands
-from ateam.stack.teacher import fit_mix, opinions, taught_shares
+from ateam.stack.teacher import fit_mix, opinions
 
 MOST_ROWS = 300_000
 _MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
@@ -113,7 +113,8 @@ class Lesson:
             terms = fit_fill_terms(some, axes.fills.constants, np.unique(axes.columns))
             axes = axes._replace(fills=axes.fills._replace(terms=terms))
             gappy = values[: int(_GAPPY_BLENDS * len(values))]
-            gappy[rng.random(gappy.shape) < _GAP_SHARE] = np.nan
+            whole = ~np.isnan(data.values).any(axis=0)  # Elsewhere a gap may tell of the class.
+            gappy[(rng.random(gappy.shape) < _GAP_SHARE) & whole] = np.nan
         self.axes, self.cells = axes, axes.place(np.vstack([data.values, values]))
 
     def _set_targets(self) -> None:
@@ -145,9 +146,7 @@ class Lesson:
         self._label_blends(self._opinions)
 
     def _label_blends(self, logs: Singles) -> None:
-        self.targets[:, len(self.rows) :] = in_bands(
-            taught_shares(logs, self._mix)[:, self.classes]
-        )
+        self.targets[:, len(self.rows) :] = in_bands(self._mix.shares(logs)[:, self.classes])
 
 
 def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:

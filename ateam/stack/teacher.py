@@ -1,5 +1,7 @@
 """A strong, large model that labels made-up rows, from which a small one learns smooth borders."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import softmax
 
@@ -15,6 +17,7 @@ _BOOSTED_TREES, _BOOSTING_RATE = 70, 0.2
 _UNSURE = 0.04  # shared among the classes, since a forest's shares of 0 are too bold
 _USUAL_MIX = np.array([1.1, 0.3])  # of the forest's and the booster's logarithms
 _HOLD = 8.0  # how firmly a mix is held near the usual one, against the summed loss
+_SHIFT_HOLD = 40.0  # likewise, a class's shift near 0
 
 
 def opinions(data: Dataset, weights: Floats, asked: Dataset, rng: np.random.Generator) -> Singles:
@@ -37,18 +40,29 @@ def opinions(data: Dataset, weights: Floats, asked: Dataset, rng: np.random.Gene
     return np.log(np.array([voted, boosted], np.float32))
 
 
-def fit_mix(logs: Singles, labels: Ints, weights: Floats) -> Floats:
-    """The weights of the two opinions that best predict some rows which they did not learn from."""
-    mix, own = _USUAL_MIX, logs[:, np.arange(len(labels)), labels]
-    for _ in range(10):  # Newton's method
-        shares = taught_shares(logs, mix)
+class Mix(NamedTuple):
+    """How the two opinions make the teacher's probabilities."""
+
+    weights: Floats  # (2,)
+    shifts: Floats  # (classes,). Full-grown trees hardly heed the weights of classes.
+
+    def shares(self, logs: Singles) -> Singles:
+        scores = np.tensordot(self.weights.astype(np.float32), logs, 1)
+        return softmax(scores + self.shifts.astype(np.float32), axis=1)
+
+
+def fit_mix(logs: Singles, labels: Ints, weights: Floats) -> Mix:
+    """The mix that best predicts some rows which the teacher did not learn from."""
+    mix, own = Mix(_USUAL_MIX, np.zeros(logs.shape[2])), logs[:, np.arange(len(labels)), labels]
+    sizes = np.bincount(labels, weights, logs.shape[2])
+    for _ in range(15):  # damped steps of Newton's method
+        shares = mix.shares(logs)
         means = (logs * shares).sum(axis=2)
         centred = logs - means[:, :, None]
-        slope = (means - own) @ weights + _HOLD * (mix - _USUAL_MIX)
+        slope = (means - own) @ weights + _HOLD * (mix.weights - _USUAL_MIX)
         curve = np.einsum("ark,brk,rk->ab", centred, centred, shares * weights[:, None])
-        mix = (mix - 0.7 * np.linalg.solve(curve + _HOLD * np.eye(2), slope)).clip(0, 4)
+        step = np.linalg.solve(curve + _HOLD * np.eye(2), slope)
+        lacking = sizes - weights @ shares - _SHIFT_HOLD * mix.shifts
+        shift = lacking / (weights @ (shares * (1 - shares)) + _SHIFT_HOLD)
+        mix = Mix((mix.weights - step / 2).clip(0, 4), mix.shifts + (shift / 3).clip(-1, 1))
     return mix
-
-
-def taught_shares(logs: Singles, mix: Floats) -> Singles:
-    return softmax(np.tensordot(mix.astype(np.float32), logs, 1), axis=1)

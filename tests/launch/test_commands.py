@@ -229,7 +229,7 @@ def test_users_text_stays_text(ateam):
     pages = [Path(ateam("report").stdout.strip()).read_text()]
     ateam("compare", "<i>.csv", "--methods", "c45,fast-random-forest", "--cv", "1x2", "--jobs", 1)
     pages.append(Path(ateam("report").stdout.strip()).read_text())
-    assert [page.count("<img alt") for page in pages] == [11, 3]
+    assert [page.count("<img alt") for page in pages] == [10, 3]
     assert "&lt;script&gt;" in pages[0] and "&lt;i&gt;" in pages[1]
     assert not re.search("<script|<b>|<i>|<img src=x|\x1b|https?:", "".join(pages))
 

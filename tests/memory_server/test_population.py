@@ -167,4 +167,4 @@ def test_a_misreported_fitness_never_reaches_the_outcome(caplog):
         true = context.arrays["values"][standing.individuals].sum(axis=1)
         assert standing.fitness[0] == true[0] == true.max() < 600
         assert standing.start_fitness == context.arrays["values"][standing.start].sum()
-    assert "was given as 600" in caplog.text
+    assert "a fitness of 600" in caplog.text

@@ -26,7 +26,7 @@ _DOUBT = 2.7  # The noise that a direction can fit grows with the weight of sing
 # With fewer validation rows outside the largest class, a poor model would pass for the best. The
 # loss on the rows that are fitted then judges the sizes.
 _FEWEST_JUDGES = 100
-_TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.015  # as shares of the loss of a model with no trees
+_TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.01  # as shares of the loss with no trees, up to 0.7
 # The share of their best values that votes get: at the lowest price, and at a high one. A table
 # without blends whose model stays at a high price is noisy, so there they get less, not more.
 _RATE, _TIGHT_RATE, _NOISY_RATE = 0.6, 0.9, 0.2
@@ -44,7 +44,7 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, rows: int, n_classes: int, bound: int | None) -> "Scale":
         per_tree = min(n_classes, _BANDS_PER_TREE * LANES)
-        splits = np.clip(np.sqrt(rows) * np.log2(per_tree) / 5, 6, 96)
+        splits = np.clip(np.sqrt(rows) * max(np.log2(per_tree), 2) / 5, 6, 96)
         splits = min(splits, max(3, bound / 40)) if bound else splits
         trees = np.clip(np.sqrt(rows / 2000), 0.33, 1) * max(1, np.sqrt(rows / 50_000))
         trees *= max(1, min(n_classes / per_tree / 3, np.sqrt(n_classes / per_tree)))
@@ -75,7 +75,9 @@ class Stacker:
         sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
         held = lesson.labels[lesson.validation]
         self._validated = np.count_nonzero(held != sizes.argmax()) >= _FEWEST_JUDGES
-        tolerance = entr(sizes).sum() * (_TOLERANCE if self._validated else _TRAINING_TOLERANCE)
+        tolerance = min(entr(sizes).sum(), 0.7) * (
+            _TOLERANCE if self._validated else _TRAINING_TOLERANCE
+        )
         self._tight_rate = _TIGHT_RATE if bound or lesson.blended else _NOISY_RATE
         self.sizing = Sizing(bound, epochs, first, floor, tolerance)
         self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
