@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 TOPICS = (
-    "trees reduction any_learner any_learner ensemble ensemble_speed ablation "
+    "trees reduction any_learner ensemble ensemble_speed ablation "
     "forests selectors agents server large reading "
     "predicting export importances shapes papers"
 )

@@ -20,8 +20,8 @@ EVERY = ",".join(
 
 
 def test_with_shuffled_labels_every_method_scores_at_chance(ateam):
-    frame = mixed(600)[0]
-    frame["class"] = np.random.default_rng(0).permutation(600) % 2
+    frame = mixed(1200)[0]
+    frame["class"] = np.random.default_rng(0).permutation(1200) % 2
     frame.to_csv("noise.csv", index=False)
     lines = json.loads(
         ateam("compare", "noise.csv", "--methods", EVERY, "--cv", "1x2", *QUICK).stdout
@@ -32,7 +32,8 @@ def test_with_shuffled_labels_every_method_scores_at_chance(ateam):
         "adaboost"
     }  # scikit-learn refuses to boost a tree that is no better than chance
     scores = [line["accuracy"] for line in lines if not line["error"]]
-    assert np.abs(np.array(scores) - 0.5).max() < 0.07  # 3.4 standard deviations
+    # 3.4 standard deviations. The two folds' scores move together, so they count as 600 rows.
+    assert np.abs(np.array(scores) - 0.5).max() < 0.07
     assert np.mean(scores) == pytest.approx(0.5, abs=0.03)
 
 
