@@ -156,6 +156,11 @@ def _tree_attributes(program: Program) -> dict[str, Any]:
             kept = sorted({(passed - 1) // 2 for node in votes for passed in program.path(node)})
             below = {program.splits[split].parent: first + at for at, split in enumerate(kept)}
             lists["tree_roots"].append(first)
+            # onnxruntime 1.22 takes a root for a leaf if its two branches have the same number,
+            # even where one numbers a leaf and the other a split. A spare leaf keeps them apart.
+            if len(lists["leaf_weights"]) == first + 1:
+                lists["leaf_targetids"].append(label)
+                lists["leaf_weights"].append(0.0)
             for split in kept:
                 lists["nodes_featureids"].append(program.splits[split].value)
                 lists["nodes_splits"].append(program.splits[split].threshold)

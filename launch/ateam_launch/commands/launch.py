@@ -10,7 +10,7 @@ from ateam_launch.commands._options import paper_options, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
 
-_DEMO_SIZE, _DEMO_FOLDS = 300, 8
+_DEMO_SIZE, _DEMO_FOLDS = 500, 8
 
 
 @click.command(cls=GroupedHelp)
