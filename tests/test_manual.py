@@ -53,6 +53,7 @@ def test_a_wheel_runs_the_same_job_outside_the_checkout(sandbox):
     path = os.pathsep.join([str(sandbox.folder / "site"), sysconfig.get_path("purelib")])
     command = [sys.executable, "-S", "-m", "ateam_launch", *job, "wheel"]
     environment = sandbox.environment | {"PYTHONPATH": path}
+    environment.pop("NUMBA_CACHE_DIR", None)  # Compiled code should then lie in the package.
     subprocess.run(command, cwd=sandbox.folder, env=environment, check=True)
     assert sandbox.result("wheel") == sandbox.result("checkout")
     assert list((sandbox.folder / "site" / "ateam" / "compiled").rglob("*.kernel"))
