@@ -63,7 +63,7 @@ class Context:
         return np.require(self.arrays[name], requirements=["C", "W", "A", "E"])
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # A frozen one takes three times as long to make.
 class Job:
     """A pure piece of work: with the context of (team, epoch), it fixes its result."""
 
@@ -77,7 +77,7 @@ class Job:
     hints: Swaps  # gains of the latest commits, to merge into the parent
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Result:
     """An agent's answer to the job (team, epoch, number)."""
 

@@ -36,6 +36,6 @@ def work_here(coordinator: Coordinator) -> None:
                 memory.open_epoch([context.brief for context in epochs.contexts[memory.opened]])
         elif memory.awaited(key_of(job := jobs.popleft())):
             fetch = partial(epochs.contexts[job.epoch].__getitem__, job.team)
-            activity.credit(memory.submit(epochs.worker.run(job, fetch), agent), memory)
+            activity.credit(memory.accept(epochs.worker.run(job, fetch), agent), memory)
     coordinator.close_epochs(memory.take_epochs())
     report()

@@ -69,9 +69,13 @@ class Memory:
         job = self.awaited(key_of(result))
         if job is None:
             return []
-        team, early, commits = self.teams[job.team], self._early[job.team], []
-        team.check(job, result)
-        early[job.number] = result, agent
+        self.teams[job.team].check(job, result)
+        return self.accept(result, agent)
+
+    def accept(self, result: Result, agent: str) -> list[Commit]:
+        """Like `submit`, for an awaited result that this process worked out itself."""
+        team, early, commits = self.teams[result.team], self._early[result.team], []
+        early[result.number] = result, agent
         while not team.finished and team.commits in early:
             commit, drawn = team.commit(*early.pop(team.commits))
             self._drawn += drawn

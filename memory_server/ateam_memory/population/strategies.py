@@ -28,7 +28,10 @@ def _worst(fitness: list[int], born: list[int], draw: int, newcomer: int) -> int
 
 
 def _first_worse(fitness: list[int], born: list[int], draw: int, newcomer: int) -> int | None:
-    return next((place for place, value in enumerate(fitness) if value < newcomer), None)
+    for place, value in enumerate(fitness):
+        if value < newcomer:
+            return place
+    return None
 
 
 BY_NAME = {
