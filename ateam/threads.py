@@ -10,6 +10,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from ateam.machine import count_cores
+
 
 @contextmanager
 def one_thread(api: str | None = None) -> Iterator[None]:
@@ -28,6 +30,12 @@ def _loaded_pools(module_count: int, api: str | None) -> ThreadpoolController:
     """Finding the libraries takes milliseconds, so it is repeated only after an import."""
     pools = ThreadpoolController()
     return pools.select(user_api=api) if api else pools
+
+
+def side_by_side(*actions: Callable[[], Any]) -> list[Any]:
+    """The results of some actions that do not depend on each other, worked out on several cores."""
+    with ThreadPoolExecutor(count_cores()) as pool:
+        return [future.result() for future in list(map(pool.submit, actions))]
 
 
 class SharedChanges:

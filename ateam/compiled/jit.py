@@ -1,4 +1,4 @@
-"""The two decorators for compiled code.
+"""The decorators for compiled code.
 
 Neither uses fastmath, which breaks NaN tests and lets results differ between processors.
 """
@@ -21,7 +21,16 @@ _njit: Any = numba.njit  # Its annotations lack some of these options.
 
 def step(function: Function) -> Function:
     """Compile a function that only other compiled code calls. It cannot allocate arrays."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
+    return _inner(function, inline=True)
+
+
+def routine(function: Function) -> Function:
+    """Like `step`, for a long function that has several callers. They share one copy of it."""
+    return _inner(function, inline=False)
+
+
+def _inner(function: Function, inline: bool) -> Function:
+    options = {"forceinline": inline, "no_cpython_wrapper": True, "pipeline_class": StepCompiler}
     dispatcher = _njit(**options, **_OPTIONS)(function)
     ignore_constants(dispatcher)
     return cast(Function, dispatcher)

@@ -10,7 +10,8 @@ from ateam.dataset import Dataset, Floats, Ints, Rows
 
 Bytes = NDArray[np.uint8]
 
-BINS = 64  # of a column. Bin 0 holds the gaps.
+BINS = 256  # of a column, at most. Bin 0 holds the gaps.
+_FEW_BINS = 64  # are as good on a short table, and quicker
 _SAMPLED_ROWS = 20_000  # from which the edges of the bins are taken
 _PRIOR_ROWS = 5  # A category with few rows is placed near the average one.
 
@@ -30,27 +31,28 @@ class Binned(NamedTuple):
 def bin_table(data: Dataset, rng: np.random.Generator) -> Binned:
     """Cut each column into bins of about equal counts."""
     rows, columns = data.values.shape
+    bins = BINS if rows > _SAMPLED_ROWS else _FEW_BINS
     sample = data.values[rng.permutation(rows)[:_SAMPLED_ROWS]]
     edges = np.full((columns, BINS), np.inf)
     for column in np.flatnonzero(data.arity == 0):
-        found = _edges(sample[:, column])
+        found = _edges(sample[:, column], bins)
         edges[column, : len(found)] = found
     codes = np.empty((rows, columns), np.uint8)
     _find_bins(data.values, edges, codes)
     for column in np.flatnonzero(data.arity):
         categories = np.nan_to_num(data.values[:, column], nan=data.arity[column]).astype(np.intp)
         places = _category_places(categories, data.labels, rng)[categories]
-        codes[:, column] = np.searchsorted(_edges(places), places, side="right")
+        codes[:, column] = np.searchsorted(_edges(places, bins), places, side="right")
     return Binned(codes, data.labels, data.n_classes)
 
 
-def _edges(cells: Floats) -> Floats:
+def _edges(cells: Floats, bins: int) -> Floats:
     """The least value of each bin. A value that fills most rows leaves bins for the others."""
     values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
-    if len(values) < BINS:
+    if len(values) < bins:
         return values
     mass = np.cumsum(np.sqrt(counts))
-    return values[np.unique(np.searchsorted(mass, mass[-1] * np.arange(BINS - 1) / (BINS - 1)))]
+    return values[np.unique(np.searchsorted(mass, mass[-1] * np.arange(bins - 1) / (bins - 1)))]
 
 
 def _category_places(categories: Rows, labels: Ints, rng: np.random.Generator) -> Floats:

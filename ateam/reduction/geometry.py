@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ateam.compiled.bits import lowest_bit, unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.compiled.vectors import as_bits, load, spread, store, where
-from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
+from ateam.dataset import Flags, Floats, Ints, Rows, Singles
 from ateam.reduction.binning import Binned
 from ateam.reduction.forest import QuickForest
 
@@ -57,13 +57,15 @@ def standardise(values: Floats, arity: Ints, fitted: int, rng: np.random.Generat
     return np.hstack(parts, dtype=np.float32)
 
 
-def distance_features(data: Dataset, rng: np.random.Generator) -> Singles:
-    """The `features` of a geometry."""
-    features = standardise(data.values, data.arity, len(data.labels), rng)
+def distance_features(
+    values: Floats, arity: Ints, fitted: int, rng: np.random.Generator
+) -> Singles:
+    """The `features` of a geometry, scaled by the first `fitted` rows."""
+    features = standardise(values, arity, fitted, rng)
     if features.shape[1] > _MOST_FEATURES:  # A random projection keeps distances, roughly.
         features = features @ unit_codes(features.shape[1], _MOST_FEATURES, rng)
-    features -= features.mean(axis=0)
-    return features / np.float32(np.sqrt(2 * features.var(axis=0).sum()) + 1e-9)
+    features -= features[:fitted].mean(axis=0)
+    return features / np.float32(np.sqrt(2 * features[:fitted].var(axis=0).sum()) + 1e-9)
 
 
 def unit_codes(count: int, most: int, rng: np.random.Generator) -> Singles:

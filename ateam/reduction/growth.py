@@ -12,7 +12,7 @@ from ateam.reduction.teacher import Teaching, teach
 
 NO_ROWS = np.empty(0, np.int32)
 _POOL_ROWS, _POOL_ROWS_PER_KEPT = 24_000, 12  # The larger of the two holds.
-_FIRST_SHARE = 0.08  # of the rows, which are drawn before any student is asked
+_FIRST_SHARE = 0.02  # of the rows, which are drawn before any student is asked
 _SEEN_PER_ADDED, _FEWEST_SEEN = 40, 3000
 
 
@@ -88,7 +88,7 @@ def grow_rows(
 def odds_of(worths: np.ndarray, weights: Floats) -> Floats:
     """Steep odds, which still spread a batch over more than the worst corner of the table."""
     squares = worths.astype(np.float64) * worths + 1e-6
-    return squares * squares * weights
+    return squares * squares * np.sqrt(squares) * weights
 
 
 def draw_best(odds: Floats, count: int, rng: np.random.Generator) -> np.ndarray:

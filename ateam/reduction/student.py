@@ -4,10 +4,13 @@ import numpy as np
 
 from ateam.dataset import Ints, Rows, Singles
 from ateam.reduction.binning import Binned
-from ateam.reduction.boosting import MOST_CLASSES, Booster, logarithm
+from ateam.reduction.boosting import MOST_CLASSES, Booster
 from ateam.reduction.forest import QuickForest
+from ateam.reduction.portable import logarithm
 
 _TREES = 30
+_LEAVES, _LEAF_ROWS = 36, 8  # With more classes, a tree has more leaves.
+_ACCURACY_SAY = 0.4  # in a row's worth. More gains accuracy, and spoils the probabilities.
 _MANY_ROWS = 2000  # With so many, smaller steps are worth their time.
 _FLOOR = 0.01  # is added to a share before its logarithm is taken, which clips the loss
 
@@ -18,8 +21,9 @@ def study(
     """Learn from the kept rows, and give the asked rows' shares of `classes` (rivals, asked)."""
     both = table.take(np.concatenate([kept, asked]))
     if table.n_classes <= MOST_CLASSES:
-        pace = (_TREES, 0.3) if len(kept) < _MANY_ROWS else (2 * _TREES, 0.18)
-        shares = Booster(both, np.ones(len(kept)), 6, rng).add_trees(*pace)
+        pace = (_TREES, 0.35) if len(kept) < _MANY_ROWS else (2 * _TREES, 0.18)
+        leaves = int(_LEAVES * np.sqrt(min(table.n_classes - 1, 8)))
+        shares = Booster(both, np.ones(len(kept)), max(2, leaves), _LEAF_ROWS, rng).add_trees(*pace)
         return np.take_along_axis(shares, classes, axis=0)
     forest, (fitted, others) = QuickForest(both), np.split(np.arange(len(both.labels)), [len(kept)])
     votes = sum(forest.tree(fitted, others, rng)[1] == classes for _ in range(_TREES))
@@ -34,7 +38,14 @@ def worth(taught: Singles, learned: Singles) -> Singles:
     gaps = _log_ratios(taught, learned)
     pull = gaps[0] - (_with_rest(learned) * gaps).sum(axis=0)
     # Without the divisor, surprising rows crowd out the others, and the learner ends up timid.
-    return pull.clip(0) / np.sqrt(1 + _FLOOR - learned[0].clip(0, 1))
+    pull = pull.clip(0) / np.sqrt(1 + _FLOOR - learned[0].clip(0, 1))
+    return pull * (1 + _ACCURACY_SAY * (taught[0] - chance_right(taught, learned)))
+
+
+def chance_right(taught: Singles, learned: Singles) -> Singles:
+    """By the teacher's odds. The answer is softened, so that a near miss counts for something."""
+    answers = np.square(np.square(learned))
+    return (answers * taught).sum(axis=0) / (answers.sum(axis=0) + np.float32(1e-9))
 
 
 def shortfall(taught: Singles, learned: Singles) -> Singles:

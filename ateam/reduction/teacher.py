@@ -7,11 +7,13 @@ import numpy as np
 
 from ateam.dataset import Floats, Ints, Rows, Singles
 from ateam.reduction.binning import Binned
-from ateam.reduction.boosting import MOST_CLASSES, Booster, logarithm, softmax
+from ateam.reduction.boosting import MOST_CLASSES, Booster, suitable_leaves
 from ateam.reduction.forest import QuickForest
+from ateam.reduction.portable import logarithm, softmax
 
 RIVALS = 4  # classes noted for each row, so that memory does not grow with the count of classes
 _FOLDS = 3
+_RATE, _LEAF_ROWS = 0.2, 10
 _STAGE, _MOST_STAGES = 10, 8  # The booster adds trees in stages, for as long as they help.
 _FEWEST_TREES, _MOST_TREES = 24, 80  # of the forest
 # Trees on more rows would know fine detail, which no learner can pick up from a part of the table.
@@ -93,14 +95,17 @@ def _boosted_scores(
 ) -> Singles:
     rows = len(table.labels)
     scores = np.empty((table.n_classes, rows), np.float32)
-    depth = 5 if rows < 5000 else 6 if rows < 40_000 else 7
+    leaves = suitable_leaves(rows, table.n_classes)
     folds = rng.permutation(groups.max() + 1)[groups] % _FOLDS
     for fold in np.unique(folds):
         fitted, left_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         order, count = np.concatenate([fitted, left_out]), len(left_out)
-        booster, least = Booster(table.take(order), weights[fitted], depth, rng), np.inf
+        booster, least = (
+            Booster(table.take(order), weights[fitted], leaves, _LEAF_ROWS, rng),
+            np.inf,
+        )
         for _ in range(_MOST_STAGES * (2 if rows > _LONG_TABLE else 1)):
-            logs = logarithm(booster.add_trees(_STAGE, 0.25) + 1e-5)
+            logs = logarithm(booster.add_trees(_STAGE, _RATE) + 1e-5)
             loss = -(weights[left_out] * logs[table.labels[left_out], np.arange(count)]).sum()
             if loss < least:
                 scores[:, left_out] = logs

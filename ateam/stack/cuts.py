@@ -1,25 +1,26 @@
 """Where to cut: the best threshold, or set of categories, for each of some offered splits."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import count_bits, narrow, singles_up_to, unsigned
-from ateam.compiled.jit import step
-from ateam.compiled.pinning import pinned_kernel
-from ateam.compiled.vectors import load, spread, store, total, where
-from ateam.dataset import Floats, Ints, Singles
+from ateam.compiled.bits import count_bits, narrow, unsigned
+from ateam.compiled.jit import routine, step
+from ateam.compiled.vectors import as_bits, load, spread, total, where
+from ateam.dataset import Flags, Floats, Ints, Singles
 from ateam.stack.axes import Cells
-from ateam.stack.errors import BAND, LANES, PRIOR, add_errors, least_loss
-from ateam.stack.tree import Tree, project
+from ateam.stack.errors import BAND, LANES, PRIOR, add_errors, clear_errors, least_loss
+from ateam.stack.tree import Tree
 
-_BINS = 64  # The values of that many rows, less one, are tried as cuts.
+_BINS = 32  # The values of that many rows, less one, are tried as cuts.
 _LOWEST = -3e38  # below every sum
 _UNPAID_SHARE = 0.05  # of a class's gain that counts even if it does not pay for a vote
 _CHANCE_GAIN = 0.1  # that sorting the categories brings for each of them, even if they are noise
 
 
 class Scratch(NamedTuple):
+    lines: Singles  # (axes, rows): the cells of the rows at hand, side by side
+    lined_up: Flags  # (axes,): which of those are filled in
     sums: Singles  # (rows,): the split's weighted sum for each row
     picked: Singles  # (rows + 1,): stakes, or values to draw from
     picks: Ints  # (_BINS,): the places of the rows whose sums are tried as cuts
@@ -30,9 +31,11 @@ class Scratch(NamedTuple):
     order: Ints  # (categories,)
 
     @classmethod
-    def sized(cls, n_rows: int, n_bands: int, n_categories: int) -> "Scratch":
+    def sized(cls, n_axes: int, n_rows: int, n_bands: int, n_categories: int) -> "Scratch":
         bins = max(_BINS, n_categories)
         return cls(
+            np.empty((n_axes, n_rows), np.float32),
+            np.empty(n_axes, np.bool_),
             np.empty(n_rows, np.float32),
             np.empty(n_rows + 1, np.float32),
             np.empty(_BINS, np.int32),
@@ -44,85 +47,150 @@ class Scratch(NamedTuple):
         )
 
 
-@pinned_kernel
+class Offers(NamedTuple):
+    """Splits that compete for one node."""
+
+    splits: Tree
+    listed: Ints  # those that are to be tried
+    gains: Floats  # in the order of `listed`
+
+
+@step
+def turn_to_new_rows(work: Scratch) -> None:
+    """Call this whenever the functions below are to meet other rows than before."""
+    for axis in range(len(work.lined_up)):
+        work.lined_up[axis] = False
+
+
+@routine
 def cut_by_errors(
-    offers: Tree,
+    offers: Offers,
+    count: int,
     cells: Cells,
     rows: Ints,
     errors: Singles,
     price: float,
     work: Scratch,
-    gains: Floats,
 ) -> None:
-    """Give each offer its best cut, and write what two new leaves would gain, less their votes.
+    """Give some offers their best cuts, and write what two new leaves would gain, less their votes.
 
-    An offer that cannot part the rows gains minus infinity.
+    An offer that cannot part the rows gains minus infinity. A cut is the lowest sum above it, until
+    `place_threshold` moves it.
     """
-    width = errors.shape[1] * BAND
     for i in range(len(rows)):
-        work.picked[i] = 0
-        for at in range(0, width, BAND):
-            work.picked[i] += total(load(errors, rows[i] * width + at, BAND))
-    n_picks = _pick_rows(work.picked[: len(rows)], work.picks)
-    for offer in range(len(gains)):
-        node = offers.nodes[offer]
+        work.picked[i] = _stake(errors, rows[i])
+    n_picks, sums = _pick_rows(work.picked[: len(rows)], work.picks), work.sums[: len(rows)]
+    for turn in range(count):
+        node, members = (
+            offers.splits.nodes[offers.listed[turn]],
+            offers.splits.sets[offers.listed[turn]],
+        )
         if node.terms == 0:
-            count = _sort_categories(
-                cells.codes[node.column], rows, errors, offers.sets[offer], work
-            )
+            bins = _sort_categories(cells.codes[node.column], rows, errors, members, work)
         else:
-            project(offers, offer, cells, rows, work.sums)
-            count = 1 + _draw_cuts(work.sums[: len(rows)], n_picks, work)
-            _clear(work.bins, count)
+            sum_terms(node, cells, rows, work)
+            bins = 1 + _draw_cuts(sums, n_picks, work)
+            clear_errors(work.bins, bins)
             for i in range(len(rows)):
-                add_errors(errors, rows[i], work.bins, _bin_of(work.sums[i], work.cuts))
-            for place in range(count):
+                add_errors(errors, rows[i], work.bins, _bin_of(sums[i], work.cuts))
+            for place in range(bins):
                 work.order[place] = place
-        gains[offer], below = _best_division(work, count, price, node.terms == 0)
+        offers.gains[turn], below = _best_division(work, bins, price, node.terms == 0)
         if below and node.terms:
-            node.threshold = _just_below(work.cuts[below - 1], work.sums[: len(rows)])
-            gains[offer] = gains[offer] if node.threshold > _LOWEST / 4 else -np.inf
+            node.threshold = work.cuts[below - 1]
         elif below:
-            first, last = (0, below) if 2 * below <= count else (below, count)
+            first, last = (0, below) if 2 * below <= bins else (below, bins)
             for place in range(first, last):
-                offers.sets[offer, work.order[place]] = 1
+                members[work.order[place]] = 1
             node.threshold, node.cost = 0.5, 1 + last - first
-            gains[offer] -= _CHANCE_GAIN * (count - 2)
+            offers.gains[turn] -= _CHANCE_GAIN * (bins - 2)
 
 
-@pinned_kernel
+@step
 def cut_by_wishes(
-    offers: Tree, cells: Cells, rows: Ints, wishes: Singles, work: Scratch, gains: Floats
+    offers: Offers, count: int, cells: Cells, rows: Ints, wishes: Singles, work: Scratch
 ) -> None:
-    """Give each offer the threshold above which the rows' `wishes` add up to most, and that sum."""
+    """Give some offers a cut above which the rows' `wishes` add up to about the most, and that sum.
+
+    The cut is as in `cut_by_errors`.
+    """
+    for i in range(len(rows)):
+        work.picked[i] = abs(wishes[i]) + np.float32(1e-12)
+    n_picks, sums = _pick_rows(work.picked[: len(rows)], work.picks), work.sums[: len(rows)]
+    for turn in range(count):
+        node = offers.splits.nodes[offers.listed[turn]]
+        sum_terms(node, cells, rows, work)
+        offers.gains[turn], best = _grant_wishes(sums, wishes, n_picks, work)
+        node.threshold = work.cuts[best]
+
+
+@step
+def refine_cut(node: Any, cells: Cells, rows: Ints, wishes: Singles, work: Scratch) -> float:
+    """After `cut_by_wishes`, try the rows that lie nearest to a cut. Returns the new sum."""
+    sum_terms(node, cells, rows, work)
     sums = work.sums[: len(rows)]
-    for offer in range(len(gains)):
-        project(offers, offer, cells, rows, sums)
-        low, high, best = np.float32(-np.inf), np.float32(np.inf), 0
-        for _ in range(1 + (len(rows) >= _BINS)):  # The second pass looks around the best cut.
+    for i in range(len(rows)):
+        work.picked[i] = abs(wishes[i]) + np.float32(1e-12)
+    _draw_cuts(sums, _pick_rows(work.picked[: len(rows)], work.picks), work)
+    best = _bin_of(node.threshold, work.cuts) - 1
+    low, high = work.cuts[best - 1] if best else np.float32(-np.inf), work.cuts[best + 1]
+    for i in range(len(rows)):
+        work.picked[i] = (abs(wishes[i]) + np.float32(1e-12)) * (
+            (sums[i] >= low) & (sums[i] <= high)
+        )
+    gain, best = _grant_wishes(sums, wishes, _pick_rows(work.picked[: len(rows)], work.picks), work)
+    node.threshold = work.cuts[best]
+    return gain
+
+
+@routine
+def _grant_wishes(sums: Singles, wishes: Singles, n_picks: int, work: Scratch) -> tuple[float, int]:
+    """The largest sum of the wishes at or above a cut, and that cut's place."""
+    count = _draw_cuts(sums, n_picks, work)
+    for place in range(count + 1):
+        work.counts[place] = 0
+    for i in range(len(sums)):
+        work.counts[unsigned(_bin_of(sums[i], work.cuts))] += wishes[i]
+    most, best, above = -np.inf, 0, 0.0
+    for place in range(count - 1, -1, -1):
+        above += work.counts[place + 1]
+        if above > most:
+            most, best = above, place
+    return most, best
+
+
+@routine
+def sum_terms(node: Any, cells: Cells, rows: Ints, work: Scratch) -> None:
+    """Like `tree.project`, into `work.sums`. Offers share axes, so each is gathered only once."""
+    sums = work.sums[: len(rows)]
+    for i in range(len(rows)):
+        sums[i] = 0
+    for term in range(node.terms):
+        index, weight = node.axes[term], node.weights[term]
+        axis, line = cells.axes[index], work.lines[index]
+        if not work.lined_up[index]:
+            work.lined_up[index] = True
             for i in range(len(rows)):
-                work.picked[i] = (abs(wishes[i]) + 1e-12) * ((sums[i] >= low) & (sums[i] <= high))
-            count = _draw_cuts(sums, _pick_rows(work.picked[: len(rows)], work.picks), work)
-            for place in range(count + 1):
-                work.counts[place] = 0
-            for i in range(len(rows)):
-                work.counts[unsigned(_bin_of(sums[i], work.cuts))] += wishes[i]
-            gains[offer], above = -np.inf, 0.0
-            for place in range(count - 1, -1, -1):
-                above += work.counts[place + 1]
-                if above > gains[offer]:
-                    gains[offer], best = above, place
-            low, high = work.cuts[best - 1] if best else low, work.cuts[best + 1]
-        offers.nodes[offer].threshold = _just_below(work.cuts[best], sums)
+                line[i] = axis[narrow(rows[i])]
+        for i in range(len(rows)):
+            sums[i] += weight * line[i]
+
+
+@step
+def _stake(errors: Singles, row: int) -> np.float32:
+    stake, width = np.float32(0), errors.shape[1] * BAND
+    for at in range(0, width, BAND):
+        stake += total(load(errors, row * width + at, BAND))
+    return stake
 
 
 @step
 def _bin_of(value: float, cuts: Singles) -> int:
     """The count of cuts at or below a value."""
-    return count_bits(singles_up_to(cuts, 0, value))
+    return count_bits(as_bits(load(cuts, 0, _BINS) <= value))
 
 
-@step
+@routine
 def _pick_rows(stakes: Singles, picks: Ints) -> int:
     """Put places at even steps of the summed stakes into `picks`, and count them."""
     summed, count = 0.0, 0
@@ -138,7 +206,7 @@ def _pick_rows(stakes: Singles, picks: Ints) -> int:
     return count
 
 
-@step
+@routine
 def _draw_cuts(values: Singles, n_picks: int, work: Scratch) -> int:
     """Put the distinct values at `work.picks` into `work.cuts`, in rising order, and count them.
 
@@ -162,7 +230,7 @@ def _draw_cuts(values: Singles, n_picks: int, work: Scratch) -> int:
     return _sort_cuts(work.cuts, count + more)[0]
 
 
-@step
+@routine
 def _sort_cuts(cuts: Singles, drawn: int) -> tuple[int, np.float32]:
     """Move the distinct ones of the drawn values to the front of `cuts`, in rising order.
 
@@ -173,7 +241,7 @@ def _sort_cuts(cuts: Singles, drawn: int) -> tuple[int, np.float32]:
         cuts[_BINS + place] = cuts[_BINS + place] if place < drawn else np.inf
     for place in range(drawn):  # Equal values fall on the last of their places.
         value = cuts[_BINS + place]
-        cuts[max(0, count_bits(singles_up_to(cuts, _BINS, value)) - 1)] = value
+        cuts[max(0, _bin_of(value, cuts[_BINS:]) - 1)] = value
     count, last, common = 0, -1, np.float32(np.nan)
     for place in range(drawn):
         value, cuts[place] = cuts[place], np.inf
@@ -185,19 +253,14 @@ def _sort_cuts(cuts: Singles, drawn: int) -> tuple[int, np.float32]:
 
 
 @step
-def _just_below(cut: np.float32, values: Singles) -> np.float32:
-    """Halfway from a cut to the highest value below it."""
-    low = lowest = np.float32(_LOWEST)
-    for value in values:
+def place_threshold(node: Any, sums: Singles) -> None:
+    """Put a split's threshold halfway from its cut to the highest sum below that."""
+    cut, lowest = node.threshold, np.float32(_LOWEST)
+    low = lowest
+    for value in sums:
         low = max(low, value if value < cut else lowest)
     middle = np.float32(0.5) * low + np.float32(0.5) * cut
-    return middle if middle < cut else low
-
-
-@step
-def _clear(errors: Singles, count: int) -> None:
-    for at in range(0, count * errors.shape[1] * BAND, BAND):
-        store(errors, at, spread(np.float32(0), BAND))
+    node.threshold = middle if middle < cut else low
 
 
 @step
@@ -209,7 +272,7 @@ def _sort_categories(
     `work.order` lists them by their vote for the class in which they differ most.
     """
     bins, order, keys = work.bins, work.order, work.counts
-    _clear(bins, len(members))
+    clear_errors(bins, len(members))
     for code in range(len(members)):
         members[code] = 0
     for row in rows:
@@ -249,12 +312,14 @@ def _best_division(work: Scratch, count: int, price: float, named: bool) -> tupl
     If `named`, each bin on the smaller side costs a number. The gain leaves that cost out.
     """
     running, width = work.running, work.running.shape[1] * BAND
-    _clear(running, 2)
+    clear_errors(running, 2)
     for place in range(count):
         add_errors(work.bins, work.order[place], running, 1)
     best, best_net, best_below = -np.inf, -np.inf, 0
     for below in range(1, count):
         add_errors(work.bins, work.order[below - 1], running, 0)
+        if below == 1 and _stake(running, 0) == 0:
+            continue  # The lowest cut may have no row below it.
         gains = spread(np.float32(0), LANES)
         for at in range(0, width, BAND):
             excess, lack = load(running, at, LANES), load(running, at + LANES, LANES)

@@ -5,24 +5,36 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.compiled.bits import narrow
-from ateam.compiled.jit import step
-from ateam.compiled.pinning import pinned_kernel
+from ateam.compiled.jit import routine, step
 from ateam.compiled.vectors import load, spread, store, total
 from ateam.dataset import Floats, Ints, Records, Singles
-from ateam.stack.errors import LANES, add_errors
-from ateam.stack.tree import MOST_TERMS, NODE
+from ateam.stack.errors import LANES, add_errors, clear_errors
+from ateam.stack.tree import MOST_TERMS
 
-_OFFERED_TERMS = 1, 2, 3, 4, 6, 8
+_RUN = 16  # rows that are handled as one vector
 _FARTHEST = 8.0  # A wilder value is taken as this, so that it cannot rule the fit.
 
 
-class _Fit(NamedTuple):
+class Fit(NamedTuple):
+    """Scratch space for `fit_directions`."""
+
     lines: Singles  # (axes + 2, rows padded): each axis, the target, and the weights' roots
     factor: Floats  # (MOST_TERMS, axes): the rows of a Cholesky factor so far
     norms: Floats  # (axes,): of what the chosen axes leave of each
     products: Floats  # (axes,): of that with the target
     steps: Floats  # (MOST_TERMS,)
     chosen: Ints  # (MOST_TERMS,)
+
+    @classmethod
+    def sized(cls, n_axes: int, n_rows: int) -> "Fit":
+        return cls(
+            lines=np.empty((n_axes + 2, n_rows + _RUN), np.float32),
+            factor=np.empty((MOST_TERMS, n_axes)),
+            norms=np.empty(n_axes),
+            products=np.empty(n_axes),
+            steps=np.empty(MOST_TERMS),
+            chosen=np.empty(MOST_TERMS, np.int32),
+        )
 
 
 class Aim(NamedTuple):
@@ -37,31 +49,15 @@ class Aim(NamedTuple):
         return cls(np.empty(n_rows, np.int32), *np.empty((2, n_rows), np.float32))
 
 
-def fit_directions(axes: Singles, used: Ints, aim: Aim, n_rows: int) -> Records:
-    """Splits, still without thresholds, whose sums of ever more axes predict the targets."""
-    fit = _Fit(
-        lines=np.empty((len(used) + 2, -(-n_rows // LANES) * LANES), np.float32),
-        factor=np.empty((MOST_TERMS, len(used))),
-        norms=np.empty(len(used)),
-        products=np.empty(len(used)),
-        steps=np.empty(MOST_TERMS),
-        chosen=np.empty(MOST_TERMS, np.int32),
-    )
-    splits = np.zeros(MOST_TERMS, NODE)
-    count = _select_axes(axes, used, aim, n_rows, fit, splits) if n_rows else 0
-    return splits.take(
-        [terms - 1 for terms in _OFFERED_TERMS if terms < count] + [count - 1][:count]
-    )
-
-
-@pinned_kernel
+@step
 def aim_at_errors(errors: Singles, rows: Ints, chance: float, sums: Singles, aim: Aim) -> int:
     """Aim to part the rows that lack one class from those that have too much of it.
 
     The class is drawn by `chance`, from 0 to 1: the likelier, the more errors of both kinds it has.
-    Returns the count of rows. `sums` is zeros, for the errors of one group.
+    Returns the count of rows. `sums` has room for the errors of one group.
     """
     rows = rows[:: 1 + len(rows) // len(aim.rows)]
+    clear_errors(sums, 1)
     for row in rows:
         add_errors(errors, row, sums, 0)
     left, band, lane = 0.0, 0, 0
@@ -79,7 +75,7 @@ def aim_at_errors(errors: Singles, rows: Ints, chance: float, sums: Singles, aim
     return len(rows)
 
 
-@pinned_kernel
+@step
 def aim_at_wishes(
     rows: Ints, margins: Singles, wishes: Singles, narrowness: float, chance: float, aim: Aim
 ) -> int:
@@ -113,30 +109,31 @@ def _flatness(place: np.float32) -> np.float32:
     return np.float32(1) / np.sqrt(np.float32(1) + place * place)
 
 
-@pinned_kernel
-def _select_axes(
-    axes: Singles, used: Ints, aim: Aim, n_rows: int, fit: _Fit, splits: Records
+@routine
+def fit_directions(
+    axes: Singles, used: Ints, aim: Aim, n_rows: int, fit: Fit, splits: Records
 ) -> int:
-    """Write the fit with 1, 2, ... terms to `splits`, and count them."""
+    """Fill `splits` with sums of 1, 2, ... axes that predict the targets, and count them."""
     rows, lines, weight = aim.rows[:n_rows], fit.lines, 0.0
+    width = -(-n_rows // _RUN) * _RUN
     for i in range(n_rows):
         weight += aim.weights[i]
-    for i in range(lines.shape[1]):
+    for i in range(width):
         lines[-2, i] = aim.targets[i] if i < n_rows else 0
         lines[-1, i] = np.sqrt(aim.weights[i] / weight) if i < n_rows else 0
-    _centre_lines(axes, used, rows, lines)
+    _centre_lines(axes, used, rows, lines, width)
     for axis in range(len(used)):
         ridge = 0.002 + 0.3 / len(rows)
-        fit.norms[axis] = _dot(fit.lines, axis, axis) * (1 + 2 / len(rows)) + ridge
-        fit.products[axis] = _dot(fit.lines, axis, len(used))
-    for term in range(MOST_TERMS):
+        fit.norms[axis] = _dot(fit.lines, axis, axis, width) * (1 + 2 / len(rows)) + ridge
+        fit.products[axis] = _dot(fit.lines, axis, len(used), width)
+    for term in range(len(splits)):
         best, most = -1, 1e-9
         for axis in range(len(used)):
             if fit.norms[axis] > 0 and fit.products[axis] ** 2 > most * fit.norms[axis]:
                 best, most = axis, fit.products[axis] ** 2 / fit.norms[axis]
         if best < 0:
             return term
-        _take_in(fit, term, best)
+        _take_in(fit, term, best, width)
         split = splits[term]
         split.terms, split.cost = term + 1, 2 * (term + 1)
         for place in range(term, -1, -1):
@@ -147,13 +144,13 @@ def _select_axes(
             split.weights[place] = weight / fit.factor[place, fit.chosen[place]]
         if split.weights[0] == 0:
             return term
-    return MOST_TERMS
+    return len(splits)
 
 
 @step
-def _centre_lines(axes: Singles, used: Ints, rows: Ints, lines: Singles) -> None:
+def _centre_lines(axes: Singles, used: Ints, rows: Ints, lines: Singles, width: int) -> None:
     """Fill in the axes, weigh them and the target, and take out their weighted means."""
-    roots, width, limit = lines[-1], lines.shape[1], np.float32(_FARTHEST)
+    roots, limit = lines[-1], np.float32(_FARTHEST)
     for index in range(len(used) + 1):
         line = lines[index]
         if index < len(used):
@@ -164,18 +161,18 @@ def _centre_lines(axes: Singles, used: Ints, rows: Ints, lines: Singles) -> None
             line[i] = 0
         for i in range(width):
             line[i] = min(max(line[i], -limit), limit) * roots[i]
-        mean = _dot(lines, index, len(lines) - 1)
-        for at in range(0, width, LANES):
-            store(line, at, load(line, at, LANES) - load(roots, at, LANES) * mean)
+        mean = _dot(lines, index, len(lines) - 1, width)
+        for at in range(0, width, _RUN):
+            store(line, at, load(line, at, _RUN) - load(roots, at, _RUN) * mean)
 
 
 @step
-def _take_in(fit: _Fit, term: int, new: int) -> None:
+def _take_in(fit: Fit, term: int, new: int, width: int) -> None:
     """One more row of the Cholesky factor, which frees every axis of the new one."""
     length = np.sqrt(fit.norms[new])
     fit.chosen[term], fit.steps[term] = new, fit.products[new] / length
     for axis in range(len(fit.norms)):
-        shared = _dot(fit.lines, axis, new)
+        shared = _dot(fit.lines, axis, new, width)
         for earlier in range(term):
             shared -= fit.factor[earlier, axis] * fit.factor[earlier, new]
         fit.factor[term, axis] = shared = shared / length
@@ -185,8 +182,8 @@ def _take_in(fit: _Fit, term: int, new: int) -> None:
 
 
 @step
-def _dot(lines: Singles, one: int, other: int) -> float:
-    width, sums = lines.shape[1], spread(np.float32(0), LANES)
-    for at in range(0, width, LANES):
-        sums = sums + load(lines, one * width + at, LANES) * load(lines, other * width + at, LANES)
+def _dot(lines: Singles, one: int, other: int, width: int) -> float:
+    stride, sums = lines.shape[1], spread(np.float32(0), _RUN)
+    for at in range(0, width, _RUN):
+        sums = sums + load(lines, one * stride + at, _RUN) * load(lines, other * stride + at, _RUN)
     return np.float64(total(sums))

@@ -15,7 +15,7 @@ import numpy as np
 from ateam.compiled.bits import narrow, signed
 from ateam.compiled.jit import step
 from ateam.compiled.pinning import pinned_kernel
-from ateam.compiled.vectors import Vector, load, root, store
+from ateam.compiled.vectors import Vector, load, root, spread, store
 from ateam.dataset import Ints, Singles
 
 LANES = 8
@@ -47,6 +47,12 @@ def add_errors(errors: Singles, row: int, sums: Singles, group: int) -> None:
     source, target = signed(row) * width, signed(group) * width
     for at in range(0, width, BAND):
         store(sums, target + at, load(sums, target + at, BAND) + load(errors, source + at, BAND))
+
+
+@step
+def clear_errors(sums: Singles, n_groups: int) -> None:
+    for at in range(0, n_groups * sums.shape[1] * BAND, BAND):
+        store(sums, at, spread(np.float32(0), BAND))
 
 
 @step

@@ -1,5 +1,7 @@
 """The rows that the stack is fitted on: training rows, and made-up ones that a teacher labels."""
 
+from typing import Any
+
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
@@ -14,7 +16,7 @@ from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
 from ateam.stack.evidence import evidence
 from ateam.stack.stack import in_bands
-from ateam.stack.teacher import fit_mix, opinions
+from ateam.stack.teacher import MOST_SMOOTHED_ROWS, denoised, fit_mix, opinions
 
 MOST_ROWS = 300_000
 _MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
@@ -23,12 +25,23 @@ _SAMPLED_ROWS = 4000  # from which the columns are measured
 _BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
+_TEACHER_SAY = 0.8  # in the targets of a table without blends; the rest is the labels'
+_LATER_SAY = 0.6  # of the second teacher, which has seen more rows than the first
 _SMALL_AND_LARGE = 1000, 3000  # rows. Between these, the next two go from one value to the other.
 _BLEND_WEIGHTS = 0.9, 2 / 3  # as a share of all rows' together
 _STRETCHES = 0.6, 0.4
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
 _FEWEST_VALIDATED, _FEWEST_BLENDED = 50, 20  # distinct rows, in a table that gets either kind
+
+
+def draw_rows(data: Dataset, importance: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """The training rows that a lesson has room for, and their weights."""
+    return draw_pool(data, importance, np.empty(0, np.intp), 1, _most_rows(data), rng)
+
+
+def _most_rows(data: Dataset) -> int:
+    return min(MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), data.n_classes))
 
 
 class Lesson:
@@ -41,20 +54,17 @@ class Lesson:
     def __init__(
         self,
         data: Dataset,
-        importance: Floats,
+        rows: Ints,
+        weights: Floats,
         groups: Ints | None,
         for_gaps: bool,
         rng: np.random.Generator,
     ) -> None:
-        """`for_gaps` spends some of the model on coping with gaps that training did not show."""
-        most = min(
-            MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), data.n_classes)
-        )
-        self.rows, self.real_weights = draw_pool(
-            data, importance, np.empty(0, np.intp), 1, most, rng
-        )
-        self.data, self._rng = data.take(self.rows), rng
-        groups = None if groups is None else groups[self.rows]
+        """`data` holds the `rows` from `draw_rows`.
+
+        `for_gaps` spends some of the model on coping with gaps that training did not show.
+        """
+        self.data, self.rows, self.real_weights, self._rng = data, rows, weights, rng
         distinct = len(
             np.unique(np.nan_to_num(self.data.values[:: 1 + len(self.rows) // 2000]), axis=0)
         )
@@ -62,7 +72,9 @@ class Lesson:
         if distinct < _FEWEST_VALIDATED:
             self.validation = self.validation[:0]
         self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
-        self._blends = self._draw_blends((most - len(self.rows)) * (distinct >= _FEWEST_BLENDED))
+        self._blends = self._draw_blends(
+            (_most_rows(data) - len(rows)) * (distinct >= _FEWEST_BLENDED)
+        )
         self._place_rows(for_gaps)
         self._set_targets()
         self._all_weights = self._weigh_rows()
@@ -73,17 +85,26 @@ class Lesson:
     def blended(self) -> bool:
         return len(self._blends.labels) > 0
 
+    @property
+    def smooth(self) -> bool:
+        """Whether blends or a teacher have taken most of the noise out of the targets."""
+        return self.blended or self._opinions is not None
+
     def take_in_validation_rows(self, teach: bool) -> None:
         """Give them their weight and, if `teach`, add a second teacher that has seen them."""
         self.weights[:] = self._all_weights
-        if teach and self._taught and len(self.validation):
-            later = opinions(self.data, self.real_weights, self._blends, self._rng)
-            self._label_blends(0.4 * self._opinions + 0.6 * later)
+        if not (teach and len(self.validation)) or self._opinions is None:
+            return
+        data, weights, rng = self.data, self.real_weights, self._rng
+        if self.blended:
+            later: Any = opinions(data, weights, self._blends, self._small, rng)
+        else:
+            later = denoised(data, weights, self.validation[:0], rng)
+        self._set_opinions(self._opinions + _LATER_SAY * (later - self._opinions))
 
     @property
-    def _taught(self) -> bool:
-        """With many classes a teacher would be too large, and each blend is of a single class."""
-        return self.blended and self.data.n_classes <= MOST_CLASSES
+    def _small(self) -> bool:
+        return len(self.rows) <= MOST_SMOOTHED_ROWS
 
     def _draw_blends(self, room: int) -> Dataset:
         data, rng, weights = (
@@ -124,8 +145,15 @@ class Lesson:
         self.labels = labels[:count].astype(np.int32)
         self.targets = np.zeros((-(-data.n_classes // LANES), len(labels), LANES), np.float32)
         self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
-        if self._taught:
-            self._ask_first_teacher()
+        self._opinions: Singles | None = None
+        if (
+            data.n_classes > MOST_CLASSES
+        ):  # A teacher would be too large. Each blend is of one class.
+            return
+        if self.blended:
+            self._teach_blends()
+        elif len(self._fitted) > _BLENDED_ROWS and len(self.validation):
+            self._set_opinions(denoised(data, self.real_weights, self.validation, self._rng))
 
     def _weigh_rows(self) -> Floats:
         labels, count = self.data.labels, len(self._blends.labels)
@@ -134,19 +162,29 @@ class Lesson:
         blends = np.full(count, share * weights.sum() / max(1, count))
         return np.concatenate([(1 - share) * weights, blends])
 
-    def _ask_first_teacher(self) -> None:
+    def _teach_blends(self) -> None:
         blends, held, rng = self._blends, self.validation, self._rng
         asked = blends._replace(
             values=np.vstack([blends.values, self.data.values[held]]),
             labels=np.concatenate([blends.labels, rng.choice(blends.labels, len(held))]),
         )
-        logs = opinions(self.data.take(self._fitted), self.real_weights[self._fitted], asked, rng)
-        self._opinions, on_held = np.split(logs, [len(blends.labels)], axis=1)
+        fitted = self.data.take(self._fitted), self.real_weights[self._fitted]
+        logs, on_held = np.split(
+            opinions(*fitted, asked, self._small, rng), [len(blends.labels)], axis=1
+        )
         self._mix = fit_mix(on_held, self.data.labels[held], self.real_weights[held])
-        self._label_blends(self._opinions)
+        self._set_opinions(logs)
 
-    def _label_blends(self, logs: Singles) -> None:
-        self.targets[:, len(self.rows) :] = in_bands(self._mix.shares(logs)[:, self.classes])
+    def _set_opinions(self, found: Singles | None) -> None:
+        """They label the blends or, in a table that is too long for any, soften its own labels."""
+        self._opinions, labels = found, self.labels
+        if found is not None and self.blended:
+            self.targets[:, len(labels) :] = in_bands(self._mix.shares(found)[:, self.classes])
+        elif found is not None:
+            self.targets[:] = in_bands(_TEACHER_SAY * found[:, self.classes])
+            self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] += (
+                1 - _TEACHER_SAY
+            )
 
 
 def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:

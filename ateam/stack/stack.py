@@ -75,7 +75,7 @@ class Stack:
         votes = settle_votes(tree.nodes, self._errors(member, leaves, len(tree.nodes)), price)
         if rival is not None:
             others = np.empty_like(leaves)
-            route(rival, 0, self.cells, self._everyone, others)
+            route(rival, self.cells, self._everyone, others)
             found = settle_votes(rival.nodes, self._errors(member, others, len(rival.nodes)), price)
             if found.gains[0] > votes.gains[0]:
                 tree, leaves, votes = rival, others, found

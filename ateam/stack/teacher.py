@@ -10,40 +10,80 @@ from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
 from ateam.machine import count_cores
 from ateam.reduction.binning import bin_table
-from ateam.reduction.boosting import Booster
+from ateam.reduction.boosting import Booster, suitable_leaves
+from ateam.stack.smoother import smoothed
+from ateam.threads import side_by_side
 
 _FOREST_TREES = 32
-_BOOSTED_TREES, _BOOSTING_RATE = 70, 0.2
+_BOOSTED_TREES, _BOOSTING_RATE = 120, 0.1
+_LONG_TREES = 160
+_ROWS_PER_LEAF_ROW, _LEAF_ROWS = 500, (2, 20)
+MOST_SMOOTHED_ROWS = 1200  # With more, the trees are as good alone, and much quicker.
 _UNSURE = 0.04  # shared among the classes, since a forest's shares of 0 are too bold
-_USUAL_MIX = np.array([1.1, 0.3])  # of the forest's and the booster's logarithms
+# Of the logarithms of the forest, the booster and any smoother, by the count of opinions.
+_USUAL_MIXES = {2: np.array([0.9, 0.4]), 3: np.array([0.65, 0.25, 0.35])}
 _HOLD = 8.0  # how firmly a mix is held near the usual one, against the summed loss
 _SHIFT_HOLD = 40.0  # likewise, a class's shift near 0
+# A booster that gains more than this share of its loss from its second half has more to learn.
+_LEVEL = 0.04
 
 
-def opinions(data: Dataset, weights: Floats, asked: Dataset, rng: np.random.Generator) -> Singles:
-    """The log shares of a rotation forest and of boosted trees: (2, asked rows, classes).
+def opinions(
+    data: Dataset, weights: Floats, asked: Dataset, smooth: bool, rng: np.random.Generator
+) -> Singles:
+    """Log shares (models, asked rows, classes) of a forest, a booster and perhaps a smoother.
 
     The labels of `asked` help to put categories in order, so they must give nothing away.
     """
     seed, design = int(rng.integers(2**32)), DESIGNS["fast-rotation-forest"]
     trees = _FOREST_TREES * int(np.clip(3000 // len(weights), 1, 3))
-    forest = grow_forest(data, design, trees, seed, count_cores(), weights).ensemble
-    voted = forest.predict_proba(asked.values) + _UNSURE / data.n_classes
+
+    def by_forest() -> list[Floats]:
+        forest = grow_forest(data, design, trees, seed, count_cores(), weights).ensemble
+        return [np.log(forest.predict_proba(asked.values) + _UNSURE / data.n_classes)]
+
+    def by_others() -> list[np.ndarray]:
+        shares = _booster(data, weights, asked, rng).add_trees(_BOOSTED_TREES, _BOOSTING_RATE)
+        return [
+            np.log(shares.T + 1e-4),
+            *([smoothed(data, weights, asked.values, rng)] if smooth else []),
+        ]
+
+    return np.concatenate(side_by_side(by_forest, by_others), dtype=np.float32)
+
+
+def denoised(
+    data: Dataset, weights: Floats, held: Ints, rng: np.random.Generator
+) -> Singles | None:
+    """Boosted trees' shares (rows, classes) of a long table's own rows. They do not see `held`.
+
+    None if those rows show that the trees are still learning, so that their errors are not noise.
+    """
+    fitted, judges = np.delete(np.arange(len(weights)), held), data.take(held)
+    masked = judges._replace(labels=rng.choice(data.labels, len(held)))
+    booster, losses = _booster(data.take(fitted), weights[fitted], masked, rng), []
+    for _ in range(2):
+        shares = booster.add_trees(_LONG_TREES // 2, _BOOSTING_RATE)
+        losses.append(-weights[held] @ np.log(shares[judges.labels, np.arange(len(held))] + 1e-4))
+    if losses[1] < (1 - _LEVEL) * losses[0]:
+        return None
+    return booster.shares[np.argsort(np.concatenate([fitted, held]))]
+
+
+def _booster(data: Dataset, weights: Floats, asked: Dataset, rng: np.random.Generator) -> Booster:
     both = data._replace(
         values=np.vstack([data.values, asked.values]),
         labels=np.concatenate([data.labels, asked.labels]),
     )
-    depth = int(np.clip(np.log2(len(weights)) - 5.5, 2, 6))
-    booster = Booster(bin_table(both, rng), weights, depth, rng)
-    rate = _BOOSTING_RATE * np.clip(len(weights) / 3000, 0.3, 1)
-    boosted = booster.add_trees(_BOOSTED_TREES, float(rate)).T + 1e-4
-    return np.log(np.array([voted, boosted], np.float32))
+    leaf_rows = int(np.clip(len(weights) / _ROWS_PER_LEAF_ROW, *_LEAF_ROWS))
+    leaves = suitable_leaves(len(weights), data.n_classes)
+    return Booster(bin_table(both, rng), weights, leaves, leaf_rows, rng)
 
 
 class Mix(NamedTuple):
-    """How the two opinions make the teacher's probabilities."""
+    """How the opinions make the teacher's probabilities."""
 
-    weights: Floats  # (2,)
+    weights: Floats  # (models,)
     shifts: Floats  # (classes,). Full-grown trees hardly heed the weights of classes.
 
     def shares(self, logs: Singles) -> Singles:
@@ -53,15 +93,16 @@ class Mix(NamedTuple):
 
 def fit_mix(logs: Singles, labels: Ints, weights: Floats) -> Mix:
     """The mix that best predicts some rows which the teacher did not learn from."""
-    mix, own = Mix(_USUAL_MIX, np.zeros(logs.shape[2])), logs[:, np.arange(len(labels)), labels]
+    usual = _USUAL_MIXES[len(logs)]
+    mix, own = Mix(usual, np.zeros(logs.shape[2])), logs[:, np.arange(len(labels)), labels]
     sizes = np.bincount(labels, weights, logs.shape[2])
     for _ in range(15):  # damped steps of Newton's method
         shares = mix.shares(logs)
         means = (logs * shares).sum(axis=2)
         centred = logs - means[:, :, None]
-        slope = (means - own) @ weights + _HOLD * (mix.weights - _USUAL_MIX)
+        slope = (means - own) @ weights + _HOLD * (mix.weights - usual)
         curve = np.einsum("ark,brk,rk->ab", centred, centred, shares * weights[:, None])
-        step = np.linalg.solve(curve + _HOLD * np.eye(2), slope)
+        step = np.linalg.solve(curve + _HOLD * np.eye(len(logs)), slope)
         lacking = sizes - weights @ shares - _SHIFT_HOLD * mix.shifts
         shift = lacking / (weights @ (shares * (1 - shares)) + _SHIFT_HOLD)
         mix = Mix((mix.weights - step / 2).clip(0, 4), mix.shifts + (shift / 3).clip(-1, 1))

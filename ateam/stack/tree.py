@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ateam.compiled.bits import narrow, unsigned
-from ateam.compiled.jit import step
+from ateam.compiled.jit import routine, step
 from ateam.compiled.pinning import pinned_kernel
 from ateam.dataset import Flags, Ints, Records, Rows, Singles
 from ateam.errors import ProtocolError
@@ -50,12 +50,6 @@ class Tree(NamedTuple):
         copy, shared = Tree.blank(count, self.sets.shape[1]), min(count, len(self.nodes))
         copy.nodes[:shared], copy.sets[:shared] = self.nodes[:shared], self.sets[:shared]
         return copy
-
-    def followed_by(self, splits: Records) -> "Tree":
-        """A longer list of splits. The new ones name no categories."""
-        longer = self.head(len(self.nodes) + len(splits))
-        longer.nodes[len(self.nodes) :] = splits
-        return longer
 
     def pruned(self, splitting: Flags) -> tuple["Tree", Ints]:
         """A copy in which only the flagged nodes split, and the node that replaces each old one."""
@@ -111,22 +105,23 @@ def are_sound(splits: Records, cells: Cells) -> bool:
     )
 
 
-def margins(tree: Tree, node: int, cells: Cells, rows: Ints) -> Singles:
-    """How far above a split's threshold each of some rows is."""
-    sums = np.empty(len(rows), np.float32)
-    _project(tree, node, cells, rows, sums)
-    return sums - tree.nodes["threshold"][node]
+def route(tree: Tree, cells: Cells, rows: Ints, leaves: Ints) -> None:
+    """Send rows down a tree, and write the leaf of each row r to `leaves[r]`."""
+    _route(tree, cells, rows, Routing.sized(len(rows), len(tree.nodes)), leaves)
 
 
-def route(tree: Tree, top: int, cells: Cells, rows: Ints, leaves: Ints) -> tuple[Ints, Ints]:
-    """Send rows down from a node, and write the leaf of each row r to `leaves[r]`.
+class Routing(NamedTuple):
+    """Scratch space for sending rows down a tree."""
 
-    Returns the rows in a new order, and the span (start, end) of each node's rows in it.
-    """
-    rows, spans = rows.copy(), np.full((len(tree.nodes), 2), -1, np.int32)
-    spans[top] = 0, len(rows)
-    _route(tree, cells, rows, spans, leaves, np.empty(len(rows), np.float32), np.empty_like(rows))
-    return rows, spans
+    rows: Ints  # sorted by node
+    spans: Ints  # (nodes, 2): the start and the end of each node's rows
+    sums: Singles  # (rows,)
+    spare: Ints  # (rows,)
+
+    @classmethod
+    def sized(cls, n_rows: int, n_nodes: int) -> "Routing":
+        rows, spare = np.empty((2, n_rows), np.int32)
+        return cls(rows, np.empty((n_nodes, 2), np.int32), np.empty(n_rows, np.float32), spare)
 
 
 @step
@@ -147,30 +142,50 @@ def project(tree: Tree, index: int, cells: Cells, rows: Ints, sums: Singles) -> 
 
 
 @pinned_kernel
-def _project(tree: Tree, index: int, cells: Cells, rows: Ints, sums: Singles) -> None:
-    project(tree, index, cells, rows, sums)
+def _route(tree: Tree, cells: Cells, rows: Ints, work: Routing, leaves: Ints) -> None:
+    send_down(tree, 0, cells, rows, work, leaves)
 
 
-@pinned_kernel
-def _route(
-    tree: Tree, cells: Cells, rows: Ints, spans: Ints, leaves: Ints, sums: Singles, spare: Ints
-) -> None:
-    for index in range(len(spans)):
-        start, end, node = spans[index, 0], spans[index, 1], tree.nodes[index]
-        if end < 0:
+@routine
+def send_down(tree: Tree, top: int, cells: Cells, rows: Ints, work: Routing, leaves: Ints) -> None:
+    """Like `route`, from any node."""
+    start_at(top, rows, work)
+    for index in range(top, len(tree.nodes)):
+        if work.spans[index, 1] == 0:
             continue
-        own, threshold = rows[start:end], node.threshold
-        if node.first == 0:
-            for row in own:
+        if tree.nodes[index].first:
+            hand_down(tree, index, cells, work)
+        else:
+            for row in work.rows[span_of(work, index)]:
                 leaves[narrow(row)] = index
-            continue
-        project(tree, index, cells, own, sums)
-        low = high = 0
-        for i in range(len(own)):
-            own[unsigned(low)] = spare[unsigned(high)] = own[i]
-            above = sums[i] > threshold
-            low, high = low + 1 - above, high + above
-        for i in range(high):
-            own[unsigned(low + i)] = spare[i]
-        spans[node.first, 0], spans[node.first, 1] = start, start + low
-        spans[node.first + 1, 0], spans[node.first + 1, 1] = start + low, end
+
+
+@step
+def start_at(top: int, rows: Ints, work: Routing) -> None:
+    """Put some rows at one node, and none at any other."""
+    for i in range(len(rows)):
+        work.rows[i] = rows[i]
+    for index in range(len(work.spans)):
+        work.spans[index, 0], work.spans[index, 1] = 0, len(rows) * (index == top)
+
+
+@step
+def span_of(work: Routing, index: int) -> slice:
+    """Where a node's rows lie in `work.rows`."""
+    return slice(work.spans[index, 0], work.spans[index, 1])
+
+
+@routine
+def hand_down(tree: Tree, index: int, cells: Cells, work: Routing) -> None:
+    """Divide a node's rows between its children. Each part keeps its order."""
+    own, node, spans = work.rows[span_of(work, index)], tree.nodes[index], work.spans
+    project(tree, index, cells, own, work.sums)
+    low, high, threshold = 0, 0, node.threshold
+    for i in range(len(own)):
+        own[unsigned(low)] = work.spare[unsigned(high)] = own[i]
+        above = work.sums[i] > threshold
+        low, high = low + 1 - above, high + above
+    for i in range(high):
+        own[unsigned(low + i)] = work.spare[i]
+    spans[node.first, 0], spans[node.first + 1, 1] = spans[index, 0], spans[index, 1]
+    spans[node.first, 1] = spans[node.first + 1, 0] = spans[index, 0] + low

@@ -8,11 +8,10 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.ensembles.ensemble import Ensemble
-from ateam.errors import ProtocolError
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
 from ateam.machine import count_cores
-from ateam.reduction.binning import BINS, Binned
+from ateam.reduction.binning import Binned
 from ateam.reduction.geometry import standardise
 from ateam.reduction.student import study
 from ateam.threads import one_thread
@@ -35,8 +34,6 @@ class StudentEvaluator(TaughtEvaluator):
         super().__init__(problem)
         candidates = problem.candidates
         codes = problem.extra("codes", np.uint8, *candidates.values.shape)
-        if codes.max() >= BINS:
-            raise ProtocolError("a context has bins out of range")
         self._table = Binned(codes, candidates.labels, candidates.n_classes)
 
     def _learn(self, prototypes: Ints) -> Singles:

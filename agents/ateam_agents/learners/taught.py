@@ -8,7 +8,7 @@ from ateam.dataset import Ints, Singles
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Swaps
 from ateam.reduction.growth import draw_best, odds_of
-from ateam.reduction.student import shortfall, worth
+from ateam.reduction.student import chance_right, shortfall, worth
 from ateam.reduction.teacher import Teaching
 from ateam_agents.search.batches import TOP_SCORE, BatchEvaluator, Trial
 from ateam_agents.search.moves import Generator
@@ -33,9 +33,7 @@ def _for_probabilities(taught: Singles, learned: Singles) -> tuple[np.ndarray, n
 
 
 def _lost_accuracy(taught: Singles, learned: Singles) -> np.ndarray:
-    """By the teacher's odds. The answer is softened, so that a near miss counts for something."""
-    answers = np.square(np.square(learned))
-    return taught.max(axis=0) - (answers * taught).sum(axis=0) / (answers.sum(axis=0) + 1e-9)
+    return taught.max(axis=0) - chance_right(taught, learned)
 
 
 def read_teaching(problem: Problem) -> Teaching:

@@ -11,7 +11,7 @@ from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Brief, Context
 from ateam.stack.axes import Cells
 from ateam.stack.errors import LANES
-from ateam.stack.grower import Task
+from ateam.stack.splitting import Task
 from ateam.stack.tree import NODE, Tree, are_sound
 from ateam.tables.limits import MAX_CATEGORIES
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints
+from ateam.dataset import Ints
 from ateam.sampling import draw_by_odds
 from ateam.stack.grower import Grower
 from ateam.stack.tree import Tree
+from ateam.stack.votes import Votes
 
 Generator = np.random.Generator
 _TABU_TENURE = 3
@@ -17,20 +18,20 @@ _TABU_TENURE = 3
 class Individual(NamedTuple):
     prototypes: Ints  # places among the candidates, in rising order
     tree: Tree  # with only the splits that pay
-    gains: Floats  # (nodes,): as in `Votes`
+    votes: Votes
 
     @property
     def gain(self) -> float:
-        return float(self.gains[0])
+        return float(self.votes.gains[0])
 
 
 def judged(grower: Grower, prototypes: Ints, tree: Tree) -> Individual:
     """Pruning can change the votes a little, so it goes on until judging again changes nothing."""
-    gains = grower.judge(tree).gains
-    while not gains[tree.splits].all():
-        tree = tree.pruned(gains > 0)[0]
-        gains = grower.judge(tree).gains
-    return Individual(prototypes, tree, gains)
+    votes = grower.judge(tree)
+    while not votes.gains[tree.splits].all():
+        tree = tree.pruned(votes.gains > 0)[0]
+        votes = grower.judge(tree)
+    return Individual(prototypes, tree, votes)
 
 
 def random_search(grower: Grower, best: Individual, rng: Generator, moves: int) -> Individual:
@@ -43,7 +44,8 @@ def random_search(grower: Grower, best: Individual, rng: Generator, moves: int) 
 def neighbour_search(grower: Grower, best: Individual, rng: Generator, moves: int) -> Individual:
     """Turn and shift each split a little, to suit the rows near it."""
     for _ in range(moves):
-        best = _better(best, judged(grower, best.prototypes, grower.move_splits(best.tree, rng)))
+        moved = grower.move_splits(best.tree, best.votes.odds, rng)
+        best = _better(best, judged(grower, best.prototypes, moved))
     return best
 
 
@@ -52,11 +54,11 @@ def error_search(grower: Grower, best: Individual, rng: Generator, moves: int) -
     errors = grower.task.errors[: grower.task.candidates].sum(axis=(1, 2, 3), dtype=np.float64)
     for _ in range(moves):
         splits = best.tree.splits
-        weakest = splits[np.argsort(best.gains[splits], kind="stable")[: len(splits) // 5]]
+        weakest = splits[np.argsort(best.votes.gains[splits], kind="stable")[: len(splits) // 5]]
         prototypes = np.sort(draw_by_odds(errors + 1e-12, len(best.prototypes), rng)).astype(
             np.int32
         )
-        tree = best.tree.pruned(~np.isin(np.arange(len(best.gains)), weakest))[0]
+        tree = best.tree.pruned(~np.isin(np.arange(len(best.tree.nodes)), weakest))[0]
         tree = grower.grow(tree, np.flatnonzero(tree.nodes["first"] == 0), prototypes, rng, True)
         best = _better(best, judged(grower, prototypes, tree))
     return best
@@ -80,7 +82,7 @@ def _better(old: Individual, new: Individual) -> Individual:
 
 def _some_branch(individual: Individual, rng: Generator, barred: np.ndarray | bool = False) -> int:
     """A random split below the root, or the root if there is none."""
-    odds = 1.0 * (individual.gains > 0) * np.logical_not(barred)
+    odds = 1.0 * (individual.votes.gains > 0) * np.logical_not(barred)
     odds[0] = 0
     return int(draw_by_odds(odds, 1, rng)[0]) if odds.any() else 0
 
@@ -94,13 +96,12 @@ def _depths(tree: Tree) -> np.ndarray:
 
 def _regrown(grower: Grower, old: Individual, branch: int, rng: Generator) -> Individual:
     """Swap a branch's prototypes for other candidates that reach it, and grow it on those."""
-    reaching = grower.rows_by_node(old.tree, np.arange(grower.task.candidates, dtype=np.int32))[
-        branch
-    ]
-    staying = np.setdiff1d(old.prototypes, reaching)
-    coming = rng.permutation(reaching)[: len(old.prototypes) - len(staying)]
-    prototypes = np.union1d(staying, coming)
-    tree, homes = old.tree.pruned(np.arange(len(old.gains)) != branch)
+    tree, homes = old.tree.pruned(np.arange(len(old.tree.nodes)) != branch)
+    candidates = np.arange(grower.task.candidates, dtype=np.int32)
+    inside, chosen = grower.leaves_of(tree, candidates) == homes[branch], candidates < 0
+    chosen[old.prototypes] = True
+    chosen[inside] = rng.permutation(chosen[inside])
+    prototypes = candidates[chosen]
     return judged(grower, prototypes, grower.grow(tree, homes[[branch]], prototypes, rng, True))
 
 

@@ -26,8 +26,7 @@ class TreeWorker:
         self.cells = self._problem.task.cells.axes.size
 
     def run(self, job: Job, rng: np.random.Generator) -> Result:
-        grower = self._grower
-        grower.evaluations = 0
+        grower, earlier = self._grower, self._grower.evaluations
         if job.kind == RESCORE:
             found = [self._first(rng) for _ in range(job.evaluations)]
         else:
@@ -36,7 +35,10 @@ class TreeWorker:
             found = [SEARCHES[job.kind](grower, parent, rng, moves)]
         individuals = np.array([self._write(individual) for individual in found])
         fitness = np.array([self._fitness(individual) for individual in found], np.int64)
-        gains, spent = np.empty((0, 2), np.int32), min(grower.evaluations, job.evaluations)
+        gains, spent = (
+            np.empty((0, 2), np.int32),
+            min(grower.evaluations - earlier, job.evaluations),
+        )
         return Result(job.team, job.epoch, job.number, individuals, fitness, gains, spent)
 
     def fitness(self, individual: Ints) -> int:

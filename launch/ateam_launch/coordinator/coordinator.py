@@ -94,11 +94,14 @@ class Coordinator:
             self._fingerprints.append(fingerprint(self.manifests[epoch]))
         return contexts
 
-    def close_epochs(self, epochs: list[list[Standing]], *, replayed: bool = False) -> None:
+    def close_epochs(
+        self, epochs: list[list[Standing]], *, replayed: bool = False, trusted: bool = False
+    ) -> None:
+        """Fitnesses are checked unless they were before, or this process found them: `trusted`."""
         for standings in epochs:
             epoch = len(self.epochs.history)
             self.manifests.pop(epoch, None)
-            self.epochs.close_next(standings, checked=replayed)
+            self.epochs.close_next(standings, checked=replayed or trusted)
             if (score := self.epochs.plan.score(self.epochs.history)) and score != self.score:
                 self.score = self.activity.score = score = Score(score.name, float(score.value))
                 if not replayed:

@@ -36,16 +36,24 @@ class Epochs:
     @cached_property
     def worker(self) -> "Worker":
         """Loaded late, so that the other processes can start meanwhile."""
+        return self.new_worker()
+
+    def new_worker(self) -> "Worker":
         return self._worker or import_module("ateam_agents.worker").Worker(self._allow)
 
     @property
     def finished(self) -> bool:
         return len(self.history) >= self._limit
 
+    @property
+    def can_open(self) -> bool:
+        """Whether another epoch may follow, and the history that it depends on is whole."""
+        return self.opened < self._limit and len(self.history) >= self.opened - 1
+
     def open_next(self) -> list[Context] | None:
         """The next epoch's contexts, or None if there is none or it cannot be planned yet."""
         epoch = self.opened
-        if epoch >= self._limit or len(self.history) < epoch - 1:
+        if not self.can_open:
             return None
         contexts = self.plan.contexts(epoch, self.history[: max(0, epoch - 1)])
         if contexts is None:

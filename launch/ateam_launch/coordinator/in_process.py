@@ -2,10 +2,13 @@
 
 import os
 import platform
+import threading
 import time
 from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+from ateam.machine import count_cores
 from ateam.protocol.jobs import Job
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_memory.population.memory import key_of
@@ -14,28 +17,110 @@ REPORT_SECONDS = 0.25
 
 
 def work_here(coordinator: Coordinator) -> None:
-    """Do the jobs in turn. An epoch opens when the last is over, so one set of contexts lives."""
-    memory, activity, epochs = coordinator.memory, coordinator.activity, coordinator.epochs
+    """Do the jobs. If the plan is `threaded`, a thread on each further core does some of them."""
     coordinator.begin()
-    agent = activity.enrol("coordinator", "local", platform.node(), os.getpid()).name
-    jobs: deque[Job] = deque()
-    next_report = 0.0
+    teams, threaded = coordinator.memory.rules.teams, coordinator.epochs.plan.threaded
+    crew = _Crew(coordinator, min(count_cores(), teams + 1) - 1 if threaded else 0)
+    with ThreadPoolExecutor(max(1, crew.helpers)) as pool:
+        helping = [pool.submit(crew.help) for _ in range(crew.helpers)]
+        try:
+            crew.lead()
+        finally:
+            crew.dismiss()
+    for helper in helping:
+        helper.result()
+    crew.close_epochs()
+    crew.report()
 
-    def report() -> None:
-        coordinator.recorder.report(activity.progress(memory, None), activity.take_entries())
 
-    while not epochs.finished and not coordinator.must_stop():
-        if (now := time.monotonic()) >= next_report:
-            next_report = now + REPORT_SECONDS
-            report()
-            coordinator.checkpoint()
-        jobs += memory.take_jobs()
-        if not jobs:
-            coordinator.close_epochs(memory.take_epochs())
-            if coordinator.open_next():
-                memory.open_epoch([context.brief for context in epochs.contexts[memory.opened]])
-        elif memory.awaited(key_of(job := jobs.popleft())):
-            fetch = partial(epochs.contexts[job.epoch].__getitem__, job.team)
-            activity.credit(memory.accept(epochs.worker.run(job, fetch), agent), memory)
-    coordinator.close_epochs(memory.take_epochs())
-    report()
+class _Crew:
+    """The threads of one search. Each holds the lock, except while it does a job or plans."""
+
+    def __init__(self, coordinator: Coordinator, helpers: int) -> None:
+        self._coordinator, self._memory, self.helpers = coordinator, coordinator.memory, helpers
+        self._lock = threading.Lock()
+        self._changed, self._dismissed = threading.Condition(self._lock), False
+        self._jobs: deque[Job] = deque()
+        # A worker holds the state of a job, so with helpers each team has one to itself.
+        epochs, teams = coordinator.epochs, range(self._memory.rules.teams)
+        self._workers = [epochs.new_worker() if helpers else epochs.worker for _ in teams]
+        self._busy: set[int] = set()
+        account = coordinator.activity.enrol("coordinator", "local", platform.node(), os.getpid())
+        self._agent = account.name
+
+    def lead(self) -> None:
+        """Only this thread speaks to the plan. Alone, it keeps just one set of contexts alive."""
+        coordinator, epochs, next_report = self._coordinator, self._coordinator.epochs, 0.0
+        with self._lock:
+            while not (epochs.finished or self._dismissed or coordinator.must_stop()):
+                if (now := time.monotonic()) >= next_report:
+                    next_report = now + REPORT_SECONDS
+                    self.report()
+                    coordinator.checkpoint()
+                if self.helpers and self._plan_ahead():
+                    continue
+                if not (self._do_job() or self._plan_ahead() or epochs.finished):
+                    self._changed.wait(REPORT_SECONDS)
+
+    def help(self) -> None:
+        try:
+            with self._lock:
+                while not self._dismissed:
+                    if not self._do_job():
+                        self._changed.wait()
+        finally:
+            self.dismiss()
+
+    def dismiss(self) -> None:
+        with self._lock:
+            self._dismissed = True
+            self._changed.notify_all()
+
+    def close_epochs(self) -> None:
+        self._coordinator.close_epochs(self._memory.take_epochs(), trusted=self.helpers > 0)
+
+    def report(self) -> None:
+        activity = self._coordinator.activity
+        self._coordinator.recorder.report(
+            activity.progress(self._memory, None), activity.take_entries()
+        )
+
+    def _plan_ahead(self) -> bool:
+        """Open the next epoch, if it can be planned by now."""
+        self.close_epochs()
+        if not self._coordinator.epochs.can_open:
+            return False
+        self._lock.release()
+        try:
+            contexts = self._coordinator.open_next()
+        finally:
+            self._lock.acquire()
+        if contexts:
+            self._memory.open_epoch([context.brief for context in contexts])
+            self._changed.notify_all()
+        return True
+
+    def _do_job(self) -> bool:
+        """Do the first job whose team's worker is free, if there is one."""
+        memory, coordinator, busy = self._memory, self._coordinator, self._busy
+        self._jobs += memory.take_jobs()
+        for job in self._jobs:
+            if job.team not in busy:
+                break
+        else:
+            return False
+        self._jobs.remove(job)
+        if not memory.awaited(key_of(job)):
+            return True
+        fetch = partial(coordinator.epochs.contexts[job.epoch].__getitem__, job.team)
+        busy.add(job.team)
+        self._lock.release()
+        try:
+            result = self._workers[job.team].run(job, fetch)
+        finally:
+            self._lock.acquire()
+        busy.remove(job.team)
+        coordinator.activity.credit(memory.accept(result, self._agent), memory)
+        if self.helpers:
+            self._changed.notify_all()
+        return True

@@ -95,7 +95,12 @@ def _deployment(estimator: Any, plan: Method, allow: tuple[str, ...]) -> Deploym
     agents = estimator.n_agents
     if agents is None:
         in_worker = multiprocessing.parent_process() is not None  # Its siblings use the cores.
-        local = estimator.dask is None and not in_worker and plan.work > WORTH_AGENTS
+        local = (
+            estimator.dask is None
+            and not in_worker
+            and plan.work > WORTH_AGENTS
+            and not plan.threaded
+        )
         agents = cores if local and (cores := count_cores()) > 1 else 0
     return Deployment(
         agents=whole("n_agents", agents, 0),

@@ -1,7 +1,7 @@
 """The default ensemble: in each epoch, each team searches for one tree of a sparse stack."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from ateam.protocol.progress import Score
 from ateam.reduction.growth import choose_rows
 from ateam.sampling import make_folds, sample_by_importance, stratified_sample
 from ateam.stack.assembling import assemble
-from ateam.stack.lesson import MOST_ROWS, Lesson
-from ateam.threads import one_thread
+from ateam.stack.lesson import MOST_ROWS, Lesson, draw_rows
+from ateam.threads import one_thread, side_by_side
 from ateam.training import Training
 from ateam_agents.tree_search.problem import TreeProblem
 from ateam_agents.tree_search.worker import evaluations_per_move
@@ -34,7 +34,7 @@ class SparsePlan(Method):
     The stack takes in each epoch's trees as their history arrives, so a plan finishes only once.
     """
 
-    kernels = (TREES,)
+    kernels, threaded = (TREES,), True
     fitness_name = None  # A gain in the stack's loss shrinks as the model improves.
 
     def __init__(self, training: Training, settings: Settings) -> None:
@@ -85,14 +85,12 @@ class SparsePlan(Method):
             ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
             rng = self.rng("importances")
             importances = shuffled_importances(ensemble, lesson.data, lesson.real_weights, rng)
-            ensemble, importance = (
-                replace(ensemble, importances=importances),
-                self.importance.copy(),
-            )
-            importance[lesson.rows[stacker.pool]] = 0
-            if not (self.settings.prune and choices and importance.any()):
-                return Fit(choices, ensemble, hurried, lesson.rows[stacker.pool])
-            rows, weights = sample_by_importance(importance, _PRUNING_ROWS, self.rng("prune"))
+            ensemble, pool = replace(ensemble, importances=importances), lesson.rows[stacker.pool]
+            if not (self.settings.prune and choices and np.delete(self.importance, pool).any()):
+                return Fit(choices, ensemble, hurried, pool)
+            unkept = self.importance.copy()
+            unkept[pool] = 0
+            rows, weights = sample_by_importance(unkept, _PRUNING_ROWS, self.rng("prune"))
             ensemble, trees = prune_trees(ensemble, self.data.take(rows), weights)
         return Fit([choices[tree] for tree in trees], ensemble, hurried)
 
@@ -111,16 +109,19 @@ class SparsePlan(Method):
         size = self._stacker.sizing.bound or "auto"
         return replace(super().resolved_settings(fit), size=size)
 
-    @cached_property
+    @property
     def _lesson(self) -> Lesson:
-        groups, rng = self.training.groups, self.rng("lesson")
-        return Lesson(self.data, self.importance, groups, self._bound is None, rng)
+        return self._stacker.lesson
 
     @cached_property
     def _stacker(self) -> Stacker:
-        lesson = self._lesson
-        keep = min(self.keep, len(lesson.rows))
-        pool = choose_rows(lesson.data, keep, lesson.real_weights, self.rng("pool"))
+        rows, weights = draw_rows(self.data, self.importance, self.rng("rows"))
+        data, groups = self.data.take(rows), self.training.groups
+        groups = None if groups is None else groups[rows]
+        lesson, pool = side_by_side(
+            partial(Lesson, data, rows, weights, groups, self._bound is None, self.rng("lesson")),
+            partial(choose_rows, data, min(self.keep, len(rows)), weights, self.rng("pool")),
+        )
         return Stacker(lesson, pool, self.scale, self._bound, self.epochs - 1)
 
     @cached_property

@@ -21,12 +21,12 @@ _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has pai
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
-_BLENDED_FLOOR, _FLOOR = 0.02, 0.25  # of the price in nats. Blends hold less noise.
+_BLENDED_FLOOR, _FLOOR = 0.015, 0.25  # of the price in nats. Blends hold less noise.
 _DOUBT = 2.7  # The noise that a direction can fit grows with the weight of single rows.
 # With fewer validation rows outside the largest class, a poor model would pass for the best. The
 # loss on the rows that are fitted then judges the sizes.
 _FEWEST_JUDGES = 100
-_TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.01  # as shares of the loss with no trees, up to 0.7
+_TOLERANCE, _TRAINING_TOLERANCE = 0.001, 0.003  # as shares of the loss with no trees, up to 0.7
 # The share of their best values that votes get: at the lowest price, and at a high one. A table
 # without blends whose model stays at a high price is noisy, so there they get less, not more.
 _RATE, _TIGHT_RATE, _NOISY_RATE = 0.6, 0.9, 0.2
@@ -70,7 +70,7 @@ class Stacker:
         self.stack = Stack(
             lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
         )
-        floor = lesson.typical_weight * (_BLENDED_FLOOR if lesson.blended else _FLOOR)
+        floor = lesson.typical_weight * (_BLENDED_FLOOR if lesson.smooth else _FLOOR)
         first = max(25 * floor / lesson.typical_weight, len(lesson.rows) / 10_000)
         sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
         held = lesson.labels[lesson.validation]
@@ -78,7 +78,7 @@ class Stacker:
         tolerance = min(entr(sizes).sum(), 0.7) * (
             _TOLERANCE if self._validated else _TRAINING_TOLERANCE
         )
-        self._tight_rate = _TIGHT_RATE if bound or lesson.blended else _NOISY_RATE
+        self._tight_rate = _TIGHT_RATE if bound or lesson.smooth else _NOISY_RATE
         self.sizing = Sizing(bound, epochs, first, floor, tolerance)
         self._epochs, self._categories = epochs, int(lesson.axes.arity.max()) + 1
         self._size, self._features = self._count()

@@ -128,7 +128,8 @@ class PanelPlan(BatchPlan):
 
     @cached_property
     def _features(self) -> Singles:
-        return distance_features(self.data.take(self.lesson.rows), self.rng("features"))
+        data, rows = self.data, self.lesson.rows
+        return distance_features(data.values[rows], data.arity, len(rows), self.rng("features"))
 
     @cached_property
     def _believed(self) -> Flags:
