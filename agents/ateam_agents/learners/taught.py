@@ -24,7 +24,7 @@ _WORST_LOSS = 4.0
 def _for_accuracy(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
     """Only rows whose labels the teacher believes are worth bringing in."""
     believed = taught.argmax(axis=0) == 0
-    return _lost_accuracy(taught, learned), np.sqrt((taught[0] - learned[0]).clip(0) * believed)
+    return _lost_accuracy(taught, learned), (taught[0] - learned[0]).clip(0) * believed
 
 
 def _for_probabilities(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
@@ -64,10 +64,14 @@ class TaughtEvaluator(BatchEvaluator):
         losses, worths = self._objective(taught, learned)
         scores = TOP_SCORE - np.rint(losses.clip(0, 1) * TOP_SCORE).astype(np.int64)
         misses = np.flatnonzero(learned.argmax(axis=0) != taught.argmax(axis=0))
-        return Trial(int((self.problem.weights * scores).sum()), misses, worths)
+        return Trial(int((self.problem.weights * scores).sum()), misses, worths, learned[0])
 
     def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
-        worths, candidates = self.trial.worths, offered[:, 1]
-        assert worths is not None
+        """Rows with much to teach come in. Those that the learner is surest of make room."""
+        (*_, worths, own_shares), candidates = self.trial, offered[:, 1]
+        assert worths is not None and own_shares is not None
         odds = odds_of(worths[candidates], np.maximum(self.problem.weights[candidates], 1e-9))
-        return self.with_swaps(offered[draw_best(odds, 4 * self._batch, rng)], self._batch)
+        swaps = offered[draw_best(odds, 4 * self._batch, rng)]
+        doubts = 1.001 - own_shares[self.individual].astype(np.float64)
+        swaps[:, 0] = np.resize(draw_best(1 / (doubts * doubts), len(swaps), rng), len(swaps))
+        return self.with_swaps(swaps, self._batch)

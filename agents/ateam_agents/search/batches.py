@@ -24,6 +24,7 @@ class Trial(NamedTuple):
     fitness: int
     misses: np.ndarray  # scoring rows
     worths: np.ndarray | None = None  # how much there is to learn from each candidate
+    own_shares: np.ndarray | None = None  # the probability that each gets for its own class
 
 
 class BatchEvaluator(Evaluator):

@@ -170,7 +170,8 @@ class PanelPlan(BatchPlan):
     def _context(self, team: int, epoch: int) -> Context:
         if epoch not in self._views:
             size, rng = max(self.keep, 50), self.rng("forest", epoch)
-            leaves = forest_leaves(self.lesson.table, self.scoring_odds, size, rng)
+            odds = self.scoring_odds * (self._believed + 1e-3)
+            leaves = forest_leaves(self.lesson.table, odds, size, rng)
             self._views = {epoch: Geometry(self._features, leaves)}
         (share, region), view = self._shares[team], self._views[epoch]
         rng = self.rng("score", team, epoch)
