@@ -27,9 +27,12 @@ _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
 _TEACHER_SAY = 0.8  # in the targets of a table without blends; the rest is the labels'
 _LATER_SAY = 0.6  # of the second teacher, which has seen more rows than the first
-_SMALL_AND_LARGE = 1000, 3000  # rows. Between these, the next two go from one value to the other.
-_BLEND_WEIGHTS = 0.9, 2 / 3  # as a share of all rows' together
+_SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
 _STRETCHES = 0.6, 0.4
+_BLEND_WEIGHT = 2 / 3  # as a share of all rows' together
+# In a small table that share goes by the teacher's loss, as a part of the loss with no model: clean
+# labels deserve their say, and noisy ones would be learned by heart.
+_CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS = (0.15, 0.5), (0.6, 0.92)
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
 _FEWEST_VALIDATED, _FEWEST_BLENDED = 50, 20  # distinct rows, in a table that gets either kind
@@ -146,6 +149,7 @@ class Lesson:
         self.targets = np.zeros((-(-data.n_classes // LANES), len(labels), LANES), np.float32)
         self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
         self._opinions: Singles | None = None
+        self._noise = 1.0
         if (
             data.n_classes > MOST_CLASSES
         ):  # A teacher would be too large. Each blend is of one class.
@@ -158,7 +162,8 @@ class Lesson:
     def _weigh_rows(self) -> Floats:
         labels, count = self.data.labels, len(self._blends.labels)
         weights, self.typical_weight = evidence(labels, self.real_weights)
-        share = np.interp(len(weights), _SMALL_AND_LARGE, _BLEND_WEIGHTS) * self.blended
+        small = np.interp(self._noise, _CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS)
+        share = np.interp(len(weights), _SMALL_AND_LARGE, [small, _BLEND_WEIGHT]) * self.blended
         blends = np.full(count, share * weights.sum() / max(1, count))
         return np.concatenate([(1 - share) * weights, blends])
 
@@ -172,7 +177,9 @@ class Lesson:
         logs, on_held = np.split(
             opinions(*fitted, asked, self._small, rng), [len(blends.labels)], axis=1
         )
-        self._mix = fit_mix(on_held, self.data.labels[held], self.real_weights[held])
+        judges = on_held, self.data.labels[held], self.real_weights[held]
+        self._mix = fit_mix(*judges)
+        self._noise = self._mix.loss_share(*judges)
         self._set_opinions(logs)
 
     def _set_opinions(self, found: Singles | None) -> None:

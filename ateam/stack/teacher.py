@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import entr, softmax
 
 from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.forests.designs import DESIGNS
@@ -21,7 +21,7 @@ _ROWS_PER_LEAF_ROW, _LEAF_ROWS = 500, (2, 20)
 MOST_SMOOTHED_ROWS = 1200  # With more, the trees are as good alone, and much quicker.
 _UNSURE = 0.04  # shared among the classes, since a forest's shares of 0 are too bold
 # Of the logarithms of the forest, the booster and any smoother, by the count of opinions.
-_USUAL_MIXES = {2: np.array([0.9, 0.4]), 3: np.array([0.65, 0.25, 0.35])}
+_USUAL_MIXES = {2: np.array([0.9, 0.4]), 3: np.array([0.55, 0.3, 0.35])}
 _HOLD = 8.0  # how firmly a mix is held near the usual one, against the summed loss
 _SHIFT_HOLD = 40.0  # likewise, a class's shift near 0
 # A booster that gains more than this share of its loss from its second half has more to learn.
@@ -89,6 +89,12 @@ class Mix(NamedTuple):
     def shares(self, logs: Singles) -> Singles:
         scores = np.tensordot(self.weights.astype(np.float32), logs, 1)
         return softmax(scores + self.shifts.astype(np.float32), axis=1)
+
+    def loss_share(self, logs: Singles, labels: Ints, weights: Floats) -> float:
+        """The loss on some rows, over that of their classes' shares alone. With no rows it is 1."""
+        right = self.shares(logs)[np.arange(len(labels)), labels]
+        blind = weights.sum() * entr(np.bincount(labels, weights) / max(weights.sum(), 1e-9)).sum()
+        return float(-weights @ np.log(right + 1e-4) / blind) if blind > 0 else 1.0
 
 
 def fit_mix(logs: Singles, labels: Ints, weights: Floats) -> Mix:
