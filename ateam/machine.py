@@ -1,5 +1,6 @@
 """The cores and memory that this process may use. A container grants less than its host has."""
 
+import multiprocessing
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -22,6 +23,11 @@ def count_cores() -> int:
     from joblib import cpu_count  # It loads numpy, which `ateam --help` does without.
 
     return cpu_count()
+
+
+def own_cores() -> int:
+    """The cores that this process may fill. In a pool's worker, its siblings fill the others."""
+    return count_cores() if multiprocessing.parent_process() is None else 1
 
 
 def free_memory() -> int:

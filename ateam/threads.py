@@ -10,7 +10,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from ateam.machine import count_cores
+from ateam.machine import own_cores
 
 
 @contextmanager
@@ -34,7 +34,9 @@ def _loaded_pools(module_count: int, api: str | None) -> ThreadpoolController:
 
 def side_by_side(*actions: Callable[[], Any]) -> list[Any]:
     """The results of some actions that do not depend on each other, worked out on several cores."""
-    with ThreadPoolExecutor(count_cores()) as pool:
+    if len(actions) == 1:
+        return [actions[0]()]
+    with ThreadPoolExecutor(own_cores()) as pool:
         return [future.result() for future in list(map(pool.submit, actions))]
 
 

@@ -73,7 +73,7 @@ def reductions(
     checkout: Path, cases: list[Any], learner: str, effort: float = 1
 ) -> tuple[list[float], list[float]]:
     """The seconds and the accuracy of each case."""
-    settings = {"keep": KEEP, "learner": learner, "effort": effort, "n_agents": 0}
+    settings = {"keep": KEEP, "learner": learner, "effort": effort}
     jobs = [(settings | {"random_state": seed}, s.X, s.y, None) for _, seed, s in cases]
     found = fit_in(checkout, "ATeamSelector", jobs)
     scores = [accuracy(c[2], learner, f.answer) for c, f in zip(cases, found, strict=True)]

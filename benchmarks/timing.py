@@ -1,6 +1,6 @@
 """One way to time a fit for both sides of a ratio, here or in another environment.
 
-Each side warms up on the first rows, and then its fastest fit counts, in CPU seconds of one thread.
+Each side warms up on the first rows, and then its fastest fit counts, by the clock.
 `fit_apart` runs this file as a script, so it imports nothing of the project.
 """
 
@@ -36,9 +36,9 @@ def timed_fit(
     (warm_up or fit)(X[:WARM_UP_ROWS], y[:WARM_UP_ROWS])
     times = []
     for _ in range(repeats):
-        began = time.process_time()
+        began = time.perf_counter()
         fit(X, y)
-        times.append(time.process_time() - began)
+        times.append(time.perf_counter() - began)
     return min(times)
 
 

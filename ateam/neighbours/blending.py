@@ -9,6 +9,7 @@ import numpy as np
 from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
+from ateam.machine import own_cores
 from ateam.neighbours.hvdm import Hvdm, embed
 from ateam.neighbours.index import nearest
 
@@ -20,7 +21,9 @@ class Blender:
     def __init__(self, data: Dataset, importance: Floats, hvdm: Hvdm, seed: int) -> None:
         self._data, self._odds = data, importance / importance.sum()
         self._partners = find_partners(data, hvdm, _NEIGHBOURS)
-        self._forest = grow_forest(data, DESIGNS["fast-rotation-forest"], _TREES, seed, 1).ensemble
+        self._forest = grow_forest(
+            data, DESIGNS["fast-rotation-forest"], _TREES, seed, own_cores()
+        ).ensemble
 
     def draw(self, count: int, rng: np.random.Generator) -> Dataset:
         """Blends of random rows, with the forest's labels."""

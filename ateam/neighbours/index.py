@@ -4,6 +4,8 @@ The reference rows are sorted into the leaves of a k-d tree: BLOCK rows to a lea
 to a branch. `searching` walks it.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ateam.compiled.jit import kernel, step
@@ -11,7 +13,9 @@ from ateam.compiled.simd import BLOCK, aligned
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding, Hvdm, embed, fit_hvdm
 from ateam.neighbours.searching import PART, Boxes, Index, Neighbours, search_each, sketch
+from ateam.threads import side_by_side
 
+_QUERIES_AT_ONCE = 1000
 _SAMPLED = 32  # rows that tell along which feature a box is widest
 
 
@@ -23,7 +27,7 @@ def nearest(
     found = Neighbours.sized(n_queries, k)
     # In the order of the leaves, a search finds in the cache what the last one read.
     order = index.rows[:n_queries] if skip_self else np.arange(n_queries, dtype=np.int32)
-    search_each(queries, order, index, skip_self, found)
+    _search_on_cores(queries, order, index, skip_self, found)
     return found
 
 
@@ -39,8 +43,32 @@ def enemy_distances(embedding: Embedding, labels: Ints, among: Flags, asked: Fla
         leaf_labels = labels[index.rows[::BLOCK]]
         for rows in classes:
             enemies = index._replace(live=index.live * (leaf_labels != labels[rows[0]]))
-            search_each(embedding, rows[asked[rows]].astype(np.int32), enemies, False, found)
+            _search_on_cores(embedding, rows[asked[rows]].astype(np.int32), enemies, False, found)
     return found.distances[:, 0]
+
+
+def _search_on_cores(
+    queries: Embedding, order: Ints, index: Index, skip_self: bool, found: Neighbours
+) -> None:
+    """`search_each`, with a long list of queries shared among the cores."""
+    parts = np.array_split(order, len(order) // _QUERIES_AT_ONCE + 1)
+    side_by_side(
+        *(
+            partial(search_each, queries, part, _with_own_scratch(index), skip_self, found)
+            for part in parts
+        )
+    )
+
+
+def _with_own_scratch(index: Index) -> Index:
+    boxes = {name: getattr(index, name) for name in ("leaves", "branches")}
+    return index._replace(
+        **{name: box._replace(bounds=box.bounds.copy()) for name, box in boxes.items()},
+        **{
+            name: getattr(index, name).copy()
+            for name in ("point", "point_sketch", "buffer", "keys")
+        },
+    )
 
 
 def build_index(embedding: Embedding, k: int, rows: Rows | None = None) -> Index:

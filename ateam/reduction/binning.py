@@ -29,7 +29,7 @@ class Binned(NamedTuple):
 
 
 def bin_table(data: Dataset, rng: np.random.Generator) -> Binned:
-    """Cut each column into bins of about equal counts."""
+    """Cut each column into bins, by the ranks of its values."""
     rows, columns = data.values.shape
     bins = BINS if rows > _SAMPLED_ROWS else _FEW_BINS
     sample = data.values[rng.permutation(rows)[:_SAMPLED_ROWS]]
@@ -47,12 +47,15 @@ def bin_table(data: Dataset, rng: np.random.Generator) -> Binned:
 
 
 def _edges(cells: Floats, bins: int) -> Floats:
-    """The least value of each bin. A value that fills most rows leaves bins for the others."""
+    """The least value of each bin. A value that fills most rows leaves bins for the others.
+
+    The bins narrow towards both ends, where a rare class often lies.
+    """
     values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
     if len(values) < bins:
         return values
-    mass = np.cumsum(np.sqrt(counts))
-    return values[np.unique(np.searchsorted(mass, mass[-1] * np.arange(bins - 1) / (bins - 1)))]
+    mass, steps = np.cumsum(np.sqrt(counts)), np.arange(bins - 1) / (bins - 1)
+    return values[np.unique(np.searchsorted(mass, mass[-1] * steps * steps * (3 - 2 * steps)))]
 
 
 def _category_places(categories: Rows, labels: Ints, rng: np.random.Generator) -> Floats:

@@ -8,8 +8,8 @@ from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
 from ateam.sampling import draw_by_odds, sample_by_importance
 
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
-# A class that would get next to no rows gets so many, while all such take a sixth of the budget.
-_RARE_CLASS_ROWS = 34
+# A class that would get next to no rows gets so many, while all such take a quarter of the budget.
+_RARE_CLASS_ROWS = 52
 
 
 def draw_pool(
@@ -60,9 +60,9 @@ def first_rows(
     keys[included] = -1
     order, sizes = np.argsort(keys, kind="stable"), np.bincount(labels)
     expected = keep * np.bincount(labels, weights) / weights.sum()
-    extra = np.minimum(_RARE_CLASS_ROWS - 6 * expected, sizes - 1).clip(0)
+    extra = np.minimum(_RARE_CLASS_ROWS - 12 * expected, sizes - 1).clip(0)
     spare = keep - len(included) - np.count_nonzero(sizes)
-    extra *= min(1, max(0, int(spare)) / 6 / (extra.sum() + 1e-9))
+    extra *= min(1, max(0, int(spare)) / 4 / (extra.sum() + 1e-9))
     floors = (sizes.clip(max=1) + extra).astype(np.int32)
     leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | (keys[order] < 0)
     return order[np.argsort(~leads, kind="stable")], floors

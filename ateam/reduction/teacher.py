@@ -1,5 +1,6 @@
 """What all the rows say about each row: class shares from models that never saw it."""
 
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ateam.reduction.binning import Binned
 from ateam.reduction.boosting import MOST_CLASSES, Booster, suitable_leaves
 from ateam.reduction.forest import QuickForest
 from ateam.reduction.portable import logarithm, softmax
+from ateam.threads import side_by_side
 
 RIVALS = 4  # classes noted for each row, so that memory does not grow with the count of classes
 _FOLDS = 3
@@ -97,7 +99,8 @@ def _boosted_scores(
     scores = np.empty((table.n_classes, rows), np.float32)
     leaves = suitable_leaves(rows, table.n_classes)
     folds = rng.permutation(groups.max() + 1)[groups] % _FOLDS
-    for fold in np.unique(folds):
+
+    def score(fold: int, rng: np.random.Generator) -> None:
         fitted, left_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
         order, count = np.concatenate([fitted, left_out]), len(left_out)
         booster, least = (
@@ -112,6 +115,9 @@ def _boosted_scores(
             if loss > 0.995 * least:
                 break
             least = loss
+
+    present = np.unique(folds)
+    side_by_side(*(partial(score, *pair) for pair in zip(present, rng.spawn(_FOLDS), strict=False)))
     return scores
 
 

@@ -7,7 +7,7 @@ from ateam.dataset import Floats, Ints
 from ateam.reduction.pool import rarity
 
 _MOST_BOOST, _MOST_TYPICAL = 12, 5
-_ENOUGH_ROWS = 300  # in a class that needs no boost
+_ENOUGH_ROWS = 600  # in a class that needs no boost
 
 
 def evidence(labels: Ints, weights: Floats) -> tuple[Floats, float]:

@@ -25,6 +25,7 @@ _SAMPLED_ROWS = 4000  # from which the columns are measured
 _BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
+_HEAVY = 2.0
 _TEACHER_SAY = 0.8  # in the targets of a table without blends; the rest is the labels'
 _LATER_SAY = 0.6  # of the second teacher, which has seen more rows than the first
 _SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
@@ -75,6 +76,8 @@ class Lesson:
         if distinct < _FEWEST_VALIDATED:
             self.validation = self.validation[:0]
         self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
+        self._evidence, self.typical_weight = evidence(data.labels, weights)
+        self.heavy = self.typical_weight > _HEAVY  # Errors come from few rows, as of a rare class.
         self._blends = self._draw_blends(
             (_most_rows(data) - len(rows)) * (distinct >= _FEWEST_BLENDED)
         )
@@ -156,12 +159,11 @@ class Lesson:
             return
         if self.blended:
             self._teach_blends()
-        elif len(self._fitted) > _BLENDED_ROWS and len(self.validation):
+        elif len(self._fitted) > _BLENDED_ROWS and len(self.validation) and not self.heavy:
             self._set_opinions(denoised(data, self.real_weights, self.validation, self._rng))
 
     def _weigh_rows(self) -> Floats:
-        labels, count = self.data.labels, len(self._blends.labels)
-        weights, self.typical_weight = evidence(labels, self.real_weights)
+        weights, count = self._evidence, len(self._blends.labels)
         small = np.interp(self._noise, _CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS)
         share = np.interp(len(weights), _SMALL_AND_LARGE, [small, _BLEND_WEIGHT]) * self.blended
         blends = np.full(count, share * weights.sum() / max(1, count))

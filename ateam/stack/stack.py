@@ -1,6 +1,6 @@
 """The stacked vote while it is being fitted: its trees, and every row's probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,10 @@ class Member:
     odds: Singles
     cast: Flags  # as in `Votes`
     source: Any = None  # the caller's note of where the tree came from
+
+    @property
+    def size(self) -> int:
+        return int(self.cast.sum() + self.tree.nodes["cost"][self.tree.splits].sum())
 
 
 class _Rows(NamedTuple):
@@ -91,6 +95,27 @@ class Stack:
         member.tree, member.leaves, member.odds, member.cast = tree, leaves, odds, cast
         return replaced
 
+    def refit_warily(
+        self, member: Member, price: float, rate: float, rival: Tree | None = None
+    ) -> bool:
+        """Like `refit`, but it takes back a loss of splits or votes that the true loss refutes."""
+        old, rows = replace(member), self.rows
+        powers, totals = rows.powers.copy(), rows.totals.copy()
+        nats = 2 * price / (self.firmness * self.steepness)  # that one number costs
+        bar = self.mean_loss() * rows.weights.sum() + nats * (old.size + 1)
+        for offered, tried in [(rival, price)] * (rival is not None) + [
+            (None, price),
+            (None, price / 4),
+        ]:
+            replaced = self.refit(member, tried, rate, offered)
+            if old.size <= member.size * (not replaced):
+                return replaced
+            if self.mean_loss() * rows.weights.sum() + nats * member.size < bar:
+                return replaced
+            vars(member).update(vars(old))
+            rows.powers[:], rows.totals[:] = powers, totals
+        return False
+
     def dissolve(self, member: Member) -> None:
         """Move the votes of a tree of one leaf to node 0."""
         self.base[member.bands] += self.scores_of(member)[0]
@@ -110,9 +135,10 @@ class Stack:
         return np.hstack(self.rows.powers[:, rows])[:, : self.n_classes]  # type: ignore[call-overload]
 
     def mean_loss(self) -> float:
-        """The log loss on all rows, by their weights, as of the last `normalise`."""
-        losses = -(self.rows.targets * np.log(self.rows.powers + np.float32(1e-4))).sum(axis=(0, 2))
-        return float(np.average(losses, weights=self.rows.weights))
+        """The log loss on all rows, by their weights."""
+        targets, weights, powers, totals = self.rows
+        logs = np.log(powers / totals[:, None].astype(np.float32) + np.float32(_LEAST_SHARE))
+        return -float(np.average(np.einsum("brl,brl->r", targets, logs), weights=weights))
 
     def count_numbers(self) -> tuple[int, Records]:
         """The model's size, and one split for each sum of several terms.

@@ -8,7 +8,7 @@ from scipy.special import entr, softmax
 from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
-from ateam.machine import count_cores
+from ateam.machine import own_cores
 from ateam.reduction.binning import bin_table
 from ateam.reduction.boosting import Booster, suitable_leaves
 from ateam.stack.smoother import smoothed
@@ -39,7 +39,7 @@ def opinions(
     trees = _FOREST_TREES * int(np.clip(3000 // len(weights), 1, 3))
 
     def by_forest() -> list[Floats]:
-        forest = grow_forest(data, design, trees, seed, count_cores(), weights).ensemble
+        forest = grow_forest(data, design, trees, seed, own_cores(), weights).ensemble
         return [np.log(forest.predict_proba(asked.values) + _UNSURE / data.n_classes)]
 
     def by_others() -> list[np.ndarray]:

@@ -4,23 +4,27 @@ import os
 import platform
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
-from ateam.machine import count_cores
+from ateam.machine import own_cores
 from ateam.protocol.jobs import Job
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_memory.population.memory import key_of
 
 REPORT_SECONDS = 0.25
+MOST_THREADS = 4  # that do jobs. More would only wait for Python's lock.
 
 
 def work_here(coordinator: Coordinator) -> None:
     """Do the jobs. If the plan is `threaded`, a thread on each further core does some of them."""
     coordinator.begin()
-    teams, threaded = coordinator.memory.rules.teams, coordinator.epochs.plan.threaded
-    crew = _Crew(coordinator, min(count_cores(), teams + 1) - 1 if threaded else 0)
+    rules, threaded = coordinator.memory.rules, coordinator.epochs.plan.threaded
+    crew = _Crew(
+        coordinator, min(own_cores() - 1, rules.teams * rules.width, MOST_THREADS) * threaded
+    )
     with ThreadPoolExecutor(max(1, crew.helpers)) as pool:
         helping = [pool.submit(crew.help) for _ in range(crew.helpers)]
         try:
@@ -41,10 +45,8 @@ class _Crew:
         self._lock = threading.Lock()
         self._changed, self._dismissed = threading.Condition(self._lock), False
         self._jobs: deque[Job] = deque()
-        # A worker holds the state of a job, so with helpers each team has one to itself.
-        epochs, teams = coordinator.epochs, range(self._memory.rules.teams)
-        self._workers = [epochs.new_worker() if helpers else epochs.worker for _ in teams]
-        self._busy: set[int] = set()
+        # Those that are free, by team. A worker holds the context and the state of one job.
+        self._workers: defaultdict[int, list[Any]] = defaultdict(list)
         account = coordinator.activity.enrol("coordinator", "local", platform.node(), os.getpid())
         self._agent = account.name
 
@@ -101,26 +103,26 @@ class _Crew:
         return True
 
     def _do_job(self) -> bool:
-        """Do the first job whose team's worker is free, if there is one."""
-        memory, coordinator, busy = self._memory, self._coordinator, self._busy
+        """Do the first job, if there is one."""
+        memory, epochs = self._memory, self._coordinator.epochs
         self._jobs += memory.take_jobs()
-        for job in self._jobs:
-            if job.team not in busy:
-                break
-        else:
+        if not self._jobs:
             return False
-        self._jobs.remove(job)
-        if not memory.awaited(key_of(job)):
+        if not memory.awaited(key := key_of(job := self._jobs.popleft())):
             return True
-        fetch = partial(coordinator.epochs.contexts[job.epoch].__getitem__, job.team)
-        busy.add(job.team)
+        fetch, free = (
+            partial(epochs.contexts[job.epoch].__getitem__, job.team),
+            self._workers[job.team],
+        )
+        worker = free.pop() if free else epochs.new_worker() if self.helpers else epochs.worker
         self._lock.release()
         try:
-            result = self._workers[job.team].run(job, fetch)
+            result = worker.run(job, fetch)
         finally:
             self._lock.acquire()
-        busy.remove(job.team)
-        coordinator.activity.credit(memory.accept(result, self._agent), memory)
+        free.append(worker)
+        if not self.helpers or memory.awaited(key):
+            self._coordinator.activity.credit(memory.accept(result, self._agent), memory)
         if self.helpers:
             self._changed.notify_all()
         return True

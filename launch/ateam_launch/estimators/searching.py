@@ -1,6 +1,5 @@
 """From an estimator's parameters to a search."""
 
-import multiprocessing
 import time
 import warnings
 from dataclasses import fields, replace
@@ -10,9 +9,10 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, clone
 
 from ateam.checks import flag, seed_from, whole
-from ateam.machine import count_cores
+from ateam.machine import own_cores
 from ateam.protocol.progress import Monitor
 from ateam_agents.learners.recipes import packages_in
+from ateam_launch.coordinator.in_process import MOST_THREADS
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Fit, Method, ReducePlan, Training, make_plan
 from ateam_launch.plans.base import Outcome
@@ -94,14 +94,10 @@ def _deployment(estimator: Any, plan: Method, allow: tuple[str, ...]) -> Deploym
         return Deployment(seconds=estimator.max_seconds, allow=allow)
     agents = estimator.n_agents
     if agents is None:
-        in_worker = multiprocessing.parent_process() is not None  # Its siblings use the cores.
-        local = (
-            estimator.dask is None
-            and not in_worker
-            and plan.work > WORTH_AGENTS
-            and not plan.threaded
-        )
-        agents = cores if local and (cores := count_cores()) > 1 else 0
+        cores, rules = own_cores(), plan.rules
+        threads_do = plan.threaded and min(cores, rules.teams * rules.width) <= MOST_THREADS
+        worth = estimator.dask is None and plan.work > WORTH_AGENTS and cores > 1
+        agents = cores if worth and not threads_do else 0
     return Deployment(
         agents=whole("n_agents", agents, 0),
         listen=estimator.listen,

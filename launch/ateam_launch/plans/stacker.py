@@ -21,8 +21,9 @@ _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has pai
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
-_BLENDED_FLOOR, _FLOOR = 0.015, 0.25  # of the price in nats. Blends hold less noise.
-_DOUBT = 2.7  # The noise that a direction can fit grows with the weight of single rows.
+_SMOOTH_FLOOR, _FLOOR, _HEAVY_FLOOR = 0.015, 0.25, 0.6  # of the price in nats. Noise raises it.
+_HEAVY_FIRMNESS = 10.0
+_DOUBT = 10.0  # The noise that a direction can fit grows with the weight of single rows.
 # With fewer validation rows outside the largest class, a poor model would pass for the best. The
 # loss on the rows that are fitted then judges the sizes.
 _FEWEST_JUDGES = 100
@@ -66,11 +67,16 @@ class Stacker:
     ) -> None:
         """`pool` holds the places in the lesson of the kept rows."""
         self.lesson, self.pool, self._scale = lesson, pool, scale
-        firmness = float(np.clip(2000 / len(lesson.rows), 1, 5))
+        firmness = (
+            _HEAVY_FIRMNESS if lesson.heavy else float(np.clip(2000 / len(lesson.rows), 1, 5))
+        )
         self.stack = Stack(
             lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
         )
-        floor = lesson.typical_weight * (_BLENDED_FLOOR if lesson.smooth else _FLOOR)
+        # The few rows of a rare class need large votes, whose worth the errors tell only roughly.
+        self._refit_one = self.stack.refit_warily if lesson.heavy else self.stack.refit
+        floor = _SMOOTH_FLOOR if lesson.smooth else _HEAVY_FLOOR if lesson.heavy else _FLOOR
+        floor *= lesson.typical_weight
         first = max(25 * floor / lesson.typical_weight, len(lesson.rows) / 10_000)
         sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
         held = lesson.labels[lesson.validation]
@@ -140,7 +146,7 @@ class Stacker:
         """Let a tree take a vacancy, if it does better there than what the stack has."""
         stack, member = self.stack, vacancy.member
         self._vacant.remove(member)
-        if stack.refit(member, self._price, self._rate, tree):
+        if self._refit_one(member, self._price, self._rate, tree):
             member.source = source
         if member not in stack.members:
             stack.members.append(member)
@@ -213,7 +219,7 @@ class Stacker:
     def _refit(self, members: list[Member]) -> None:
         stack = self.stack
         for turn, member in enumerate(members):
-            stack.refit(member, self._price, self._rate)
+            self._refit_one(member, self._price, self._rate)
             if turn % 8 == 7:
                 stack.normalise()
         for member in [

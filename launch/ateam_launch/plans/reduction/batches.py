@@ -114,6 +114,8 @@ class PanelPlan(BatchPlan):
     rows, and judges likeness by a new forest.
     """
 
+    threaded = True
+
     def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         keep = rows_to_keep(training, settings)
         super().__init__(training, settings, learner, teams=-(-keep // _TEAM_ROWS))
@@ -237,7 +239,7 @@ class TaughtPlan(BatchPlan):
 class GrowthPlan(TaughtPlan):
     """Many rows for any learner: grown for our own boosted trees, and then swapped for them."""
 
-    scoring_rows, batch_share = 20_000, 0.03
+    scoring_rows, batch_share, threaded = 20_000, 0.03, True
 
     def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         super().__init__(training, settings, learner)

@@ -35,6 +35,8 @@ _REAL_WEIGHT = 2  # of a training row, beside a blended one
 class SwapPlan(ReducePlan):
     """Each epoch scores on fresh rows: a sample of a large table, or blends of a small one's."""
 
+    threaded = True
+
     def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         super().__init__(training, settings, learner)
         budget = self.learner.budget
