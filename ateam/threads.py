@@ -1,5 +1,6 @@
 """Limits on the threads of BLAS and OpenMP, which several Python threads may ask for at once."""
 
+import operator
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -33,11 +34,17 @@ def _loaded_pools(module_count: int, api: str | None) -> ThreadpoolController:
 
 
 def side_by_side(*actions: Callable[[], Any]) -> list[Any]:
-    """The results of some actions that do not depend on each other, worked out on several cores."""
-    if len(actions) == 1:
-        return [actions[0]()]
-    with ThreadPoolExecutor(own_cores()) as pool:
-        return [future.result() for future in list(map(pool.submit, actions))]
+    """The results of some actions that do not depend on each other, worked out on several cores.
+
+    A failure or Ctrl-C is raised at once. Actions that have begun by then still run to their end.
+    """
+    if len(actions) == 1 or (cores := own_cores()) == 1:
+        return [action() for action in actions]
+    pool = ThreadPoolExecutor(cores)
+    try:
+        return list(pool.map(operator.call, actions))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class SharedChanges:

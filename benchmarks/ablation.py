@@ -28,7 +28,7 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
         {"iterations": 0, "effort": 6},
         {"ateam.stack.grower.Grower.grow": lambda *given: _GROW(*given[:-1], False)},
     ),
-    "no blends": ({}, {"ateam.stack.lesson._BLENDED_ROWS": 0}),
+    "no teacher": ({}, {"ateam.stack.lesson._FEWEST_BLENDED": np.inf}),
     "no directions": ({}, {"ateam.stack.axes.Axes.mixable": np.False_}),
     "no shared features": ({}, {f"{_STACKER}._SHARED_FEATURES": 0}),
     "no tree searched again": ({}, {f"{_STACKER}._SEARCH_AGAIN": np.inf}),

@@ -13,7 +13,7 @@ from ateam.machine import own_cores
 from ateam.neighbours.hvdm import Hvdm, embed
 from ateam.neighbours.index import nearest
 
-_NEIGHBOURS = 20
+_NEIGHBOURS, _STRETCH = 20, 0.4
 _TREES = 32
 
 
@@ -28,7 +28,7 @@ class Blender:
     def draw(self, count: int, rng: np.random.Generator) -> Dataset:
         """Blends of random rows, with the forest's labels."""
         rows = rng.choice(len(self._odds), count, p=self._odds)
-        values = blend_rows(self._data, self._partners, rows, rng)
+        values = blend_rows(self._data, self._partners, rows, rng, _STRETCH)
         labels = self._forest.predict(values)
         return self._data._replace(values=values, labels=labels.astype(np.int32))
 
@@ -40,11 +40,12 @@ def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
 
 
 def blend_rows(
-    data: Dataset, partners: Ints, rows: Rows, rng: np.random.Generator, stretch: float = 0.0
+    data: Dataset, partners: Ints, rows: Rows, rng: np.random.Generator, stretch: float
 ) -> Floats:
     """Each cell lies between those of a row and of one of its partners, or is one of the two.
 
-    With `stretch`, a number may lie outside the two by up to that share of their distance.
+    A number may lie outside the two by up to `stretch` of their distance. Without that, blends
+    would huddle closer together than real rows do.
     """
     others = partners[rows, rng.integers(partners.shape[1], size=len(rows))]
     own, other = data.values[rows], data.values[others]

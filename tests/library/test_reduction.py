@@ -7,11 +7,12 @@ from sklearn.kernel_ridge import KernelRidge
 from ateam.dataset import Dataset
 from ateam.reduction import panel
 from ateam.reduction.binning import BINS, bin_table
-from ateam.reduction.boosting import Booster, logarithm, softmax
+from ateam.reduction.boosting import Booster
 from ateam.reduction.forest import QuickForest
 from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
 from ateam.reduction.growth import choose_rows, prepare_lesson
 from ateam.reduction.panel import Panel, make_exam
+from ateam.reduction.portable import logarithm, softmax
 
 
 def rings(rows, classes=3, seed=0):
@@ -46,7 +47,7 @@ def test_the_quick_models_are_about_as_good_as_scikit_learns():
     table, truth = bin_table(data, rng), data.labels[asked]
     peer = HistGradientBoostingClassifier(max_iter=30).fit(*data.take(fitted)[:2])
     least = peer.score(data.values[asked], truth) - 0.03
-    boosted = Booster(table, np.ones(len(fitted)), 6, rng).add_trees(30, 0.3)
+    boosted = Booster(table, np.ones(len(fitted)), 31, 5, rng).add_trees(30, 0.3)
     assert np.mean(boosted.argmax(axis=0) == truth) > least
     votes = np.array([QuickForest(table).tree(fitted, asked, rng)[1] for _ in range(30)])
     assert np.mean((votes == truth).mean(axis=0) > 0.5) > least

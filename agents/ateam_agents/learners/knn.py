@@ -99,7 +99,7 @@ class NearestEvaluator(Evaluator):
 
 class NearestLearner(Learner):
     title, evaluator = "1-NN", NearestEvaluator
-    budget = Budget(66, 200, 14_000, 1e-5, 0, 2e-10)
+    budget = Budget(56, 200, 14_000, 1e-5, 0, 2e-10)
     _neighbours = 1
 
     @cached_property

@@ -21,6 +21,7 @@ _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has pai
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
+_PRICE_FALL = 0.8  # from one tree of the baseline to the next
 _SMOOTH_FLOOR, _FLOOR, _HEAVY_FLOOR = 0.015, 0.25, 0.6  # of the price in nats. Noise raises it.
 _HEAVY_FIRMNESS = 10.0
 _DOUBT = 10.0  # The noise that a direction can fit grows with the weight of single rows.
@@ -186,9 +187,14 @@ class Stacker:
 
     def grow_alone(self, price: float, rng: np.random.Generator) -> None:
         """With no search: one tree an epoch, each grown on a sample of the pool alone."""
-        self.sizing.price, self.sizing.growing = price, False
+        sizing = self.sizing
+        sizing.price, sizing.growing = price, False
         in_pool = np.isin(np.arange(len(self.lesson.weights)), self.pool)
-        for _ in range(self._epochs):
+        for done in range(self._epochs):
+            # Such trees gain less, so at the same price the model would stay below its bound.
+            size = sum(member.size for member in self.stack.members)
+            if size < (sizing.bound or 0) * done / self._epochs:
+                sizing.price = max(_PRICE_FALL * sizing.price, sizing.floor / 2)
             (vacancy,) = self.vacancies(1)
             task = self.problem(vacancy, in_pool, in_pool, rng).task
             prototypes, tree = np.arange(task.candidates, dtype=np.int32), vacancy.member.tree

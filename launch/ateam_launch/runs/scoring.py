@@ -8,6 +8,7 @@ import numpy as np
 
 from ateam.dataset import Dataset, Rows
 from ateam.sampling import class_weights, plain_sample, stratified_sample
+from ateam.threads import side_by_side
 from ateam_agents.learners.base import Judge
 from ateam_launch.plans import Method
 from ateam_launch.plans.base import Fit
@@ -41,8 +42,9 @@ def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
     if scorer.add([own]):
         count = scorer.draws if (own.size or 0) * len(plan.data.labels) <= _DRAW_WORK else 1
         draws = (plan.on_random_sample(fit, draw) for draw in range(count))
-        scorer.add([_ensemble_entrant("random", "The same on random rows", d) for d in draws])
-        scorer.add_strong_model(len(fit.rows))
+        random, strong = side_by_side(partial(list, draws), partial(scorer.strong, len(fit.rows)))
+        scorer.add([_ensemble_entrant("random", "The same on random rows", d) for d in random])
+        scorer.result.scores += strong
         scorer.add_majority()
     return scorer.result
 
@@ -112,7 +114,7 @@ class _Scorer:
         assert answers
         self.result.scores.append(score([entrant], [answers], self.first, self.metric))
 
-    def add_strong_model(self, kept: int) -> None:
+    def strong(self, kept: int) -> list[Score]:
         data, rng = self.training.data, self.source.run.rng("all")
         rows = self._some_tests(min(_MOST_STRONG_TESTS, 2 * MOST_SHARES // data.n_classes), rng)
         weights = class_weights(data.labels, False, self.training.weights)
@@ -121,7 +123,7 @@ class _Scorer:
             found = found.balanced(np.bincount(data.labels, weights, data.n_classes))
         name = f"{found.title} on {self._which_rows(found.rows)}"
         entrant = Entrant("all", name, found.rows, lambda _: found.shares, found.size)
-        self.result.scores += self._scored_on(rows, entrant)
+        return list(self._scored_on(rows, entrant))
 
     def add_on_all_rows(self, judge: Judge, kept: int) -> None:
         """The judge on all rows or, where that would take long, on more rows than were kept."""
