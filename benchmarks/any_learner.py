@@ -170,7 +170,7 @@ def tenth(folder: Path) -> None:
 
 
 def times(folder: Path) -> None:
-    """A warm `fit_resample`, over 3 times the forest's fit or 5 s, whichever is more."""
+    """A warm `fit_resample`, over 3 times the forest's fit or 5 s, whichever is more. Half is the aim."""
     for keep in 100, 2001:
         chosen(generate(3000), keep, 0)
     for name in dict.fromkeys(SUITES["varied"] + SUITES["long"]):
@@ -180,7 +180,7 @@ def times(folder: Path) -> None:
         for suite, keep in ("varied", KEEP), ("long", len(split.y) // 10):
             if name in SUITES[suite]:
                 seconds = timed(lambda s=split, k=keep: chosen(s, k, 0))
-                verdict(f"{name}, {keep:,} rows in {seconds:.1f} s", seconds / limit, most=1)
+                verdict(f"{name}, {keep:,} rows in {seconds:.1f} s", seconds / limit, most=0.5)
 
 
 def million(folder: Path) -> None:

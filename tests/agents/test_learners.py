@@ -1,7 +1,7 @@
 """Whatever the searches do, a fitness is that of a model fitted from scratch."""
 
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -117,8 +117,8 @@ def test_a_job_gives_the_same_result_whatever_its_worker_did_before(learner):
     for number, kind in enumerate(KINDS * 3):
         job = Job(0, 0, number, kind, number, 80, parents, NO_SWAPS)
         one, other = used.run(job, lambda: context), Worker().run(job, lambda: context)
-        assert [np.asarray(value).tolist() for value in vars(one).values()] == [
-            np.asarray(value).tolist() for value in vars(other).values()
+        assert [np.asarray(value).tolist() for value in astuple(one)] == [
+            np.asarray(value).tolist() for value in astuple(other)
         ]
 
 

@@ -6,7 +6,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 from ateam.dataset import Dataset
 from ateam.reduction import panel
-from ateam.reduction.binning import BINS, bin_table
+from ateam.reduction.binning import bin_table
 from ateam.reduction.boosting import Booster
 from ateam.reduction.forest import QuickForest
 from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
@@ -32,7 +32,7 @@ def test_bins_keep_the_order_of_numbers_and_set_gaps_apart():
     data.values[:50, 0] = np.nan
     codes = bin_table(data, np.random.default_rng(0)).codes[:, 0].astype(int)
     assert set(codes[:50]) == {0}
-    assert set(codes[50:]) == set(range(1, BINS))
+    assert set(codes[50:]) == set(range(1, 64))
     assert (np.diff(codes[50:][np.argsort(data.values[50:, 0])]) >= 0).all()
 
 
@@ -89,7 +89,10 @@ def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch()
     data, rng = rings(300), np.random.default_rng(0)
     lesson = prepare_lesson(data, 20, np.ones(300), np.empty(0, int), rng)
     leaves = forest_leaves(lesson.table, lesson.weights, 50, rng)
-    geometry, rows = Geometry(distance_features(data, rng), leaves), np.arange(61)
+    geometry, rows = (
+        Geometry(distance_features(data.values, data.arity, len(data.labels), rng), leaves),
+        np.arange(61),
+    )
     exam = make_exam(geometry, lesson.teaching, rng.uniform(0.5, 1, 300), 3)
     pulls = rng.normal(size=(61, 2)).astype(np.float32)
     distances = cdist(geometry.features, geometry.features[rows])

@@ -12,7 +12,7 @@ from ateam.stack.errors import LANES
 from ateam.stack.grower import Grower
 from ateam.stack.tree import NODE, Tree
 from ateam_agents.tree_search.problem import FITNESS_UNITS, TreeProblem
-from ateam_agents.tree_search.searches import SEARCHES, Individual, judged
+from ateam_agents.tree_search.searches import SEARCHES, Individual, judged, neighbour_search
 
 _EVALUATIONS_PER_SPLIT = 32  # that one move may try, at most
 
@@ -33,6 +33,8 @@ class TreeWorker:
             moves = job.evaluations // evaluations_per_move(self._problem.most_splits)
             parent = self._read(job.parents[0]) or self._first(rng)
             found = [SEARCHES[job.kind](grower, parent, rng, moves)]
+            if len(self._problem.start.nodes) > 1:  # To beat an old tree, a rival needs a polish.
+                found = [neighbour_search(grower, found[0], rng, moves)]
         individuals = np.array([self._write(individual) for individual in found])
         fitness = np.array([self._fitness(individual) for individual in found], np.int64)
         gains, spent = (

@@ -10,7 +10,7 @@ _GROWING_SHARE = 0.7  # of the epochs, in which validation rows judge the sizes
 _BOUNDED_GROWING_SHARE = 0.3  # if the size is given
 _PATIENCE = 0.3  # the share of those epochs with no better loss that ends them
 _STEEPEST_FALL = 1.4  # of the price from one epoch to the next
-_OVERSHOOT = 1.3  # The model grows past a given size at first, and the weakest parts then go.
+_OVERSHOOT = 1.1  # The model grows past a given size at first, and the weakest parts then go.
 _STANDARD_ERRORS = 0.25  # by which a loss may exceed the best one and still count as good
 
 

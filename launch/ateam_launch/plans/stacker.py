@@ -50,6 +50,7 @@ class Scale(NamedTuple):
         splits = min(splits, max(3, bound / 40)) if bound else splits
         trees = np.clip(np.sqrt(rows / 2000), 0.33, 1) * max(1, np.sqrt(rows / 50_000))
         trees *= max(1, min(n_classes / per_tree / 3, np.sqrt(n_classes / per_tree)))
+        trees *= 2 if bound else 1  # Under a given size, each tree gains from being searched again.
         scoring = int(np.clip(rows / 2, 5000, 12_000))
         return cls(float(trees), int(splits), scoring, scoring // 3, splits * scoring * 3e-7)
 
@@ -94,9 +95,10 @@ class Stacker:
         self._turn = self._refitted = 0
 
     def vacancies(self, count: int) -> list[Vacancy]:
-        """Once the size is bounded and reached, half of the teams search an old tree again."""
+        """Once the size is bounded and reached, most teams search an old tree again."""
         stack, bound, found = self.stack, self.sizing.bound, []
-        again = (count + self._turn % 2) // 2 if bound and self._size > _SEARCH_AGAIN * bound else 0
+        full = bound and self._size > _SEARCH_AGAIN * bound
+        again = (3 * count + self._turn % 4) // 4 if full else 0
         old = [member for member in self._searched if member not in self._vacant][:again]
         fresh = [self._new_member() for _ in range(count - len(old))]
         known: dict[Any, tuple[Singles, Singles]] = {}
