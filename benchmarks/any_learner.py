@@ -170,7 +170,7 @@ def tenth(folder: Path) -> None:
 
 
 def times(folder: Path) -> None:
-    """A warm `fit_resample`, over 3 times the forest's fit or 5 s, whichever is more. Half is the aim."""
+    """A warm `fit_resample`, over 3 times the forest's fit or 5 s, whichever is more."""
     for keep in 100, 2001:
         chosen(generate(3000), keep, 0)
     for name in dict.fromkeys(SUITES["varied"] + SUITES["long"]):
