@@ -28,7 +28,7 @@ _MOST_PANEL_ROWS = 2000  # With more to keep, trees need noisy rows too, for the
 _TEAM_ROWS = 300  # at most, since the panel's work grows with their cube
 _TEAM_SCORING_ROWS = 6000
 _TEAM_CANDIDATES = 8000
-_GROWTH_ROUNDS = 30
+_GROWTH_ROUNDS, _GROWTH_WORK = (16, 30), 1_500_000  # The work is rounds times kept rows.
 _TOP_WEIGHT = 1 << 16
 
 
@@ -246,7 +246,8 @@ class GrowthPlan(TaughtPlan):
         self._schedule(len(KINDS), 1e-5 * self.keep)
 
     def first_places(self) -> Rows:
-        return grow_rows(self.lesson, self.keep, self.pinned, _GROWTH_ROUNDS, self.rng("growth"))
+        rounds = int(np.clip(_GROWTH_WORK / self.keep, *_GROWTH_ROUNDS))
+        return grow_rows(self.lesson, self.keep, self.pinned, rounds, self.rng("growth"))
 
     def _extras(self, candidates: Rows) -> dict[str, Any]:
         return {"codes": self.lesson.table.codes[candidates]}
