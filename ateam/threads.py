@@ -1,6 +1,5 @@
-"""Limits on the threads of BLAS and OpenMP, which several Python threads may ask for at once."""
+"""Work on several threads, and limits on those of BLAS and OpenMP."""
 
-import operator
 import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -42,9 +41,15 @@ def side_by_side(*actions: Callable[[], Any]) -> list[Any]:
         return [action() for action in actions]
     pool = ThreadPoolExecutor(cores)
     try:
-        return list(pool.map(operator.call, actions))
+        return list(pool.map(_on_one_thread, actions))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _on_one_thread(action: Callable[[], Any]) -> Any:
+    """A new thread does not inherit the limits that some libraries keep for each thread."""
+    with one_thread():
+        return action()
 
 
 class SharedChanges:

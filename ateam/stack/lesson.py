@@ -25,7 +25,7 @@ _SAMPLED_ROWS = 4000  # from which the columns are measured
 _BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
-_HEAVY = 2.0
+_HEAVY, _FEW_HEAVY_ROWS = 2.0, 1000
 _TEACHER_SAY = 0.8  # in the targets of a table without blends; the rest is the labels'
 _LATER_SAY = 0.6  # of the second teacher, which has seen more rows than the first
 _SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
@@ -77,7 +77,8 @@ class Lesson:
             self.validation = self.validation[:0]
         self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
         self._evidence, self.typical_weight = evidence(data.labels, weights)
-        self.heavy = self.typical_weight > _HEAVY  # Errors come from few rows, as of a rare class.
+        few = np.count_nonzero(self._evidence > self.typical_weight / 2) < _FEW_HEAVY_ROWS
+        self.heavy = few and self.typical_weight > _HEAVY  # as where a rare class has most errors
         self._blends = self._draw_blends(
             (_most_rows(data) - len(rows)) * (distinct >= _FEWEST_BLENDED)
         )

@@ -38,6 +38,12 @@ class _Rows(NamedTuple):
     powers: Singles  # (bands, rows, LANES): the probabilities, times `totals`
     totals: Floats  # (rows,)
 
+    def mean_loss(self) -> float:
+        """The log loss, by the rows' weights."""
+        shares = self.powers / self.totals[:, None].astype(np.float32)
+        losses = np.einsum("brl,brl->r", self.targets, -np.log(shares + np.float32(_LEAST_SHARE)))
+        return float(np.average(losses, weights=self.weights))
+
 
 class Stack:
     """Votes are fitted one tree at a time, each against all the others.
@@ -100,20 +106,17 @@ class Stack:
     ) -> bool:
         """Like `refit`, but it takes back a loss of splits or votes that the true loss refutes."""
         old, rows = replace(member), self.rows
-        powers, totals = rows.powers.copy(), rows.totals.copy()
-        nats = 2 * price / (self.firmness * self.steepness)  # that one number costs
-        bar = self.mean_loss() * rows.weights.sum() + nats * (old.size + 1)
-        for offered, tried in [(rival, price)] * (rival is not None) + [
-            (None, price),
-            (None, price / 4),
-        ]:
-            replaced = self.refit(member, tried, rate, offered)
-            if old.size <= member.size * (not replaced):
-                return replaced
-            if self.mean_loss() * rows.weights.sum() + nats * member.size < bar:
+        before = rows._replace(powers=rows.powers.copy(), totals=rows.totals.copy())
+        number = 2 * price / (self.firmness * self.steepness * rows.weights.sum())  # in mean loss
+        tries = [(rival, price)] * (rival is not None) + [(None, price), (None, price / 4)]
+        for offered, asked in tries:
+            replaced = self.refit(member, asked, rate, offered)
+            if old.size <= member.size and not replaced:
+                return False
+            if rows.mean_loss() - before.mean_loss() < number * (old.size + 1 - member.size):
                 return replaced
             vars(member).update(vars(old))
-            rows.powers[:], rows.totals[:] = powers, totals
+            rows.powers[:], rows.totals[:] = before.powers, before.totals
         return False
 
     def dissolve(self, member: Member) -> None:
@@ -133,12 +136,6 @@ class Stack:
     def shares(self, rows: Ints) -> Singles:
         """The probabilities (rows, classes) of some rows, as of the last `normalise`."""
         return np.hstack(self.rows.powers[:, rows])[:, : self.n_classes]  # type: ignore[call-overload]
-
-    def mean_loss(self) -> float:
-        """The log loss on all rows, by their weights."""
-        targets, weights, powers, totals = self.rows
-        logs = np.log(powers / totals[:, None].astype(np.float32) + np.float32(_LEAST_SHARE))
-        return -float(np.average(np.einsum("brl,brl->r", targets, logs), weights=weights))
 
     def count_numbers(self) -> tuple[int, Records]:
         """The model's size, and one split for each sum of several terms.

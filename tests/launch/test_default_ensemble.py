@@ -133,3 +133,12 @@ def test_pruning_refits_the_vote_and_drops_rows(settings):
     shares = smaller.predict_proba(TEST[0][aside])
     assert_allclose(shares[:, 1].mean(), TEST[1][aside].mean(), atol=0.005)
     assert smaller.score(TEST[0][judged], TEST[1][judged]) > 0.7
+
+
+def test_a_rare_class_of_a_long_table_is_found():
+    rng = np.random.default_rng(1)
+    values, rare = rng.normal(size=(60_000, 6)), rng.random(60_000) < 0.002
+    values[rare, rng.integers(6, size=rare.sum())] += 5
+    model = ATeamClassifier(effort=0.5, random_state=0).fit(values[:30_000], rare[:30_000])
+    alarms, truth = model.predict(values[30_000:]), rare[30_000:]
+    assert (alarms & truth).sum() > 0.6 * max(truth.sum(), alarms.sum())

@@ -76,7 +76,9 @@ class Stacker:
             lesson.cells, lesson.targets, lesson.weights, len(lesson.classes), firmness
         )
         # The few rows of a rare class need large votes, whose worth the errors tell only roughly.
-        self._refit_one = self.stack.refit_warily if lesson.heavy else self.stack.refit
+        # With many classes, checking would take too long.
+        wary = lesson.heavy and len(lesson.targets) == 1
+        self._refit_one = self.stack.refit_warily if wary else self.stack.refit
         floor = _SMOOTH_FLOOR if lesson.smooth else _HEAVY_FLOOR if lesson.heavy else _FLOOR
         floor *= lesson.typical_weight
         first = max(25 * floor / lesson.typical_weight, len(lesson.rows) / 10_000)
@@ -139,7 +141,7 @@ class Stacker:
             offers,
             mixed,
             self._price,
-            _DOUBT * max(0.0, self.lesson.typical_weight - 2),
+            _DOUBT * max(0.0, self.lesson.typical_weight - 2) * self.lesson.heavy,
             scale.splits,
             prototypes,
             start,
@@ -167,7 +169,7 @@ class Stacker:
             lesson.real_weights[held],
         )
         right = shares[np.arange(len(held)), lesson.labels[held]]
-        losses = -weights * np.log(right + 1e-4) if self._validated else self.stack.mean_loss()
+        losses = -weights * np.log(right + 1e-4) if self._validated else self.stack.rows.mean_loss()
         self.sizing.note(self._size, np.atleast_1d(losses))
         if growing and not self.sizing.growing:
             lesson.take_in_validation_rows(teach=True)
