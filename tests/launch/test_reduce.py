@@ -31,7 +31,7 @@ def select(keep="auto", **options):
 def either_plan(request, monkeypatch):
     if request.param == "growth":
         monkeypatch.setattr(batches, "_MOST_PANEL_ROWS", 0)
-        monkeypatch.setattr(batches, "_GROWTH_ROUNDS", 4)
+        monkeypatch.setattr(batches, "_GROWTH_ROUNDS", (4, 4))
 
 
 def test_the_default_rows_serve_four_families_of_learner():
