@@ -38,12 +38,15 @@ def whole(scratch: Path) -> None:
     verdict("reduce, times as long as for 100,000 rows", large.seconds / tenth.seconds, most=10)
     launch = run_ateam(scratch, "launch", "large.csv", *common)
     report("launch", launch)
-    verdict("launch, MB", launch.megabytes, most=3000)
+    verdict("launch, MB", launch.megabytes, most=2000)
     forest = RandomForestClassifier(n_jobs=-1, random_state=0)
+    on_as_many = split.sample(launch.summary["kept_rows"], 0).accuracy(forest)
+    gain = 100 * launch.summary["accuracy"] - on_as_many
+    verdict("launch, points above the forest on as many rows", gain, least=0)
     seconds = timed(lambda: forest.fit(split.X, split.y))
     print(f"The forest on all rows: {seconds:.0f} s, {split.score(forest):.2f}%")
     verdict("reduce, share of the forest's time", large.seconds / seconds, most=0.1)
-    verdict("launch, share of the forest's time", launch.seconds / seconds, most=1 / 3)
+    verdict("launch, share of the forest's time", launch.seconds / seconds, most=0.25)
     verdict(
         "launch, points beside the forest",
         100 * launch.summary["accuracy"] - split.score(forest),
