@@ -4,8 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import lowest_bit, narrow, signed, unsigned, values_above, values_within
-from ateam.compiled.jit import kernel, step
+from ateam.compiled.bits import (
+    count_bits,
+    lowest_bit,
+    narrow,
+    signed,
+    unsigned,
+    values_above,
+    values_within,
+)
+from ateam.compiled.jit import kernel, routine, step
 from ateam.compiled.simd import BLOCK, RUN, add_run, aligned, increment_where, put_where
 from ateam.dataset import Floats, Ints, Records, Words
 from ateam.spaces.projecting import Program, load_block, make_sums
@@ -15,6 +23,7 @@ from ateam.trees.predicting import GRID, Trail, follow
 # A split, in the order of a depth-first walk. `span` counts the splits of its subtree.
 VISIT = np.dtype([("node", np.uint32), ("span", np.uint32)])
 _FEW_SPLITS = 8  # Visiting these with no rows costs less than a wrongly guessed jump over them.
+_FEW_ROWS = 8  # in a subtree of many splits. They are quicker one by one, each in its own lane.
 
 
 class Packed(NamedTuple):
@@ -35,6 +44,7 @@ class Scratch(NamedTuple):
     gaps: Words  # (lines,): the rows with a gap on each line of the block
     masks: Words  # the rows of the block that reach each node of a tree
     stops: Ints  # (BLOCK,): the node at which each row stands, or the sibling before it
+    walking: Ints  # (BLOCK,): the rows that are still on their way
     totals: Floats  # (BLOCK, classes rounded up to whole runs)
     trail: Trail
 
@@ -47,6 +57,7 @@ class Scratch(NamedTuple):
             np.zeros(len(block), np.int64),
             np.empty(n_nodes, np.int64),
             aligned(BLOCK // 2).view(np.int32),
+            np.empty(BLOCK, np.int32),
             aligned(BLOCK, -(-packed.votes.shape[1] // RUN) * RUN),
             Trail.sized(n_nodes),
         )
@@ -88,7 +99,7 @@ def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) 
         scratch.masks[0] = -1 if size == BLOCK else (1 << size) - 1
         for member in range(len(packed.roots)):
             make_sums(packed.program, packed.sums[member], packed.sums[member + 1], scratch.block)
-            increment_where(scratch.stops, 0, _descend(packed, packed.roots[member], scratch))
+            _walk(packed, _descend(packed, packed.roots[member], scratch), scratch)
             _add_stops(packed.votes, size, scratch)
         for lane in range(size):
             for label in range(scores.shape[1]):
@@ -98,16 +109,16 @@ def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) 
 
 @step
 def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
-    """Fill in the stops, and return the rows whose leaf is the sibling after their stop."""
+    """Fill in the stops, and return the rows that were left at a split, to go on by `_walk`."""
     masks = scratch.masks
     put_where(scratch.stops, 0, -1, root)
-    turn, later = signed(root), 0
+    turn, later, left_over = signed(root), 0, 0
     end = turn + packed.visits[narrow(root)].span
     while turn < end:
         visit = packed.visits[unsigned(turn)]
         mask = masks[narrow(visit.node - root)]
-        if (mask == 0) & (visit.span > _FEW_SPLITS):
-            turn += visit.span
+        if (visit.span > _FEW_SPLITS) & (count_bits(mask) <= min(_FEW_ROWS, visit.span >> 3)):
+            turn, left_over = turn + visit.span, left_over | mask
             continue
         turn += 1
         node = packed.nodes[visit.node]
@@ -124,7 +135,29 @@ def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
             later |= above
         if alone:
             _follow_each(packed, visit.node, alone, scratch)
-    return later
+    increment_where(scratch.stops, 0, later)
+    return left_over
+
+
+@step
+def _walk(packed: Packed, mask: int, scratch: Scratch) -> None:
+    """Take some rows to their leaves, a step each in turn, so that their reads overlap."""
+    count = count_bits(mask)
+    for place in range(count):
+        scratch.walking[place], mask = lowest_bit(mask), mask & (mask - 1)
+    while count:
+        walking, count = scratch.walking[:count], 0
+        for lane in walking:
+            index = scratch.stops[narrow(lane)]
+            node = packed.nodes[narrow(index)]
+            value = scratch.block[narrow(max(node.column, 0)), narrow(lane)]
+            splits = node.column != LEAF
+            if splits & np.isnan(value + node.threshold):
+                _follow_each(packed, index, 1 << signed(lane), scratch)
+                continue
+            child = node.first + (value > node.threshold)
+            scratch.stops[narrow(lane)] = index + splits * (child - index)
+            scratch.walking[unsigned(count)], count = lane, count + splits
 
 
 @step
@@ -143,7 +176,7 @@ def _branch(nodes: Records, node: Any, root: int, mask: int, scratch: Scratch) -
     return mask
 
 
-@step
+@routine
 def _follow_each(packed: Packed, index: int, mask: int, scratch: Scratch) -> None:
     """Rows with a gap or a rare category go on alone, and may stop at several nodes."""
     put_where(scratch.stops, 0, mask, len(packed.nodes))  # a vote of 0

@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import validate_data
 
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
+from ateam.tables.containers import take_rows_of
 from ateam.tables.schema import encode_labels, learn_schema
 
 
@@ -62,15 +61,3 @@ def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
     validate_data(estimator, X, y, skip_check_array=True)
     estimator.schema_, estimator.classes_ = schema, classes
     return Dataset(values, labels, schema.arity, len(classes))
-
-
-def take_rows_of(table: Any, rows: Rows) -> Any:
-    """Some rows of a caller's table or labels, in the same kind of container."""
-    if isinstance(table, pd.DataFrame | pd.Series):
-        return table.iloc[rows]
-    if issparse(table):  # Not every format can be indexed.
-        return table.tocsr()[rows].asformat(table.format)
-    if isinstance(table, list | tuple):
-        kept = [table[row] for row in rows]
-        return kept if isinstance(table, list) else tuple(kept)
-    return table[rows] if hasattr(table, "__getitem__") else np.asarray(table)[rows]

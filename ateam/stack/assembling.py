@@ -8,7 +8,7 @@ from ateam.dataset import Ints
 from ateam.ensembles.sparse import SPLIT, TERM, VOTE, SparseEnsemble
 from ateam.stack.axes import Axes
 from ateam.stack.errors import LANES
-from ateam.stack.stack import Member, Stack, feature_of
+from ateam.stack.stack import Member, Stack, features_of
 
 
 def assemble(stack: Stack, axes: Axes, classes: Ints) -> SparseEnsemble:
@@ -55,11 +55,12 @@ class _Model:
         shares = np.bincount(member.leaves, self._weights, len(nodes))
         for node in member.tree.splits[::-1]:
             shares[node] = shares[nodes["first"][node] :][:2].sum()
+        keys = features_of(nodes).tolist()
         waiting = [(0, 0)]  # a node of the tree, and its number in the model
         while waiting:
             node, number = waiting.pop()
             if first := int(nodes["first"][node]):
-                turned = self._add_split(number, nodes[node], member.tree.sets[node])
+                turned = self._add_split(number, nodes[node], keys[node], member.tree.sets[node])
                 for child in (first + 1, first) if turned else (first, first + 1):
                     waiting.append((child, len(self.shares)))
                     for lane in np.flatnonzero(cast[child]).tolist():
@@ -69,7 +70,7 @@ class _Model:
                         )
                     self.shares.append(shares[child])
 
-    def _add_split(self, parent: int, node: Any, members: np.ndarray) -> bool:
+    def _add_split(self, parent: int, node: Any, key: bytes, members: np.ndarray) -> bool:
         """Returns whether the model's test holds for the rows of the first child."""
         axes, used = self._axes, node["axes"][: node["terms"]]
         if len(used) == 0:
@@ -81,7 +82,7 @@ class _Model:
         if len(used) == 1 and axes.categories[used[0]] >= 0 and 0 < threshold < 1:
             self._add_set(parent, axes.columns[used[0]], axes.categories[used])
             return weights[0] < 0
-        key = feature_of(node) if len(used) > 1 else used.tobytes()
+        key = key if len(used) > 1 else used.tobytes()
         if key not in self._features:
             self._features[key] = feature = len(self._features)
             parts = axes.columns[used], axes.categories[used], rounded, self._means[used]

@@ -9,7 +9,7 @@ from ateam.compiled.jit import step
 from ateam.compiled.pinning import pinned_kernel
 from ateam.compiled.vectors import load, spread, total
 from ateam.dataset import Floats, Ints, Rows, Singles
-from ateam.stack.errors import BAND, LANES, PRIOR, add_errors, clear_errors, sum_errors
+from ateam.stack.errors import BAND, LANES, add_errors, clear_errors, sum_errors
 from ateam.stack.splitting import Bench, Task, move, propose
 from ateam.stack.tree import (
     Routing,
@@ -21,7 +21,7 @@ from ateam.stack.tree import (
     span_of,
     start_at,
 )
-from ateam.stack.votes import Votes, settle_votes
+from ateam.stack.votes import Votes, best_odds, settle_votes
 
 _HOPE = 2  # A split that loses the price of so many numbers may still have children that pay.
 _UNASKED = np.inf  # in place of the gain of a leaf whose split is still to be proposed
@@ -192,9 +192,7 @@ def _wish_by_new_leaves(task: Task, growth: _Growth, tree: Tree, index: int) -> 
     for side in range(2):
         for band in range(sides.shape[1]):
             for lane in range(LANES):
-                odds = np.sqrt(
-                    (sides[side, band, 1, lane] + PRIOR) / (sides[side, band, 0, lane] + PRIOR)
-                )
+                odds = best_odds(sides, side, band, lane)
                 sides[side, band, 0, lane], sides[side, band, 1, lane] = odds, 1 / odds
     for i in range(len(rows)):
         growth.wishes[i] = _wish(task.errors, rows[i], sides, 0, 1)

@@ -5,12 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.jit import kernel
-from ateam.compiled.vectors import load, spread, store, total, where
+from ateam.compiled.bits import signed, unsigned
+from ateam.compiled.jit import kernel, step
+from ateam.compiled.pinning import pinned_kernel
+from ateam.compiled.vectors import Vector, load, spread, store, total, where
 from ateam.dataset import Flags, Floats, Ints, Records, Singles
 from ateam.stack.axes import Cells
 from ateam.stack.errors import BAND, LANES, steepness
-from ateam.stack.tree import Tree, route
+from ateam.stack.tree import MOST_TERMS, NODE, Tree, route
 from ateam.stack.votes import settle_votes
 
 _LEAST_SHARE = 1e-20  # A smaller one could underflow, and then never rise again.
@@ -45,6 +47,14 @@ class _Rows(NamedTuple):
         return float(np.average(losses, weights=self.weights))
 
 
+class _Without(NamedTuple):
+    """A member whose votes are to be left out."""
+
+    first: int  # of its bands
+    leaves: Ints
+    odds: Singles
+
+
 class Stack:
     """Votes are fitted one tree at a time, each against all the others.
 
@@ -72,9 +82,15 @@ class Stack:
         leaves, odds = np.zeros_like(self._everyone), np.ones((1, len(bands), 2, LANES), np.float32)
         return Member(Tree.blank(1, n_categories), bands, leaves, odds, odds[:, :, 0] > 1)
 
-    def row_errors(self, member: Member) -> Singles:
-        """Each row's errors in the member's bands, as they would be without it."""
-        return self._errors(member, self._everyone, len(self._everyone))
+    def stakes(self, member: Member) -> Singles:
+        """The sum of each row's errors in the member's bands, as they would be without it."""
+        stakes = np.zeros(len(self._everyone), np.float32)
+        _sum_stakes(self.rows, _Without(member.bands.start, member.leaves, member.odds), stakes)
+        return stakes
+
+    def row_errors(self, member: Member, rows: Ints) -> Singles:
+        """Some rows' errors, likewise."""
+        return self._errors(member, np.arange(len(rows), dtype=np.int32), len(rows), rows)
 
     def refit(self, member: Member, price: float, rate: float, rival: Tree | None = None) -> bool:
         """Fit a member's votes again, at `rate` of their best values, and drop what does not pay.
@@ -142,33 +158,35 @@ class Stack:
 
         A sum is paid for once. So this also sets the cost of each split to what dropping it saves.
         """
-        size, users = self.n_classes - 1, dict[bytes, list[Any]]()
-        for member in self.members:
-            nodes, splits = member.tree.nodes, member.tree.splits
-            summing = nodes["terms"][splits] > 1
-            size += int(member.cast.sum() + nodes["cost"][splits[~summing]].sum())
-            for split in splits[summing].tolist():
-                users.setdefault(feature_of(nodes[split]), []).append(nodes[split])
-        for sharing in users.values():
-            further = 2 * (int(sharing[0]["terms"]) - 1)
-            size += further + 2 * len(sharing)
-            for node in sharing:
-                node["cost"] = 2 + further * (len(sharing) == 1)
-        return size, np.array(
-            [sharing[0] for sharing in users.values()], Tree.blank(0, 0).nodes.dtype
+        places = [(member.tree.nodes, member.tree.splits) for member in self.members]
+        splits = np.concatenate([np.empty(0, NODE), *(nodes.take(at) for nodes, at in places)])
+        summing = np.flatnonzero(splits["terms"] > 1)
+        _, firsts, sums, users = np.unique(
+            features_of(splits[summing]), return_index=True, return_inverse=True, return_counts=True
         )
+        costs, further = splits["cost"], 2 * (splits["terms"][summing[firsts]] - 1)
+        costs[summing] = 2 + (further * (users == 1))[sums]
+        ends = np.cumsum([len(at) for _, at in places], dtype=np.intp)
+        for (nodes, at), own in zip(places, np.split(costs, ends), strict=False):
+            nodes["cost"][at] = own
+        votes = self.n_classes - 1 + sum(np.count_nonzero(member.cast) for member in self.members)
+        return int(votes + costs.sum() + further[users > 1].sum()), splits[summing[np.sort(firsts)]]
 
-    def _errors(self, member: Member, groups: Ints, n_groups: int) -> Singles:
+    def _errors(
+        self, member: Member, groups: Ints, n_groups: int, rows: Ints | None = None
+    ) -> Singles:
         sums, bands = np.zeros((n_groups, len(member.bands), 2, LANES), np.float32), member.bands
-        _sum_errors_without(self.rows, bands.start, member.leaves, member.odds, groups, sums)
-        sums *= self._voting[bands] * np.float32(self.firmness)
+        without = _Without(bands.start, member.leaves, member.odds)
+        _sum_errors(self.rows, without, self._everyone if rows is None else rows, groups, sums)
+        sums *= np.repeat(self._voting[bands] * np.float32(self.firmness), 2, axis=1)
         return sums
 
 
-def feature_of(node: Any) -> bytes:
-    """Equal for splits that test the same sum."""
-    terms = node["terms"]
-    return node["axes"][:terms].tobytes() + node["weights"][:terms].tobytes()
+def features_of(nodes: Records) -> np.ndarray:
+    """A key for each node, which is equal for splits that test the same sum."""
+    used = np.tile(np.arange(MOST_TERMS) < nodes["terms"][:, None], 2)
+    words = np.hstack([nodes["axes"], nodes["weights"].view(np.int32)]) * used
+    return words.view(f"V{words.itemsize * 2 * MOST_TERMS}").ravel()
 
 
 def in_bands(shares: np.ndarray) -> Singles:
@@ -177,23 +195,38 @@ def in_bands(shares: np.ndarray) -> Singles:
     return np.ascontiguousarray(padded.reshape(len(shares), -1, LANES).transpose(1, 0, 2))
 
 
-@kernel
-def _sum_errors_without(
-    rows: _Rows, first: int, leaves: Ints, odds: Singles, groups: Ints, sums: Singles
-) -> None:
-    n_rows, width, one = len(leaves), sums.shape[1] * BAND, spread(np.float32(1), LANES)
+@step
+def _errors_of(rows: _Rows, without: _Without, band: int, row: int) -> tuple[Vector, Vector]:
+    """A row's excess and lack, in one of a member's bands."""
+    at, one = (
+        ((without.first + band) * len(rows.weights) + row) * LANES,
+        spread(np.float32(1), LANES),
+    )
+    shares = load(rows.powers, at, LANES) * (1 / np.float32(rows.totals[unsigned(row)]))
+    targets, weight = load(rows.targets, at, LANES), rows.weights[unsigned(row)]
+    own = (without.leaves[unsigned(row)] * without.odds.shape[1] + band) * BAND
+    excess = (one - targets) * shares * load(without.odds, own + LANES, LANES)
+    lack = targets * (one - where(shares < one, shares, one)) * load(without.odds, own, LANES)
+    return excess * weight, lack * weight
+
+
+@pinned_kernel
+def _sum_errors(rows: _Rows, without: _Without, some: Ints, groups: Ints, sums: Singles) -> None:
+    """`groups` stands beside `some`."""
     for band in range(sums.shape[1]):
-        for row in range(n_rows):
-            at = ((first + band) * n_rows + row) * LANES
-            shares = load(rows.powers, at, LANES) * (1 / np.float32(rows.totals[row]))
-            targets, weight = load(rows.targets, at, LANES), rows.weights[row]
-            own, group = leaves[row] * width + band * BAND, groups[row] * width + band * BAND
-            excess = (one - targets) * shares * load(odds, own + LANES, LANES) * weight
-            lack = (
-                targets * (one - where(shares < one, shares, one)) * load(odds, own, LANES) * weight
-            )
-            store(sums, group, load(sums, group, LANES) + excess)
-            store(sums, group + LANES, load(sums, group + LANES, LANES) + lack)
+        for place in range(len(some)):
+            excess, lack = _errors_of(rows, without, band, signed(some[place]))
+            at = (groups[place] * sums.shape[1] + band) * BAND
+            store(sums, at, load(sums, at, LANES) + excess)
+            store(sums, at + LANES, load(sums, at + LANES, LANES) + lack)
+
+
+@pinned_kernel
+def _sum_stakes(rows: _Rows, without: _Without, stakes: Singles) -> None:
+    for band in range(without.odds.shape[1]):
+        for row in range(len(stakes)):
+            excess, lack = _errors_of(rows, without, band, row)
+            stakes[row] += total(excess + lack)
 
 
 @kernel

@@ -72,7 +72,7 @@ def _part_or_join(
     if gain > 0:
         # The side that votes is the one that would lose more by joining the rows beside the node.
         beside = 0 if index == 0 else index + 1 if index % 2 else index - 1
-        odds = _best_odds(errors, beside, band, lane)
+        odds = best_odds(errors, beside, band, lane)
         loss_0 = ((excess_0 + PRIOR) * odds + (lack_0 + PRIOR) / odds) / 2 - least_0
         loss_1 = ((excess_1 + PRIOR) * odds + (lack_1 + PRIOR) / odds) / 2 - least_1
         votes.cast[first + (loss_1 >= loss_0), band, lane] = True
@@ -89,7 +89,7 @@ def _pass_odds_down(nodes: Records, joining: Singles, votes: Votes) -> None:
             for lane in range(LANES):
                 odds = votes.odds[index, band, 0, lane]
                 if index == 0 or votes.cast[index, band, lane]:
-                    odds = _best_odds(joining, index, band, lane)
+                    odds = best_odds(joining, index, band, lane)
                 votes.odds[index, band, 0, lane], votes.odds[index, band, 1, lane] = odds, 1 / odds
                 for child in range(first, first + 2 if first else 0):
                     votes.odds[child, band, 0, lane] = odds
@@ -104,5 +104,6 @@ def _least(excess: float, lack: float) -> float:
 
 
 @step
-def _best_odds(errors: Singles, index: int, band: int, lane: int) -> float:
+def best_odds(errors: Singles, index: int, band: int, lane: int) -> float:
+    """The odds of the vote that suits one group of rows best."""
     return np.sqrt((errors[index, band, 1, lane] + PRIOR) / (errors[index, band, 0, lane] + PRIOR))

@@ -178,7 +178,6 @@ class Boaster(Worker):
 @pytest.mark.parametrize("combine", ["learned", "majority"])
 def test_a_misreported_fitness_is_caught(caplog, combine):
     plan = make_plan(Training(awkward(1, 400)), Settings(folds=2, combine=combine, effort=0.2))
-    plan.threaded = False  # Threads make workers of their own, which are trusted.
     coordinator = Coordinator(plan, Deployment(), None, lambda: False, Boaster())
     with caplog.at_level("INFO", "ateam"):
         work_here(coordinator)

@@ -47,6 +47,14 @@ def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
     return travelling_form(learner)
 
 
+def packages_in(recipe: Any) -> set[str]:
+    """The packages from which a recipe builds."""
+    if isinstance(recipe, dict):
+        own = {recipe["$class"].partition(".")[0]} if "$class" in recipe else set()
+        return own | packages_in(list(recipe.values()))
+    return set().union(*map(packages_in, recipe)) if isinstance(recipe, list) else set()
+
+
 def make_learner(recipe: Any, training: "Training", allow: tuple[str, ...] = ()) -> "Learner":
     """The learner that `recipe_of` described. `allow` names packages beside scikit-learn."""
     name = recipe if isinstance(recipe, str) and recipe in learner_names() else _FOR_RECIPES

@@ -10,7 +10,7 @@ from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.ensembles.ensemble import Ensemble
 from ateam.forests.designs import DESIGNS
 from ateam.forests.growing import grow_forest
-from ateam.machine import count_cores
+from ateam.machine import own_cores
 from ateam.reduction.binning import Binned
 from ateam.reduction.geometry import standardise
 from ateam.reduction.student import study
@@ -53,7 +53,7 @@ class AnyLearner(Learner):
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
         """By a whole forest, whatever its cost. Few of its trees are in memory at a time."""
         votes = sum(
-            grow_forest(train, _FOREST, _FEWEST_TREES, seed, count_cores()).ensemble.scores(values)
+            grow_forest(train, _FOREST, _FEWEST_TREES, seed, own_cores()).ensemble.scores(values)
             for seed in range(_MOST_TREES // _FEWEST_TREES)
         )
         return np.argmax(votes, axis=1)
@@ -61,7 +61,7 @@ class AnyLearner(Learner):
     def model(self, train: Dataset) -> Ensemble:
         trees = _FOREST_WORK / _forest_cost(train) / len(train.labels)
         count = int(np.clip(trees, _FEWEST_TREES, _MOST_TREES))
-        return grow_forest(train, _FOREST, count, seed=0, threads=count_cores()).ensemble
+        return grow_forest(train, _FOREST, count, seed=0, threads=own_cores()).ensemble
 
     def judges(self) -> list[Judge]:
         data = self.training.data

@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.compose import make_column_selector
 
 from ateam.errors import InputError
+from ateam_agents.learners import packages_in
 
 _MAX_NESTING = 20
 # Parameters that make an estimator read or write files.
@@ -82,14 +83,6 @@ def write_recipe(value: Any) -> Any:
 def _is_plain(estimator: BaseEstimator) -> bool:
     """Whether its parameters say all. A frozen estimator is its own clone, and keeps its fit."""
     return clone(estimator) is not estimator
-
-
-def packages_in(recipe: Any) -> set[str]:
-    """The packages from which a recipe builds."""
-    if isinstance(recipe, dict):
-        own = {recipe["$class"].partition(".")[0]} if "$class" in recipe else set()
-        return own | packages_in(list(recipe.values()))
-    return set().union(*map(packages_in, recipe)) if isinstance(recipe, list) else set()
 
 
 def build_classifier(recipe: Any, allow: tuple[str, ...] = ()) -> Any:

@@ -21,7 +21,7 @@ _ARRAYS = {
     "axes": (np.float32, 2),
     "codes": (np.int32, 2),
     "places": (np.int32, 1),
-    "errors": (np.float32, 4),
+    "errors": (np.uint16, 4),  # the upper half of each float32, which is exact enough
     "rows": (np.int32, 1),
     "offers": (np.int32, 1),
     "mixed": (np.int32, 1),
@@ -52,6 +52,7 @@ class TreeProblem:
         genes = self.start.to_genes(self.most_splits)
         arrays: dict[str, Any] = {name: getattr(self, name, None) for name in _ARRAYS}
         arrays |= self.cells._asdict() | {"offers": self.offers.view(np.int32), "start": genes}
+        arrays["errors"] = self.errors.view(np.uint16)[..., int(np.little_endian) :: 2].copy()
         options: dict[str, Any] = {"price": self.price, "splits": self.most_splits}
         options |= {"doubt": self.doubt, "categories": self.start.sets.shape[1]}
         total = int(FITNESS_UNITS * self.errors[len(self.rows) :].sum(dtype=np.float64)) + 1
@@ -71,6 +72,7 @@ class TreeProblem:
         arrays: dict[str, Any] = {
             name: context.array(name, *kind) for name, kind in _ARRAYS.items()
         }
+        arrays["errors"] = np.left_shift(arrays["errors"], 16, dtype=np.uint32).view(np.float32)
         cells, options = Cells(arrays.pop("axes"), arrays.pop("codes")), context.options
         splits, categories = int(options["splits"]), int(options["categories"])
         places, errors, rows, mixed = (arrays[n] for n in ("places", "errors", "rows", "mixed"))

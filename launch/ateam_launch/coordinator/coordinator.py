@@ -43,6 +43,7 @@ class Coordinator:
         rules = replace(plan.rules, seed=plan.rules.seed % (1 << 63))  # as the wire can carry it
         self.recorder = Recorder(self.folder, monitor, rules.teams * rules.width)
         self.epochs = Epochs(plan, worker, self.recorder.note, deployment.allow)
+        self._trusted = deployment.in_process and worker is None
         self.memory = Memory(rules)
         self.activity = Activity(
             plan.epochs, best=[None] * rules.teams, fitness_name=plan.fitness_name
@@ -94,14 +95,12 @@ class Coordinator:
             self._fingerprints.append(fingerprint(self.manifests[epoch]))
         return contexts
 
-    def close_epochs(
-        self, epochs: list[list[Standing]], *, replayed: bool = False, trusted: bool = False
-    ) -> None:
-        """Fitnesses are checked unless they were before, or this process found them: `trusted`."""
+    def close_epochs(self, epochs: list[list[Standing]], *, replayed: bool = False) -> None:
+        """Fitnesses are checked unless they were before, or this process found them itself."""
         for standings in epochs:
             epoch = len(self.epochs.history)
             self.manifests.pop(epoch, None)
-            self.epochs.close_next(standings, checked=replayed or trusted)
+            self.epochs.close_next(standings, checked=replayed or self._trusted)
             if (score := self.epochs.plan.score(self.epochs.history)) and score != self.score:
                 self.score = self.activity.score = score = Score(score.name, float(score.value))
                 if not replayed:

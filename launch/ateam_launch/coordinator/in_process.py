@@ -79,7 +79,7 @@ class _Crew:
             self._changed.notify_all()
 
     def close_epochs(self) -> None:
-        self._coordinator.close_epochs(self._memory.take_epochs(), trusted=self.helpers > 0)
+        self._coordinator.close_epochs(self._memory.take_epochs())
 
     def report(self) -> None:
         activity = self._coordinator.activity

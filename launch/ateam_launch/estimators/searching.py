@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from ateam.checks import flag, seed_from, whole
 from ateam.machine import own_cores
 from ateam.protocol.progress import Monitor
-from ateam_agents.learners.recipes import packages_in
+from ateam_agents.learners import packages_in
 from ateam_launch.coordinator.in_process import MOST_THREADS
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Fit, Method, ReducePlan, Training, make_plan

@@ -10,7 +10,8 @@ import numpy as np
 from ateam.checks import row_groups, row_weights
 from ateam.dataset import Dataset, Ints, Rows
 from ateam.errors import InputError
-from ateam.estimators.sampler import Sampler, fit_dataset, take_rows_of
+from ateam.estimators.sampler import Sampler, fit_dataset
+from ateam.tables.containers import take_rows_of
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training

@@ -18,7 +18,7 @@ from ateam.protocol.progress import Score
 from ateam.sampling import class_weights, stratified_sample
 from ateam.spaces.space import Space
 from ateam.training import Training
-from ateam_agents.learners.recipes import packages_in
+from ateam_agents.learners import packages_in
 from ateam_agents.search.problem import Problem
 from ateam_agents.worker import SWAPS
 from ateam_launch.settings import Settings

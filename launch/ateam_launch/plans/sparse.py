@@ -137,9 +137,8 @@ class SparsePlan(Method):
     def _rows_of(self, team: int) -> tuple[Flags, Flags]:
         """The rows that may be a team's prototypes, and those that may be its scoring rows."""
         inside = self._folds != team
-        return inside, (
-            ~inside | (self._folds < 0)
-        ) if self.settings.score_on == "omitted" else inside
+        omitted = ~inside | (self._folds < 0)
+        return inside, omitted if self.settings.score_on == "omitted" else inside
 
     def _context(self, problem: TreeProblem) -> Context:
         settings, jobs = self.settings, round(len(KINDS) * self._moves)

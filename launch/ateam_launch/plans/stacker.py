@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from ateam.dataset import Flags, Ints, Records, Singles
+from ateam.dataset import Flags, Floats, Ints, Records
 from ateam.sampling import draw_by_odds, sample_by_importance
 from ateam.stack.errors import LANES
 from ateam.stack.grower import Grower
@@ -59,8 +59,7 @@ class Vacancy(NamedTuple):
     """A place for a tree: a member of the stack to be searched again, or a new, empty one."""
 
     member: Member
-    errors: Singles  # of every row, without that member
-    stakes: Singles  # (rows,): their sums
+    stakes: Floats  # (rows,): the sum of each row's errors, without that member
 
 
 class Stacker:
@@ -98,27 +97,23 @@ class Stacker:
 
     def vacancies(self, count: int) -> list[Vacancy]:
         """Once the size is bounded and reached, most teams search an old tree again."""
-        stack, bound, found = self.stack, self.sizing.bound, []
+        stack, bound = self.stack, self.sizing.bound
         full = bound and self._size > _SEARCH_AGAIN * bound
         again = (3 * count + self._turn % 4) // 4 if full else 0
         old = [member for member in self._searched if member not in self._vacant][:again]
         fresh = [self._new_member() for _ in range(count - len(old))]
-        known: dict[Any, tuple[Singles, Singles]] = {}
-        for member in old + fresh:
-            key = member if member in old else member.bands  # New trees meet the same errors.
-            if key not in known:
-                errors = stack.row_errors(member)
-                known[key] = errors, errors.reshape(len(errors), -1) @ np.ones(errors[0].size, "f4")
-            found.append(Vacancy(member, *known[key]))
         self._vacant += old + fresh
-        return found
+        # New trees for the same bands meet the same errors.
+        alike = {member.bands: member for member in fresh}
+        stakes = {m: stack.stakes(m) + np.float64(1e-12) for m in (*old, *alike.values())}
+        return [Vacancy(m, stakes[m if m in old else alike[m.bands]]) for m in old + fresh]
 
     def problem(
         self, vacancy: Vacancy, allowed: Flags, scored: Flags, rng: np.random.Generator
     ) -> TreeProblem:
         """The search for a vacancy's tree, on rows that are drawn by how wrong the stack is."""
         scale, pool, tree = self._scale, self.pool, vacancy.member.tree
-        stakes = vacancy.stakes + np.float64(1e-12)
+        stakes = vacancy.stakes
         pool = pool[allowed[pool]] if allowed[pool].any() else pool
         drawn, own = sample_by_importance(stakes[pool], scale.candidates, rng)
         scoring, weights = sample_by_importance(
@@ -129,7 +124,8 @@ class Stacker:
         # Prototypes weigh as much as the scoring rows, so that one price serves both.
         own = own * (weights.sum() / own.sum() * len(drawn) / prototypes)
         factors = (np.concatenate([own, weights]) / stakes[places]).astype(np.float32)
-        errors = vacancy.errors[places] * factors[:, None, None, None]
+        errors = self.stack.row_errors(vacancy.member, places)
+        errors *= factors[:, None, None, None]
         offers, mixed = self._offers(rng)
         rows = self.lesson.rows[pool[drawn]]
         start = tree.head(len(tree.nodes))

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
@@ -25,11 +24,10 @@ def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projectio
     cloud = np.nan_to_num(basis.sample)
     centre = cloud.mean(axis=0)
     cloud -= centre
-    _, spreads, turns = randomized_svd(cloud, 2, random_state=0)
-    count = min(2, len(spreads))
-    axes, explained = np.zeros((cloud.shape[1], 2)), np.zeros(2)
-    axes[:, :count] = turns[:count].T
-    explained[:count] = spreads[:count] ** 2 / (np.sum(cloud**2) or 1)
+    # Categories may have made the rows far wider, and then fewer of them set the axes.
+    turns = np.linalg.svd(cloud[:: -(-cloud.size // _MOST_CELLS) or 1], full_matrices=False).Vh[:2]
+    axes = np.pad(turns.T, [(0, 0), (0, 2 - len(turns))])
+    explained = np.sum((cloud @ axes) ** 2, axis=0) / (np.sum(cloud**2) or 1)
     shown = _thinned(kept, size, rng)
     # A kept row may lie far outside the sample, but its place has to stay finite.
     places = np.nan_to_num(basis.axes.project(shown.values)).clip(-1e9, 1e9) - centre

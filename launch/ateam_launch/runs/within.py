@@ -9,8 +9,8 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.errors import InputError
-from ateam.estimators.sampler import take_rows_of
 from ateam.sampling import stratified_sample
+from ateam.tables.containers import take_rows_of
 from ateam.training import Training
 from ateam_agents.learners import make_learner
 from ateam_launch.plans import Method, make_plan

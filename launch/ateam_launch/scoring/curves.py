@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import precision_recall_curve, roc_curve
 
 from ateam.dataset import Flags, Floats
 from ateam_launch.scoring.answers import Answers
+from ateam_launch.scoring.measures import alarms
 from ateam_launch.scoring.records import Curve, Curves
 
 _MOST_CLASSES = 10  # the largest are drawn
@@ -28,12 +28,10 @@ def curves_of(answers: Answers, weights: Floats, classes: Sequence[str]) -> Curv
     shown = largest[1:] if len(classes) == 2 else np.sort(largest[:_MOST_CLASSES])
     roc, precision = [], []
     for label in shown:
-        rows = labels == label, shares[:, label]
-        false_alarms, recalls, _ = roc_curve(*rows, sample_weight=weights)
-        roc.append(_thinned(classes[label], false_alarms, recalls))
-        precisions, recalls, _ = precision_recall_curve(*rows, sample_weight=weights)
-        # Its last point stands for no threshold, with a precision of 1 that no row has earned.
-        precision.append(_thinned(classes[label], recalls[:-1], precisions[:-1]))
+        false, true = alarms(labels == label, shares[:, label], weights)
+        recalls, precisions = true / true[-1], true[1:] / (true + false)[1:]
+        roc.append(_thinned(classes[label], false / false[-1], recalls))
+        precision.append(_thinned(classes[label], recalls[:0:-1], precisions[::-1]))
     if len(classes) == 2:
         name, said, came = classes[shown[0]], shares[:, shown[0]], labels == shown[0]
     else:

@@ -1,9 +1,8 @@
 """Measures of a model's answers, and how far they can be trusted."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
-from ateam.dataset import Floats, Rows
+from ateam.dataset import Flags, Floats, Rows
 
 _DEVIATIONS = 1.96  # of a 95% interval
 _LEAST_SHARE = 1e-15  # A probability of 0 would make the log loss infinite.
@@ -37,12 +36,24 @@ def log_losses(shares: Floats, labels: Rows) -> Floats:
     return -np.log((known * shares[np.arange(len(labels)), labels * known]).clip(_LEAST_SHARE))
 
 
+def alarms(truth: Flags, scores: np.ndarray, weights: Floats) -> tuple[Floats, Floats]:
+    """The weights of the false and of the true alarms, as a threshold falls past each score.
+
+    Both begin with 0. scikit-learn has these curves too, but takes a second to load.
+    """
+    order = np.argsort(-scores)
+    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    false, true = (np.append(0, np.cumsum((weights * w)[order])[ends]) for w in (~truth, truth))
+    return false, true
+
+
 def class_aucs(shares: np.ndarray, labels: Rows, weights: Floats) -> Floats:
     """The area under each class's ROC curve against the rest, or NaN if either has no rows."""
     areas = np.full(shares.shape[1], np.nan)
     present = np.flatnonzero(np.bincount(labels, weights))
     for label in present[present < len(areas)] if len(present) > 1 else ():
-        areas[label] = roc_auc_score(labels == label, shares[:, label], sample_weight=weights)
+        false, true = alarms(labels == label, shares[:, label], weights)
+        areas[label] = np.trapezoid(true / true[-1], false / false[-1])
     return areas
 
 
