@@ -27,7 +27,7 @@ def nearest(
     found = Neighbours.sized(n_queries, k)
     # In the order of the leaves, a search finds in the cache what the last one read.
     order = index.rows[:n_queries] if skip_self else np.arange(n_queries, dtype=np.int32)
-    _search_on_cores(queries, order, index, skip_self, found)
+    search_on_cores(queries, order, index, skip_self, found)
     return found
 
 
@@ -43,21 +43,20 @@ def enemy_distances(embedding: Embedding, labels: Ints, among: Flags, asked: Fla
         leaf_labels = labels[index.rows[::BLOCK]]
         for rows in classes:
             enemies = index._replace(live=index.live * (leaf_labels != labels[rows[0]]))
-            _search_on_cores(embedding, rows[asked[rows]].astype(np.int32), enemies, False, found)
+            search_on_cores(embedding, rows[asked[rows]].astype(np.int32), enemies, False, found)
     return found.distances[:, 0]
 
 
-def _search_on_cores(
+def search_on_cores(
     queries: Embedding, order: Ints, index: Index, skip_self: bool, found: Neighbours
 ) -> None:
     """`search_each`, with a long list of queries shared among the cores."""
+
+    def search(part: Ints) -> None:
+        search_each(queries, part, _with_own_scratch(index), skip_self, found)
+
     parts = np.array_split(order, len(order) // _QUERIES_AT_ONCE + 1)
-    side_by_side(
-        *(
-            partial(search_each, queries, part, _with_own_scratch(index), skip_self, found)
-            for part in parts
-        )
-    )
+    side_by_side(*(partial(search, part) for part in parts))
 
 
 def _with_own_scratch(index: Index) -> Index:
@@ -76,6 +75,13 @@ def build_index(embedding: Embedding, k: int, rows: Rows | None = None) -> Index
     order = np.arange(embedding.features.shape[1]) if rows is None else rows.copy()
     _sort_into_leaves(embedding.features, order)
     return _index_leaves(embedding, k, order)
+
+
+def leaf_order(embedding: Embedding) -> Ints:
+    """All rows, so that those which are near each other mostly stand together."""
+    order = np.arange(embedding.features.shape[1])
+    _sort_into_leaves(embedding.features, order)
+    return order.astype(np.int32)
 
 
 def _index_leaves(embedding: Embedding, k: int, order: Rows) -> Index:

@@ -17,12 +17,15 @@ from ateam.neighbours.index import (
     commonest_class,
     commonest_classes,
     enemy_distances,
+    leaf_order,
     nearest,
+    search_on_cores,
 )
 from ateam.neighbours.searching import Index, Neighbours, search
 
 _SPARES = 14  # further neighbours on each list, so that few drops need a new search
-_ROUNDS = 8  # of DROP2, each with a new index, since dropped rows slow an old one down
+_FREE = 4  # places on a list, below which a search would add too little to it
+_MOST_ROUNDS, _ROUND_ROWS = 48, 2000  # of DROP2. Between rounds, the index and lists are renewed.
 
 
 class _Graph(NamedTuple):
@@ -72,12 +75,36 @@ def _index_kept(embedding: Embedding, kept: Flags, lists: Neighbours) -> tuple[I
 def _drop2(graph: _Graph) -> Flags:
     rows = np.flatnonzero(graph.kept)
     rows = rows[np.argsort(-_enemy_distances(graph)[rows], kind="stable")]
-    for visited in np.array_split(rows, _ROUNDS):
+    nearby = leaf_order(graph.embedding)
+    for visited in np.array_split(rows, min(_MOST_ROUNDS, 1 + len(rows) // _ROUND_ROWS)):
         if np.count_nonzero(graph.kept) < 0.7 * len(graph.kept_index.rows):
             index, places = _index_kept(graph.embedding, graph.kept, graph.lists)
             graph = graph._replace(kept_index=index, places=places)
+        _refill_lists(graph, visited, nearby)
         _drop_each(graph, visited, False)
     return graph.kept
+
+
+def _refill_lists(graph: _Graph, visited: Rows, nearby: Ints) -> None:
+    """Search anew for the rows whose lists the next visits may use up.
+
+    That changes no row's nearest. It is quicker than a search at the moment of need, since it takes
+    all cores, and rows that are `nearby` in turn.
+    """
+    staying, low = graph.kept.copy(), np.empty(len(nearby), np.bool_)
+    staying[visited] = False
+    _find_low_lists(graph, staying, low)
+    search_on_cores(graph.embedding, nearby[low[nearby]], graph.kept_index, True, graph.lists)
+
+
+@kernel
+def _find_low_lists(graph: _Graph, staying: Flags, low: Flags) -> None:
+    for row in range(len(low)):
+        lasting = free = 0
+        for other in graph.lists.rows[row]:
+            free += other < 0
+            lasting += (other >= 0) & staying[other]
+        low[row] = lasting <= graph.k and free >= _FREE
 
 
 def _enemy_distances(graph: _Graph) -> Singles:

@@ -109,10 +109,10 @@ def cut_by_errors(
 @step
 def cut_by_wishes(
     offers: Offers, count: int, cells: Cells, rows: Ints, wishes: Singles, work: Scratch
-) -> None:
+) -> int:
     """Give some offers a cut above which the rows' `wishes` add up to about the most, and that sum.
 
-    The cut is as in `cut_by_errors`.
+    The cut is as in `cut_by_errors`. Returns the count of rows that it left in `work.picks`.
     """
     for i in range(len(rows)):
         work.picked[i] = abs(wishes[i]) + np.float32(1e-12)
@@ -122,16 +122,17 @@ def cut_by_wishes(
         sum_terms(node, cells, rows, work)
         offers.gains[turn], best = _grant_wishes(sums, wishes, n_picks, work)
         node.threshold = work.cuts[best]
+    return n_picks
 
 
 @step
-def refine_cut(node: Any, cells: Cells, rows: Ints, wishes: Singles, work: Scratch) -> float:
+def refine_cut(
+    node: Any, cells: Cells, rows: Ints, wishes: Singles, n_picks: int, work: Scratch
+) -> float:
     """After `cut_by_wishes`, try the rows that lie nearest to a cut. Returns the new sum."""
     sum_terms(node, cells, rows, work)
     sums = work.sums[: len(rows)]
-    for i in range(len(rows)):
-        work.picked[i] = abs(wishes[i]) + np.float32(1e-12)
-    _draw_cuts(sums, _pick_rows(work.picked[: len(rows)], work.picks), work)
+    _draw_cuts(sums, n_picks, work)
     best = _bin_of(node.threshold, work.cuts) - 1
     low, high = work.cuts[best - 1] if best else np.float32(-np.inf), work.cuts[best + 1]
     for i in range(len(rows)):

@@ -12,7 +12,7 @@ shape, and holds e^cs and e^-cs. Gains and prices are in units of sqrt(excess la
 
 import numpy as np
 
-from ateam.compiled.bits import narrow, signed
+from ateam.compiled.bits import signed
 from ateam.compiled.jit import step
 from ateam.compiled.pinning import pinned_kernel
 from ateam.compiled.vectors import Vector, load, root, spread, store
@@ -28,17 +28,17 @@ def steepness(n_classes: int) -> float:
     return 0.5 if n_classes == 2 else 0.75
 
 
-def sum_errors(errors: Singles, rows: Ints, groups: Ints, n_groups: int) -> Singles:
-    """The errors of some rows, summed by the group that `groups` gives each row."""
+def sum_errors(errors: Singles, groups: Ints, n_groups: int) -> Singles:
+    """The rows' errors, summed by their groups."""
     sums = np.zeros((n_groups, *errors.shape[1:]), np.float32)
-    _sum_errors(errors, rows, groups, sums)
+    _sum_errors(errors, groups, sums)
     return sums
 
 
 @pinned_kernel
-def _sum_errors(errors: Singles, rows: Ints, groups: Ints, sums: Singles) -> None:
-    for row in rows:
-        add_errors(errors, row, sums, groups[narrow(row)])
+def _sum_errors(errors: Singles, groups: Ints, sums: Singles) -> None:
+    for row in range(len(groups)):
+        add_errors(errors, row, sums, groups[row])
 
 
 @step

@@ -9,6 +9,7 @@ from ateam.compiled.jit import step
 from ateam.compiled.pinning import pinned_kernel
 from ateam.compiled.vectors import load, spread, total
 from ateam.dataset import Floats, Ints, Rows, Singles
+from ateam.stack.axes import Cells
 from ateam.stack.errors import BAND, LANES, add_errors, clear_errors, sum_errors
 from ateam.stack.splitting import Bench, Task, move, propose
 from ateam.stack.tree import (
@@ -37,6 +38,12 @@ class _Growth(NamedTuple):
     gains: Floats  # (nodes,): of the split that each leaf could make
 
 
+def judge(tree: Tree, cells: Cells, rows: Ints, errors: Singles, price: float) -> Votes:
+    """A tree's best votes for some rows, beside which their errors stand."""
+    sums = sum_errors(errors, route(tree, cells, rows), len(tree.nodes))
+    return settle_votes(tree.nodes, sums, price)
+
+
 class Grower:
     """Grows, moves and judges the trees of one task. It changes no tree that it is given."""
 
@@ -59,16 +66,10 @@ class Grower:
         """The splits that were tried on scoring rows so far."""
         return self._bench.evaluations.item()
 
-    def leaves_of(self, tree: Tree, rows: Ints) -> Ints:
-        route(tree, self.task.cells, rows, self._growth.leaves[0])
-        return self._growth.leaves[0, rows]
-
     def judge(self, tree: Tree) -> Votes:
         """The tree's best votes on the scoring rows, and what they gain."""
-        leaves = self._growth.leaves[0]
-        route(tree, self.task.cells, self._scoring, leaves)
-        sums = sum_errors(self.task.errors, self._scoring, leaves, len(tree.nodes))
-        return settle_votes(tree.nodes, sums, self.task.price)
+        task = self.task
+        return judge(tree, task.cells, self._scoring, task.errors[task.candidates :], task.price)
 
     def grow(
         self, tree: Tree, leaves: Rows, prototypes: Ints, rng: np.random.Generator, moving: bool

@@ -44,6 +44,16 @@ def draw_rows(data: Dataset, importance: Floats, rng: np.random.Generator) -> tu
     return draw_pool(data, importance, np.empty(0, np.intp), 1, _most_rows(data), rng)
 
 
+def most_places(rows: int) -> int:
+    """The rows of a lesson, with its blends, for a table of so many."""
+    return rows + _count_blends(rows)
+
+
+def _count_blends(rows: int) -> int:
+    wanted = min(max(_BLENDS_PER_ROW * rows, _FEWEST_BLENDS), _MOST_BLENDS, 100 * rows)
+    return wanted if 2 < rows <= _BLENDED_ROWS else 0
+
+
 def _most_rows(data: Dataset) -> int:
     return min(MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), data.n_classes))
 
@@ -119,12 +129,9 @@ class Lesson:
             self._rng,
             self.real_weights[self._fitted],
         )
-        if not 2 < len(weights) <= _BLENDED_ROWS or room < 1:
+        if (count := min(room, _count_blends(len(weights)))) < 1:
             return data.take(np.empty(0, np.intp))
-        count = np.clip(_BLENDS_PER_ROW * len(weights), _FEWEST_BLENDS, _MOST_BLENDS)
-        rows = rng.choice(
-            len(weights), min(room, count, 100 * len(weights)), p=weights / weights.sum()
-        )
+        rows = rng.choice(len(weights), count, p=weights / weights.sum())
         partners = find_partners(data, fit_hvdm(data), _PARTNERS)
         stretch = float(np.interp(len(weights), _SMALL_AND_LARGE, _STRETCHES))
         if data.n_classes > MOST_CLASSES:

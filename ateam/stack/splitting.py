@@ -109,10 +109,10 @@ def move(task: Task, bench: Bench, tree: Tree, index: int, rows: Ints, wishes: S
     aimed = aim_at_wishes(rows, margins, wishes, narrowness, _chance(bench), bench.aim)
     offers.splits.nodes[own], offers.listed[0] = node, own
     count = _list_directions(task, bench, aimed, _MOVED_TERMS, 1)
-    cut_by_wishes(offers, count, task.cells, rows, wishes, bench.cuts)
+    picks = cut_by_wishes(offers, count, task.cells, rows, wishes, bench.cuts)
     best = offers.listed[_best_offer(task, bench, count)]
     rival = offers.splits.nodes[best]
-    gain = refine_cut(rival, task.cells, rows, wishes, bench.cuts)
+    gain = refine_cut(rival, task.cells, rows, wishes, picks, bench.cuts)
     if gain - _charge(task, rival) > granted - _charge(task, node):
         _adopt(task, bench, best, tree, index, rows)
 

@@ -100,8 +100,7 @@ class Stack:
         tree, leaves = member.tree, member.leaves
         votes = settle_votes(tree.nodes, self._errors(member, leaves, len(tree.nodes)), price)
         if rival is not None:
-            others = np.empty_like(leaves)
-            route(rival, self.cells, self._everyone, others)
+            others = route(rival, self.cells, self._everyone)
             found = settle_votes(rival.nodes, self._errors(member, others, len(rival.nodes)), price)
             if found.gains[0] > votes.gains[0]:
                 tree, leaves, votes = rival, others, found

@@ -105,9 +105,11 @@ def are_sound(splits: Records, cells: Cells) -> bool:
     )
 
 
-def route(tree: Tree, cells: Cells, rows: Ints, leaves: Ints) -> None:
-    """Send rows down a tree, and write the leaf of each row r to `leaves[r]`."""
+def route(tree: Tree, cells: Cells, rows: Ints) -> Ints:
+    """The leaf that each of some rows reaches."""
+    leaves = np.empty(cells.axes.shape[1], np.int32)
     _route(tree, cells, rows, Routing.sized(len(rows), len(tree.nodes)), leaves)
+    return leaves.take(rows)
 
 
 class Routing(NamedTuple):
@@ -148,7 +150,7 @@ def _route(tree: Tree, cells: Cells, rows: Ints, work: Routing, leaves: Ints) ->
 
 @routine
 def send_down(tree: Tree, top: int, cells: Cells, rows: Ints, work: Routing, leaves: Ints) -> None:
-    """Like `route`, from any node."""
+    """Send rows down from any node, and write the leaf of each row r to `leaves[r]`."""
     start_at(top, rows, work)
     for index in range(top, len(tree.nodes)):
         if work.spans[index, 1] == 0:

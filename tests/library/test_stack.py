@@ -44,8 +44,8 @@ def best_cuts(offers, cells, rows, errors, work):
 @njit
 def best_cut_for(wishes, offers, cells, rows, work):
     turn_to_new_rows(work)
-    cut_by_wishes(offers, 1, cells, rows, wishes, work)
-    return refine_cut(offers.splits.nodes[0], cells, rows, wishes, work)
+    picks = cut_by_wishes(offers, 1, cells, rows, wishes, work)
+    return refine_cut(offers.splits.nodes[0], cells, rows, wishes, picks, work)
 
 
 @njit
@@ -109,7 +109,7 @@ def test_damaged_genes_are_refused_or_safe():
     (cells, _, offers), rng, opened = example(0), np.random.default_rng(0), 0
     tree = offers.head(5)
     tree.nodes["first"][:2], tree.sets[1, 2] = [1, 3], 1
-    genes, leaves = tree.to_genes(3), np.full(30, -1, np.int32)
+    genes = tree.to_genes(3)
     assert_array_equal(Tree.from_genes(genes, 3, cells, 5).sets, tree.sets)
     for _ in range(1000):
         damaged = genes.copy()
@@ -118,7 +118,6 @@ def test_damaged_genes_are_refused_or_safe():
             found = Tree.from_genes(damaged, 3, cells, 5)
         except ProtocolError:
             continue
-        route(found, cells, ROWS, leaves)
-        assert (found.nodes["first"][leaves] == 0).all()
+        assert (found.nodes["first"][route(found, cells, ROWS)] == 0).all()
         opened += 1
     assert 0 < opened < 1000

@@ -8,7 +8,7 @@ import numpy as np
 from ateam.dataset import Ints
 from ateam.sampling import draw_by_odds
 from ateam.stack.grower import Grower
-from ateam.stack.tree import Tree
+from ateam.stack.tree import Tree, route
 from ateam.stack.votes import Votes
 
 Generator = np.random.Generator
@@ -98,7 +98,7 @@ def _regrown(grower: Grower, old: Individual, branch: int, rng: Generator) -> In
     """Swap a branch's prototypes for other candidates that reach it, and grow it on those."""
     tree, homes = old.tree.pruned(np.arange(len(old.tree.nodes)) != branch)
     candidates = np.arange(grower.task.candidates, dtype=np.int32)
-    inside, chosen = grower.leaves_of(tree, candidates) == homes[branch], candidates < 0
+    inside, chosen = route(tree, grower.task.cells, candidates) == homes[branch], candidates < 0
     chosen[old.prototypes] = True
     chosen[inside] = rng.permutation(chosen[inside])
     prototypes = candidates[chosen]

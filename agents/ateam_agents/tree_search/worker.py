@@ -1,6 +1,7 @@
 """Doing the jobs of a team that searches for a tree."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from ateam.errors import ProtocolError
 from ateam.protocol.jobs import RESCORE, Context, Job, Result
 from ateam.stack.axes import Cells
 from ateam.stack.errors import LANES
-from ateam.stack.grower import Grower
+from ateam.stack.grower import Grower, judge
 from ateam.stack.tree import NODE, Tree
+from ateam.stack.votes import Votes
 from ateam_agents.tree_search.problem import FITNESS_UNITS, TreeProblem
 from ateam_agents.tree_search.searches import SEARCHES, Individual, judged, neighbour_search
 
@@ -22,8 +24,13 @@ class TreeWorker:
 
     def __init__(self, context: Context) -> None:
         self._problem, self._total = TreeProblem.from_context(context), context.brief.total
-        self._grower = Grower(self._problem.task)
-        self.cells = self._problem.task.cells.axes.size
+        problem = self._problem
+        # In the units of `CACHED_CELLS`. A cell takes 8 bytes here.
+        self.cells = (len(problem.cells.axes) * len(problem.places) + problem.errors.size) // 6
+
+    @cached_property
+    def _grower(self) -> Grower:
+        return Grower(self._problem.task)
 
     def run(self, job: Job, rng: np.random.Generator) -> Result:
         grower, earlier = self._grower, self._grower.evaluations
@@ -31,12 +38,13 @@ class TreeWorker:
             found = [self._first(rng) for _ in range(job.evaluations)]
         else:
             moves = job.evaluations // evaluations_per_move(self._problem.most_splits)
-            parent = self._read(job.parents[0]) or self._first(rng)
+            read = self._read(job.parents[0])
+            parent = judged(grower, *read) if read else self._first(rng)
             found = [SEARCHES[job.kind](grower, parent, rng, moves)]
             if len(self._problem.start.nodes) > 1:  # To beat an old tree, a rival needs a polish.
                 found = [neighbour_search(grower, found[0], rng, moves)]
         individuals = np.array([self._write(individual) for individual in found])
-        fitness = np.array([self._fitness(individual) for individual in found], np.int64)
+        fitness = np.array([self._fitness(individual.votes) for individual in found], np.int64)
         gains, spent = (
             np.empty((0, 2), np.int32),
             min(grower.evaluations - earlier, job.evaluations),
@@ -45,8 +53,11 @@ class TreeWorker:
 
     def fitness(self, individual: Ints) -> int:
         """An individual's true fitness, or 0 if it breaks the rules of the context."""
-        found = self._read(individual)
-        return self._fitness(found) if found else 0
+        if (read := self._read(individual)) is None:
+            return 0
+        problem, first = self._problem, len(self._problem.rows)
+        scoring = problem.places[first:], problem.errors[first:]
+        return self._fitness(judge(read[1], problem.cells, *scoring, problem.price))
 
     def _first(self, rng: np.random.Generator) -> Individual:
         """Random prototypes, and the context's tree grown on from its leaves."""
@@ -60,7 +71,8 @@ class TreeWorker:
             self._grower, prototypes, self._grower.grow(tree, leaves, prototypes, rng, True)
         )
 
-    def _read(self, individual: Ints) -> Individual | None:
+    def _read(self, individual: Ints) -> tuple[Ints, Tree] | None:
+        """The prototypes' places among the candidates and the tree, if both are sound."""
         problem, rows = self._problem, individual[: self._problem.prototypes]
         places = (
             np.searchsorted(problem.rows, rows).clip(max=len(problem.rows) - 1).astype(np.int32)
@@ -70,14 +82,14 @@ class TreeWorker:
         except ProtocolError:
             return None
         sound = np.array_equal(problem.rows[places], rows) and (np.diff(places) > 0).all()
-        return judged(self._grower, places, tree) if sound else None
+        return (places, tree) if sound else None
 
     def _write(self, individual: Individual) -> Ints:
         genes = individual.tree.to_genes(self._problem.most_splits)
         return np.concatenate([self._problem.rows[individual.prototypes], genes])
 
-    def _fitness(self, individual: Individual) -> int:
-        return min(int(FITNESS_UNITS * individual.gain), self._total)
+    def _fitness(self, votes: Votes) -> int:
+        return min(int(FITNESS_UNITS * votes.gains[0]), self._total)
 
 
 def evaluations_per_move(most_splits: int) -> int:

@@ -49,12 +49,9 @@ class SparsePlan(Method):
         rows = min(self.rules.rows, MOST_ROWS)
         if settings.keep == "auto":
             self.keep = max(self.keep, min(self.rules.rows // 4, round(24 * np.sqrt(rows))))
-        effort = max(settings.effort, 0.01)
-        self.scale = Scale.of(rows, self.data.n_classes, self._bound)
-        trees = _TREES * self.scale.trees * min(effort, np.sqrt(effort))
-        self.epochs = max(2, round(trees / self.rules.teams))
-        self._moves = max(1.0, np.sqrt(effort)) * (settings.effort > 0)
-        self.work = self.epochs * self.rules.teams * self._moves * self.scale.seconds
+        self.scale = Scale.of(rows, self.data.n_classes, self._bound, settings.effort)
+        self.epochs = max(2, round(_TREES * self.scale.trees / self.rules.teams))
+        self.work = self.epochs * self.rules.teams * self.scale.seconds
         self._posed: dict[int, list[tuple[Vacancy, TreeProblem]]] = {}
         self._score: Score | None = None
 
@@ -141,7 +138,7 @@ class SparsePlan(Method):
         return inside, omitted if self.settings.score_on == "omitted" else inside
 
     def _context(self, problem: TreeProblem) -> Context:
-        settings, jobs = self.settings, round(len(KINDS) * self._moves)
+        settings, jobs = self.settings, round(len(KINDS) * self.scale.moves)
         if settings.iterations is not None:
             jobs = int(np.ceil(settings.effort * settings.iterations * self.rules.population))
         return problem.to_context(jobs, evaluations_per_move(problem.most_splits), self.patience)

@@ -9,7 +9,7 @@ from ateam.dataset import Flags, Floats, Ints, Records
 from ateam.sampling import draw_by_odds, sample_by_importance
 from ateam.stack.errors import LANES
 from ateam.stack.grower import Grower
-from ateam.stack.lesson import Lesson
+from ateam.stack.lesson import Lesson, most_places
 from ateam.stack.stack import Member, Stack
 from ateam.stack.tree import NODE, Tree
 from ateam_agents.tree_search.problem import TreeProblem
@@ -18,6 +18,7 @@ from ateam_launch.plans.sizing import Sizing
 _BANDS_PER_TREE = 4
 _COLUMNS_PER_TREE = 64
 _SHARED_FEATURES = 12  # that a tree is offered, of those that the model has paid for
+_ROWS_PER_SPLIT = 300  # scoring rows. With fewer, a large tree fits the chance of their draw.
 _PROTOTYPE_SHARE = 0.7  # of a tree's candidates
 _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are searched again
 _REFITS_PER_EPOCH = 32
@@ -38,21 +39,28 @@ class Scale(NamedTuple):
     """How much a table gets. More rows and classes can support larger trees, and more of them."""
 
     trees: float  # as a multiple of the usual count
+    moves: float  # likewise
     splits: int  # in one tree, at most
     scoring_rows: int
     candidates: int
     seconds: float  # a forecast for one tree
 
     @classmethod
-    def of(cls, rows: int, n_classes: int, bound: int | None) -> "Scale":
+    def of(cls, rows: int, n_classes: int, bound: int | None, effort: float) -> "Scale":
         per_tree = min(n_classes, _BANDS_PER_TREE * LANES)
         splits = np.clip(np.sqrt(rows) * max(np.log2(per_tree), 2) / 5, 6, 96)
         splits = min(splits, max(3, bound / 40)) if bound else splits
         trees = np.clip(np.sqrt(rows / 2000), 0.33, 1) * max(1, np.sqrt(rows / 50_000))
         trees *= max(1, min(n_classes / per_tree / 3, np.sqrt(n_classes / per_tree)))
         trees *= 2 if bound else 1  # Under a given size, each tree gains from being searched again.
-        scoring = int(np.clip(rows / 2, 5000, 12_000))
-        return cls(float(trees), int(splits), scoring, scoring // 3, splits * scoring * 3e-7)
+        usual = np.clip(max(min(rows / 2, 12_000), _ROWS_PER_SPLIT * (splits - 30)), 5000, 24_000)
+        # More effort buys more trees, with more scoring rows or, once they have all, more moves.
+        more = max(1.0, np.sqrt(effort))
+        scoring = int(min(usual * more, max(usual, most_places(rows))))
+        moves = more * usual / scoring * (effort > 0)
+        trees *= min(max(effort, 0.01), more)
+        seconds = splits * scoring * moves * 3e-7
+        return cls(float(trees), float(moves), int(splits), scoring, scoring // 3, seconds)
 
 
 class Vacancy(NamedTuple):
