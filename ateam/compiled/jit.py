@@ -15,7 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without the runtime there is no reference counting, which would otherwise cost more than the
 # work of a small step that takes tuples of arrays. In return, compiled code cannot allocate.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _njit: Any = numba.njit  # Its annotations lack some of these options.
 
 
@@ -36,11 +36,11 @@ def _inner(function: Function, inline: bool) -> Function:
     return cast(Function, dispatcher)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, and cache it on disk. The caller owns every array.
 
     Call it with one signature only: read-only or strided arrays would compile it again.
     """
-    dispatcher = _njit(**_OPTIONS)(function)
+    dispatcher = _njit(nogil=nogil, **_OPTIONS)(function)
     keep_on_disk(dispatcher)
     return cast(Function, dispatcher)

@@ -14,7 +14,16 @@ def pinned_kernel(function: Function) -> Function:
     numba works out the arguments' types anew at each call, and for nested tuples of arrays that
     takes ten times as long as the call. The caller must see to it that the types never change.
     """
-    dispatcher: Any = kernel(function)
+    return _pinned(kernel(function))
+
+
+def brief_kernel(function: Function) -> Function:
+    """A `pinned_kernel` that keeps Python's lock, as it ends before another thread could wake."""
+    return _pinned(kernel(function, nogil=False))
+
+
+def _pinned(compiled: Function) -> Function:
+    dispatcher: Any = compiled
     entry: Callable[..., Any] | None = None
 
     def call(*arguments: Any) -> Any:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import narrow, signed
+from ateam.compiled.bits import lowest_bit, narrow, signed
 from ateam.compiled.jit import step
-from ateam.compiled.pinning import pinned_kernel
+from ateam.compiled.pinning import brief_kernel, pinned_kernel
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
@@ -30,7 +30,7 @@ from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_agents.search.selection import Selection, admits, swap
 
 _BASELINE_CELLS = 4_000_000
-_NO_ROOM = -1
+_NO_ROOM = _UNKNOWN = -1
 _REMEMBERED_WORDS = 1 << 18
 _NAME, _FITNESS, _RIGHT = range(3)  # where each part of a line of `remembered` starts
 
@@ -78,18 +78,20 @@ class TreeEvaluator(Evaluator):
         )
 
     def misses(self) -> np.ndarray:
-        right, scoring = self._recall()[_RIGHT:], self._state.scoring
-        wrong = (scoring.taken & ~right).view(np.uint8)
-        return scoring.lanes[np.unpackbits(wrong, bitorder="little").view(np.bool_)]
+        scoring = self._state.scoring
+        found = np.empty_like(scoring.lanes)
+        return found[: _list_misses(scoring.taken, self._recall()[_RIGHT:], scoring.lanes, found)]
 
     def _refit(self, changed: np.ndarray) -> int:
         return self._recall().item(_FITNESS)
 
     def _recall(self) -> Words:
         """The line of `remembered` for the individual that is held."""
-        while (line := _recall(self._state, self.individual)) == _NO_ROOM:
+        state, individual = self._state, self.selection.individual
+        line = _look_up(state.candidates.marks, state.remembered, individual)
+        while line < 0 and (line := _recall(self._state, individual)) == _NO_ROOM:
             self._make_room()
-        return self._state.remembered[line]
+        return state.remembered[line]
 
     def _attempt(self, swaps: Swaps, margin: int, any_slot: bool, scores: Fitnesses) -> None:
         done = 0
@@ -146,6 +148,24 @@ def _recall(state: _State, individual: Ints) -> int:
     return _evaluate(state, individual)
 
 
+@brief_kernel
+def _list_misses(taken: Words, right: Words, lanes: Words, found: Words) -> int:
+    count = 0
+    for word in range(len(taken)):
+        wrong = taken[word] & ~right[word]
+        while wrong:
+            found[count], count = lanes[64 * word + lowest_bit(wrong)], count + 1
+            wrong &= wrong - 1
+    return count
+
+
+@brief_kernel
+def _look_up(marks: Words, remembered: Words, individual: Ints) -> int:
+    """The individual's line of `remembered`, or _UNKNOWN. It has few arrays to pass."""
+    name, line = _name_and_line(marks, remembered, individual)
+    return line if remembered[line, _NAME] == name else _UNKNOWN
+
+
 @pinned_kernel
 def _attempt(
     state: _State, selection: Selection, swaps: Swaps, margin: int, scores: Fitnesses
@@ -169,10 +189,7 @@ def _attempt(
 @step
 def _evaluate(state: _State, individual: Ints) -> int:
     """Score an individual unless it is remembered. Returns its line, or _NO_ROOM."""
-    name = 0
-    for slot in range(len(individual)):
-        name += state.candidates.marks[narrow(individual[slot])]
-    line = ((name >> 32) & 0xFFFFFFFF) * len(state.remembered) >> 32
+    name, line = _name_and_line(state.candidates.marks, state.remembered, individual)
     known = state.remembered[line]
     if known[_NAME] != name:
         _hold(state, individual)
@@ -183,6 +200,14 @@ def _evaluate(state: _State, individual: Ints) -> int:
         for word in range(len(state.tally.right)):
             known[_RIGHT + word] = state.tally.right[word]
     return line
+
+
+@step
+def _name_and_line(marks: Words, remembered: Words, individual: Ints) -> tuple[int, int]:
+    name = 0
+    for slot in range(len(individual)):
+        name += marks[narrow(individual[slot])]
+    return name, ((name >> 32) & 0xFFFFFFFF) * len(remembered) >> 32
 
 
 @step

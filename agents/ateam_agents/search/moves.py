@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.compiled.jit import step
-from ateam.compiled.pinning import pinned_kernel
+from ateam.compiled.pinning import brief_kernel
 from ateam.dataset import Flags, Floats, Ints, Singles, Words
 from ateam.neighbours.hvdm import Embedding, distances_to_span, embed
 from ateam.protocol.jobs import Swaps
@@ -140,7 +140,7 @@ def _spans(groups: Ints, n_groups: int) -> Words:
     return spans
 
 
-@pinned_kernel
+@brief_kernel
 def _find(known: Ints, by_row: Words, groups: Ints, rows: Ints, found: Ints) -> int:
     """Find each row's candidate, or -1, and count those whose group has the number of their slot.
 
@@ -164,14 +164,14 @@ def _find(known: Ints, by_row: Words, groups: Ints, rows: Ints, found: Ints) -> 
 # In these kernels, `draws` has a line of random numbers from 0 to 1 for each swap.
 
 
-@pinned_kernel
+@brief_kernel
 def _draw_anywhere(pool: _Pool, draws: Floats, swaps: Swaps) -> None:
     for turn in range(len(swaps)):
         candidate = int(draws[turn, 0] * len(pool.order))
         swaps[turn, 0], swaps[turn, 1] = _slot_for(pool, candidate, draws[turn, 1]), candidate
 
 
-@pinned_kernel
+@brief_kernel
 def _draw_nearby(pool: _Pool, draws: Floats, swaps: Swaps) -> None:
     for turn in range(len(swaps)):
         swaps[turn, 0] = slot = int(draws[turn, 0] * len(pool.individual))
@@ -180,7 +180,7 @@ def _draw_nearby(pool: _Pool, draws: Floats, swaps: Swaps) -> None:
         swaps[turn, 1] = _closest(pool, pool.embedding, pool.places[leaving], stretch)
 
 
-@pinned_kernel
+@brief_kernel
 def _draw_towards(
     pool: _Pool, targets: _Targets, misses: Words, draws: Floats, swaps: Swaps
 ) -> bool:

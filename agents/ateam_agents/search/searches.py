@@ -60,7 +60,8 @@ def tabu_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int)
 
 
 def _portions(budget: int, size: int) -> list[int]:
-    return [min(size, budget - spent) for spent in range(0, budget, max(1, size))]
+    whole, rest = divmod(budget, max(1, size))
+    return [size] * whole + [rest] * (rest > 0)
 
 
 SEARCHES: dict[str, Callable[[Evaluator, Moves, Generator, int], None]] = {

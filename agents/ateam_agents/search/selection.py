@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ateam.compiled.jit import kernel
-from ateam.compiled.pinning import pinned_kernel
+from ateam.compiled.pinning import brief_kernel
 from ateam.dataset import Ints, Words
 
 REFUSED = -1  # the score of a swap that was not allowed, and so not evaluated
@@ -44,7 +44,7 @@ def swap(selection: Selection, slot: int, candidate: int, fitness: int) -> None:
     selection.individual[slot], selection.fitness[0] = candidate, fitness
 
 
-@pinned_kernel
+@brief_kernel
 def move_to(selection: Selection, individual: Ints, changed: Words) -> int:
     """Hold another individual. List the slots that changed, and count them."""
     count = 0

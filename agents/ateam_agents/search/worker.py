@@ -1,6 +1,7 @@
 """Doing the jobs of a team that swaps prototypes for a learner."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,8 @@ class SwapWorker:
         problem = Problem.from_context(context)
         self._evaluator = make_evaluator(problem, allow)
         self._moves = Moves(self._evaluator)
+        batched = isinstance(self._evaluator, BatchEvaluator)
+        self._searches: dict[str, Any] = BATCH_SEARCHES if batched else SEARCHES
         self.cells = problem.candidates.values.size + problem.scoring.values.size
 
     def run(self, job: Job, rng: np.random.Generator) -> Result:
@@ -42,16 +45,13 @@ class SwapWorker:
         else:
             evaluator.load(moves.repair(rng, job.parents[0]))
             budget = job.evaluations - _merge(evaluator, moves, job)
-            if isinstance(evaluator, BatchEvaluator):
-                BATCH_SEARCHES[job.kind](evaluator, moves, rng, budget)
-            else:
-                SEARCHES[job.kind](evaluator, moves, rng, budget)
+            self._searches[job.kind](evaluator, moves, rng, budget)
             individuals, fitness = evaluator.individual[None], evaluator.selection.fitness.copy()
         gains = _NO_SWAPS
         if evaluator.gains:
             gains = np.concatenate(evaluator.gains)[:MAX_SWAPS]
             gains[:, 1] = rows[gains[:, 1]]
-        found = rows.take(individuals)
+        found = rows[individuals]
         return Result(job.team, job.epoch, job.number, found, fitness, gains, evaluator.evaluations)
 
     def fitness(self, individual: Ints) -> int:

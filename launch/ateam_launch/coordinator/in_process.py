@@ -44,7 +44,9 @@ class _Crew:
         self._coordinator, self._memory, self.helpers = coordinator, coordinator.memory, helpers
         self._lock = threading.Lock()
         self._changed, self._dismissed = threading.Condition(self._lock), False
+        self._waiting = 0  # threads
         self._jobs: deque[Job] = deque()
+        self._busy: list[int] = []  # the team of each job that is under way
         # Those that are free, by team. A worker holds the context and the state of one job.
         self._workers: defaultdict[int, list[Any]] = defaultdict(list)
         account = coordinator.activity.enrol("coordinator", "local", platform.node(), os.getpid())
@@ -59,17 +61,17 @@ class _Crew:
                     next_report = now + REPORT_SECONDS
                     self.report()
                     coordinator.checkpoint()
-                if self.helpers and self._plan_ahead():
+                if self.helpers and epochs.opened < epochs.plan.epochs and self._plan_ahead():
                     continue
                 if not (self._do_job() or self._plan_ahead() or epochs.finished):
-                    self._changed.wait(REPORT_SECONDS)
+                    self._wait()
 
     def help(self) -> None:
         try:
             with self._lock:
                 while not self._dismissed:
                     if not self._do_job():
-                        self._changed.wait()
+                        self._wait()
         finally:
             self.dismiss()
 
@@ -86,6 +88,11 @@ class _Crew:
         self._coordinator.recorder.report(
             activity.progress(self._memory, None), activity.take_entries()
         )
+
+    def _wait(self) -> None:
+        self._waiting += 1
+        self._changed.wait(REPORT_SECONDS)
+        self._waiting -= 1
 
     def _plan_ahead(self) -> bool:
         """Open the next epoch, if it can be planned by now."""
@@ -108,21 +115,30 @@ class _Crew:
         self._jobs += memory.take_jobs()
         if not self._jobs:
             return False
-        if not memory.awaited(key := key_of(job := self._jobs.popleft())):
+        # A second job of a busy team would need a second worker, with its own copy of the context.
+        for job in self._jobs:
+            if job.team not in self._busy:
+                break
+        else:
+            job = self._jobs[0]
+        self._jobs.remove(job)
+        if not memory.awaited(key := key_of(job)):
             return True
         fetch, free = (
             partial(epochs.contexts[job.epoch].__getitem__, job.team),
             self._workers[job.team],
         )
         worker = free.pop() if free else epochs.new_worker() if self.helpers else epochs.worker
+        self._busy.append(job.team)
         self._lock.release()
         try:
             result = worker.run(job, fetch)
         finally:
             self._lock.acquire()
+        self._busy.remove(job.team)
         free.append(worker)
         if not self.helpers or memory.awaited(key):
             self._coordinator.activity.credit(memory.accept(result, self._agent), memory)
-        if self.helpers:
+        if self._waiting:
             self._changed.notify_all()
         return True

@@ -37,7 +37,7 @@ class Plan(Protocol):
     epochs: int  # at most
     kernels: tuple[str, ...] = (SWAPS,)  # what local agents compile or load before they start
     packages: Collection[str] = ()  # from which agents build the learner; versions must agree
-    threaded: bool = False  # Jobs are mostly compiled code, so threads can stand in for agents.
+    threaded: bool = False  # Jobs are largely compiled code, so threads can stand in for agents.
     # What the teams' fitness is to a user, who sees it as the score while `score` gives none.
     # None if it would mislead, as an accuracy on reweighted rows does.
     fitness_name: str | None = "accuracy on the scoring rows"

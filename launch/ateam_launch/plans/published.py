@@ -20,6 +20,7 @@ _MESSAGE_SECONDS = 2e-4  # that the memory server spends on one job
 class StackingPlan(VotingMethod):
     """Algorithm 3 of the stacking paper, in one epoch. The presets differ only in settings."""
 
+    threaded = True
     epochs, fitness_name = 1, "mean accuracy of the teams' trees"
 
     def __init__(self, training: Training, settings: Settings) -> None:

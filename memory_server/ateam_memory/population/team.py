@@ -160,7 +160,7 @@ class Team:
         seed, draw = self._random_numbers(number)
         place = strategies.BY_NAME[self.rules.strategy].choose(self.fitness, self.born, draw)
         kind = KINDS[(self.index + number - 1) % len(KINDS)]
-        parents = self.individuals[place][None].copy()
+        parents = self.individuals[place][None]
         budget = self.brief.evaluations
         return Job(self.index, self.epoch, number, kind, seed, budget, parents, self.hints)
 
