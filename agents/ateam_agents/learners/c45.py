@@ -117,7 +117,7 @@ class TreeEvaluator(Evaluator):
 
 class C45Learner(Learner):
     title, evaluator = "C4.5", TreeEvaluator
-    budget = Budget(50, 100, 12_000, 1e-5, 3e-8, 0, grown_start=True)
+    budget = Budget(58, 100, 12_000, 1e-5, 3e-8, 0, grown_start=True)
 
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
         return self.model(train).predict(values)

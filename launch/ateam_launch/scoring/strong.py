@@ -4,6 +4,8 @@ Counts set the budget, not the clock, so that a seed fixes the result.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,10 @@ from ateam.dataset import Dataset, Floats
 from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.sampling import stratified_sample
 from ateam.spaces.space import plain_space
-from ateam.trees.arrays import FULL_GROWN
+from ateam.trees.arrays import FULL_GROWN, Tree
 from ateam.trees.growing import grow_tree
 from ateam.trees.presorting import presort
+from ateam.trees.sampled import grow_sampled_tree
 from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedTrees
 
 _FEWEST_TREES, _MOST_TREES = 20, 100  # of the forest; rounds of boosting
@@ -62,6 +65,7 @@ def strong_model(
         work = _BOOSTING_WORK / (1 if n_classes == 2 else n_classes) / (0.5 + columns / 32)
     else:
         work = _FOREST_WORK / (math.sqrt(max(1, columns / 16)) + n_classes / 60)
+        work *= 2 if _is_plain(train) else 1
     if not weights.all():
         train, weights = train.take(np.flatnonzero(weights)), weights[weights > 0]
     count = max(int(budget * work / _FEWEST_TREES), least_rows, _FEWEST_ROWS)
@@ -79,15 +83,30 @@ def _random_forest(
     train: Dataset, weights: Floats, tests: Floats, trees: int, rng: np.random.Generator
 ) -> Strong:
     """Each tree votes and is dropped, since a forest for many classes takes gigabytes."""
-    table, (rows, columns) = presort(train), train.values.shape
-    options = FULL_GROWN._replace(tried_columns=math.isqrt(columns) * (columns > 1))
+    grow, (rows, columns) = _tree_grower(train), train.values.shape
     # A tenth of a tree's vote goes to all classes by their shares, so that none is ruled out.
     priors = np.bincount(train.labels, weights, train.n_classes) / weights.sum()
     votes, size = np.tile(0.1 * priors, (len(tests), 1)), 0
     for _ in range(trees):
         counts = rng.multinomial(rows, weights / weights.sum()).astype(float)
-        tree = grow_tree(table, options, counts, int(rng.integers(2**62)))
+        tree = grow(counts, int(rng.integers(2**62)))
         alone = Ensemble([Member(plain_space(np.arange(columns)), tree, tree.shares)])
         votes += alone.scores(tests)
         size += alone.size
     return Strong(f"A forest of {trees} trees", rows, size, votes / (trees + 0.1))
+
+
+def _is_plain(train: Dataset) -> bool:
+    """Without categories and gaps, trees can try a sample of the cuts, in half the time."""
+    return not (train.arity.any() or np.isnan(train.values).any())
+
+
+def _tree_grower(train: Dataset) -> Callable[[Floats, int], Tree]:
+    """What grows a tree from the rows' counts and a seed."""
+    tried = math.isqrt(len(train.arity))
+    if not _is_plain(train):
+        options = FULL_GROWN._replace(tried_columns=tried * (len(train.arity) > 1))
+        return partial(grow_tree, presort(train), options)
+    return lambda counts, seed: grow_sampled_tree(
+        train.take(np.flatnonzero(counts)), counts[counts > 0], tried, seed
+    )
