@@ -1,7 +1,5 @@
 """The rows that the stack is fitted on: training rows, and made-up ones that a teacher labels."""
 
-from typing import Any
-
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
@@ -16,7 +14,7 @@ from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
 from ateam.stack.evidence import evidence
 from ateam.stack.stack import in_bands
-from ateam.stack.teacher import MOST_SMOOTHED_ROWS, denoised, fit_mix, opinions
+from ateam.stack.targets import BlendTeacher, Material, Softener
 
 MOST_ROWS = 300_000
 _MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
@@ -26,8 +24,6 @@ _BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
 _HEAVY, _FEW_HEAVY_ROWS = 2.0, 1000
-_TEACHER_SAY = 0.8  # in the targets of a table without blends; the rest is the labels'
-_LATER_SAY = 0.6  # of the second teacher, which has seen more rows than the first
 _SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
 _STRETCHES = 0.6, 0.4
 _BLEND_WEIGHT = 2 / 3  # as a share of all rows' together
@@ -93,7 +89,9 @@ class Lesson:
             (_most_rows(data) - len(rows)) * (distinct >= _FEWEST_BLENDED)
         )
         self._place_rows(for_gaps)
-        self._set_targets()
+        self._number_classes()
+        self._teacher = self._find_teacher()
+        self._write_targets()
         self._all_weights = self._weigh_rows()
         self.weights = self._all_weights.astype(np.float32)
         self.weights[self.validation] = 0
@@ -105,23 +103,14 @@ class Lesson:
     @property
     def smooth(self) -> bool:
         """Whether blends or a teacher have taken most of the noise out of the targets."""
-        return self.blended or self._opinions is not None
+        return self.blended or self._teacher is not None
 
     def take_in_validation_rows(self, teach: bool) -> None:
         """Give them their weight and, if `teach`, add a second teacher that has seen them."""
         self.weights[:] = self._all_weights
-        if not (teach and len(self.validation)) or self._opinions is None:
-            return
-        data, weights, rng = self.data, self.real_weights, self._rng
-        if self.blended:
-            later: Any = opinions(data, weights, self._blends, self._small, rng)
-        else:
-            later = denoised(data, weights, self.validation[:0], rng)
-        self._set_opinions(self._opinions + _LATER_SAY * (later - self._opinions))
-
-    @property
-    def _small(self) -> bool:
-        return len(self.rows) <= MOST_SMOOTHED_ROWS
+        if teach and len(self.validation) and self._teacher:
+            self._teacher.learn_from_all()
+            self._write_targets()
 
     def _draw_blends(self, room: int) -> Dataset:
         data, rng, weights = (
@@ -152,56 +141,39 @@ class Lesson:
             gappy[(rng.random(gappy.shape) < _GAP_SHARE) & whole] = np.nan
         self.axes, self.cells = axes, axes.place(np.vstack([data.values, values]))
 
-    def _set_targets(self) -> None:
+    def _number_classes(self) -> None:
         data, count = self.data, len(self.rows)
         self.classes = _similar_in_turn(self.cells.axes[:, :count], data.labels, data.n_classes)
         labels = np.argsort(self.classes)[np.concatenate([data.labels, self._blends.labels])]
-        self.labels = labels[:count].astype(np.int32)
+        self._all_labels, self.labels = labels, labels[:count].astype(np.int32)
         self.targets = np.zeros((-(-data.n_classes // LANES), len(labels), LANES), np.float32)
-        self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
-        self._opinions: Singles | None = None
-        self._noise = 1.0
-        if (
-            data.n_classes > MOST_CLASSES
-        ):  # A teacher would be too large. Each blend is of one class.
-            return
+
+    def _find_teacher(self) -> BlendTeacher | Softener | None:
+        material = Material(self.data, self.real_weights, self.validation, self._rng)
+        if self.data.n_classes > MOST_CLASSES:  # It would be too large. Each blend is of one class.
+            return None
         if self.blended:
-            self._teach_blends()
-        elif len(self._fitted) > _BLENDED_ROWS and len(self.validation) and not self.heavy:
-            self._set_opinions(denoised(data, self.real_weights, self.validation, self._rng))
+            return BlendTeacher(material, self._blends)
+        long = len(self._fitted) > _BLENDED_ROWS and len(self.validation) > 0
+        return Softener.if_useful(material) if long and not self.heavy else None
 
     def _weigh_rows(self) -> Floats:
         weights, count = self._evidence, len(self._blends.labels)
-        small = np.interp(self._noise, _CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS)
+        noise = self._teacher.noise if self._teacher else 1
+        small = np.interp(noise, _CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS)
         share = np.interp(len(weights), _SMALL_AND_LARGE, [small, _BLEND_WEIGHT]) * self.blended
         blends = np.full(count, share * weights.sum() / max(1, count))
         return np.concatenate([(1 - share) * weights, blends])
 
-    def _teach_blends(self) -> None:
-        blends, held, rng = self._blends, self.validation, self._rng
-        asked = blends._replace(
-            values=np.vstack([blends.values, self.data.values[held]]),
-            labels=np.concatenate([blends.labels, rng.choice(blends.labels, len(held))]),
-        )
-        fitted = self.data.take(self._fitted), self.real_weights[self._fitted]
-        logs, on_held = np.split(
-            opinions(*fitted, asked, self._small, rng), [len(blends.labels)], axis=1
-        )
-        judges = on_held, self.data.labels[held], self.real_weights[held]
-        self._mix = fit_mix(*judges)
-        self._noise = self._mix.loss_share(*judges)
-        self._set_opinions(logs)
-
-    def _set_opinions(self, found: Singles | None) -> None:
-        """They label the blends or, in a table that is too long for any, soften its own labels."""
-        self._opinions, labels = found, self.labels
-        if found is not None and self.blended:
-            self.targets[:, len(labels) :] = in_bands(self._mix.shares(found)[:, self.classes])
-        elif found is not None:
-            self.targets[:] = in_bands(_TEACHER_SAY * found[:, self.classes])
-            self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] += (
-                1 - _TEACHER_SAY
-            )
+    def _write_targets(self) -> None:
+        """The teacher speaks of the last rows, which are the blends if there are any."""
+        labels, teacher = self._all_labels, self._teacher
+        self.targets.fill(0)
+        self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
+        if teacher:
+            taught = in_bands(teacher.shares()[:, self.classes])
+            last = self.targets[:, len(labels) - taught.shape[1] :]
+            last[:] = (1 - teacher.say) * last + teacher.say * taught
 
 
 def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:

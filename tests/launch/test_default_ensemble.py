@@ -142,3 +142,12 @@ def test_a_rare_class_of_a_long_table_is_found():
     model = ATeamClassifier(effort=0.5, random_state=0).fit(values[:30_000], rare[:30_000])
     alarms, truth = model.predict(values[30_000:]), rare[30_000:]
     assert (alarms & truth).sum() > 0.6 * max(truth.sum(), alarms.sum())
+
+
+def test_small_categories_are_ignored_only_if_they_tell_nothing():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(150, size=(2, 600))
+    frame = pd.DataFrame({"chance": codes[0], "shop": codes[1], "x": X[:600, 0]})
+    labels = (codes[1] % 2 == 1) ^ (rng.random(600) < 0.1)
+    chance, shop, _ = quick(nominal=["chance", "shop"]).fit(frame, labels).feature_importances_
+    assert chance == 0 and shop > 0.8

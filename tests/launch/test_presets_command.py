@@ -10,3 +10,8 @@ def test_small_jobs_stay_in_the_process_unless_agents_are_asked_for(ateam):
     assert '"joined"' in Path("helped/logs/run.jsonl").read_text()
     assert '"joined"' not in Path("alone/logs/run.jsonl").read_text()
     assert Path("alone/selection.csv").read_bytes() == Path("helped/selection.csv").read_bytes()
+
+
+def test_by_default_only_the_agents_start_that_can_be_busy(ateam):
+    said = ateam("reduce", "data.csv", "--keep", 30, "--seed", 0).stderr
+    assert "seed 0, 1 agent." in said and "idle" not in said

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from ateam import C45Classifier, InputError, export_model
+from ateam import ATeamClassifier, C45Classifier, InputError, export_model
 from ateam.ensembles.sparse import SPLIT, TERM, VOTE
 from ateam.ensembles.sparse_predicting import NUMBER
 from ateam.models.files import write_model
@@ -88,6 +88,16 @@ def test_users_text_stays_text(target, tmp_path):
 )
 def test_any_kind_of_column_and_label(target, tmp_path, arity, classes):
     check(target, make_model(arity, classes), tmp_path)
+
+
+def test_a_date_is_given_as_days_since_1970(target, tmp_path):
+    days = 19_000 + np.arange(200) / 4
+    dates = pd.DataFrame({"day": pd.to_datetime(days, unit="D")})
+    fitted = ATeamClassifier(size=10, effort=0.1, random_state=0).fit(dates, days > 19_020.1)
+    model = Model(fitted.ensemble_, fitted.schema_, fitted.classes_)
+    labels, shares = run(target, model, pd.DataFrame({"day": days}), tmp_path)
+    assert_allclose(shares, fitted.predict_proba(dates), rtol=0, atol=1e-9)
+    assert np.mean(np.array(labels, bool) == (days > 19_020.1)) > 0.97
 
 
 @pytest.mark.parametrize("arity", [[0], [3]])

@@ -6,7 +6,6 @@ import threading
 import time
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from ateam.machine import own_cores
@@ -38,13 +37,13 @@ def work_here(coordinator: Coordinator) -> None:
 
 
 class _Crew:
-    """The threads of one search. Each holds the lock, except while it does a job or plans."""
+    """The threads of one search. The lock guards the memory; jobs and plans are made without it."""
 
     def __init__(self, coordinator: Coordinator, helpers: int) -> None:
         self._coordinator, self._memory, self.helpers = coordinator, coordinator.memory, helpers
         self._lock = threading.Lock()
         self._changed, self._dismissed = threading.Condition(self._lock), False
-        self._waiting = 0  # threads
+        self._changes = self._waiting = 0  # of the memory, so far; threads that wait for the next
         self._jobs: deque[Job] = deque()
         self._busy: list[int] = []  # the team of each job that is under way
         # Those that are free, by team. A worker holds the context and the state of one job.
@@ -55,33 +54,35 @@ class _Crew:
     def lead(self) -> None:
         """Only this thread speaks to the plan. Alone, it keeps just one set of contexts alive."""
         coordinator, epochs, next_report = self._coordinator, self._coordinator.epochs, 0.0
-        with self._lock:
-            while not (epochs.finished or self._dismissed or coordinator.must_stop()):
-                if (now := time.monotonic()) >= next_report:
-                    next_report = now + REPORT_SECONDS
+        while not (epochs.finished or self._dismissed or coordinator.must_stop()):
+            seen = self._changes
+            if (now := time.monotonic()) >= next_report:
+                next_report = now + REPORT_SECONDS
+                with self._lock:
                     self.report()
                     coordinator.checkpoint()
-                if self.helpers and epochs.opened < epochs.plan.epochs and self._plan_ahead():
-                    continue
-                if not (self._do_job() or self._plan_ahead() or epochs.finished):
-                    self._wait()
+            if self.helpers and epochs.opened < epochs.plan.epochs and self._plan_ahead():
+                continue
+            if not (self._do_job() or self._plan_ahead() or epochs.finished):
+                self._wait(seen)
 
     def help(self) -> None:
         try:
-            with self._lock:
-                while not self._dismissed:
-                    if not self._do_job():
-                        self._wait()
+            while not self._dismissed:
+                seen = self._changes
+                if not self._do_job():
+                    self._wait(seen)
         finally:
             self.dismiss()
 
     def dismiss(self) -> None:
         with self._lock:
             self._dismissed = True
-            self._changed.notify_all()
+            self._announce()
 
     def close_epochs(self) -> None:
-        self._coordinator.close_epochs(self._memory.take_epochs())
+        with self._lock:
+            self._coordinator.close_epochs(self._memory.take_epochs())
 
     def report(self) -> None:
         activity = self._coordinator.activity
@@ -89,56 +90,55 @@ class _Crew:
             activity.progress(self._memory, None), activity.take_entries()
         )
 
-    def _wait(self) -> None:
-        self._waiting += 1
-        self._changed.wait(REPORT_SECONDS)
-        self._waiting -= 1
+    def _announce(self) -> None:
+        self._changes += 1
+        if self._waiting:
+            self._changed.notify_all()
+
+    def _wait(self, seen: int) -> None:
+        with self._lock:
+            if self._changes == seen and not self._dismissed:
+                self._waiting += 1
+                self._changed.wait(REPORT_SECONDS)
+                self._waiting -= 1
 
     def _plan_ahead(self) -> bool:
         """Open the next epoch, if it can be planned by now."""
         self.close_epochs()
         if not self._coordinator.epochs.can_open:
             return False
-        self._lock.release()
-        try:
-            contexts = self._coordinator.open_next()
-        finally:
-            self._lock.acquire()
-        if contexts:
-            self._memory.open_epoch([context.brief for context in contexts])
-            self._changed.notify_all()
+        if contexts := self._coordinator.open_next():
+            with self._lock:
+                self._memory.open_epoch([context.brief for context in contexts])
+                self._announce()
         return True
 
     def _do_job(self) -> bool:
-        """Do the first job, if there is one."""
+        """Do a job, if there is one."""
         memory, epochs = self._memory, self._coordinator.epochs
-        self._jobs += memory.take_jobs()
-        if not self._jobs:
-            return False
-        # A second job of a busy team would need a second worker, with its own copy of the context.
+        with self._lock:
+            self._jobs += memory.take_jobs()
+            if not self._jobs:
+                return False
+            job = self._take_job()
+            if not memory.awaited(key := key_of(job)):
+                return True
+            context, free = epochs.contexts[job.epoch][job.team], self._workers[job.team]
+            worker = free.pop() if free else epochs.new_worker() if self.helpers else epochs.worker
+            self._busy.append(job.team)
+        result = worker.run(job, lambda: context)
+        with self._lock:
+            self._busy.remove(job.team)
+            free.append(worker)
+            if not self.helpers or memory.awaited(key):
+                self._coordinator.activity.credit(memory.accept(result, self._agent), memory)
+            self._announce()
+        return True
+
+    def _take_job(self) -> Job:
+        """If possible, not a busy team's, which would need a second worker for the same context."""
         for job in self._jobs:
             if job.team not in self._busy:
-                break
-        else:
-            job = self._jobs[0]
-        self._jobs.remove(job)
-        if not memory.awaited(key := key_of(job)):
-            return True
-        fetch, free = (
-            partial(epochs.contexts[job.epoch].__getitem__, job.team),
-            self._workers[job.team],
-        )
-        worker = free.pop() if free else epochs.new_worker() if self.helpers else epochs.worker
-        self._busy.append(job.team)
-        self._lock.release()
-        try:
-            result = worker.run(job, fetch)
-        finally:
-            self._lock.acquire()
-        self._busy.remove(job.team)
-        free.append(worker)
-        if not self.helpers or memory.awaited(key):
-            self._coordinator.activity.credit(memory.accept(result, self._agent), memory)
-        if self._waiting:
-            self._changed.notify_all()
-        return True
+                self._jobs.remove(job)
+                return job
+        return self._jobs.popleft()

@@ -13,6 +13,7 @@ from ateam.protocol.jobs import KINDS, Context
 from ateam.protocol.progress import Score
 from ateam.reduction.growth import choose_rows
 from ateam.sampling import make_folds, sample_by_importance, stratified_sample
+from ateam.spaces.relevance import without_chance_columns
 from ateam.stack.assembling import assemble
 from ateam.stack.lesson import MOST_ROWS, Lesson, draw_rows
 from ateam.threads import one_thread, side_by_side
@@ -113,7 +114,7 @@ class SparsePlan(Method):
     @cached_property
     def _stacker(self) -> Stacker:
         rows, weights = draw_rows(self.data, self.importance, self.rng("rows"))
-        data, groups = self.data.take(rows), self.training.groups
+        data, groups = without_chance_columns(self.data.take(rows)), self.training.groups
         groups = None if groups is None else groups[rows]
         lesson, pool = side_by_side(
             partial(Lesson, data, rows, weights, groups, self._bound is None, self.rng("lesson")),

@@ -34,24 +34,31 @@ class Run:
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng([self.request.settings.seed, *purpose.encode()])
 
-    def begin(self, notices: Iterable[str]) -> None:
+    def begin(self, notices: Iterable[str], plan: Method | None) -> None:
         """The input is good, so say how it was read. From now on, Ctrl-C keeps the best so far."""
-        seed, agents = self.request.settings.seed, self.request.deployment.agents
         for line in notices:
             self.view.notice(line)
-        if not self.request.selector:
-            self.view.notice(printable(f"Run {self.folder.path}: seed {seed}, {agents} agents."))
+        if plan:
+            seed, agents = self.request.settings.seed, self._agents_for(plan)
+            who = f"{agents} agent{'s' * (agents != 1)}"
+            if self.request.default_agents and not agents:
+                who = "and no agent starts, since the jobs take less time than their messages would"
+            self.view.notice(printable(f"Run {self.folder.path}: seed {seed}, {who}."))
             self.until_the_end.enter_context(interrupt_sets(self.stop))
+
+    def _agents_for(self, plan: Method) -> int:
+        """As many as the user asked for or, by default, only those that the plan can keep busy."""
+        deployment = self.request.deployment
+        if not self.request.default_agents:
+            return deployment.agents
+        if plan.work == 0 and replace(deployment, agents=0).in_process:
+            return 0
+        return min(deployment.agents, plan.rules.teams * plan.rules.width)
 
     def search(self, plan: Method) -> Outcome:
         """The search that the folder logs. It goes on from a checkpoint, if there is one."""
-        deployment = replace(self.request.deployment, seconds=self.clock.for_search())
-        alone = replace(deployment, agents=0)
-        if self.request.default_agents and plan.work == 0 and alone.in_process:
-            self.view.notice(
-                "The jobs take less time than their messages would, so no agent starts."
-            )
-            deployment = alone
+        agents, seconds = self._agents_for(plan), self.clock.for_search()
+        deployment = replace(self.request.deployment, agents=agents, seconds=seconds)
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")
         outcome = search(plan, deployment, self.view, stop=self.stop, folder=self.folder)

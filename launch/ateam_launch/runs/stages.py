@@ -33,7 +33,7 @@ def run_stages(run: Run, source: Source) -> None:
         learner = plan.learner
     else:
         learner = make_learner(settings.learner, training, request.allow)
-    run.begin(source.notices)
+    run.begin(source.notices, plan)
     ensemble, barely = None, False
     if plan is None:
         rows, effort = _select(run, training.data)
