@@ -29,3 +29,9 @@ class Dataset(NamedTuple):
     def take(self, rows: Rows) -> "Dataset":
         """A copy with the given rows, in the given order."""
         return self._replace(values=self.values[rows], labels=self.labels[rows])
+
+    def take_columns(self, columns: Rows) -> "Dataset":
+        """The given columns, which are distinct and in order. If they are all, with no copy."""
+        if len(columns) == len(self.arity):
+            return self
+        return self._replace(values=self.values.take(columns, axis=1), arity=self.arity[columns])

@@ -1,4 +1,7 @@
-"""Seconds of each class and command on tables of awkward shapes, then at ten times the rows."""
+"""Seconds of each class and command on tables of awkward shapes, then at ten times the rows.
+
+`python -m benchmarks.shapes DATA [SHAPE|keep]...`. `keep` sets 300 kept rows beside 3,000.
+"""
 
 import sys
 import tempfile
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 
 import ateam
@@ -40,6 +44,7 @@ COMMANDS = [
     "launch data.csv --seed 0 --out run",
     "predict run data.csv -o said.csv",
     "show run",
+    "export run -o model.h",
     "report run",
     "reduce data.csv --seed 0",
     "compare data.csv --methods c45,random --cv 1x2",
@@ -68,12 +73,22 @@ def measure(table: pd.DataFrame) -> dict[str, float]:
     return seconds
 
 
+def by_keep(keep: int) -> dict[str, float]:
+    table = make_table(100_000, *SHAPES["long"][1:])
+    X, y = table.drop(columns="class"), table["class"]
+    return {
+        name: timed(partial(clone(estimator).set_params(keep=keep).fit, X, y))
+        for name, estimator in ESTIMATORS.items()
+        if name.startswith("ATeam")
+    }
+
+
 if __name__ == "__main__":
     measure(make_table(*SHAPES["tiny"]))  # loads the compiled code
-    found = {}
-    for shape in sys.argv[2:] or SHAPES:
-        rows, *rest = SHAPES[shape]
-        for size in rows, 10 * rows:
-            found[shape, size] = measure(make_table(size, *rest))
-            print(shape, size, "done", file=sys.stderr, flush=True)
-    print(pd.DataFrame(found).round(2).to_string())
+    for shape in sys.argv[2:] or [*SHAPES, "keep"]:
+        if shape == "keep":
+            found = {keep: by_keep(keep) for keep in (300, 3000)}
+        else:
+            rows, *rest = SHAPES[shape]
+            found = {size: measure(make_table(size, *rest)) for size in (rows, 10 * rows)}
+        print(f"\n{shape}\n{pd.DataFrame(found).round(2).to_string()}", flush=True)

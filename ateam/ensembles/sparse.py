@@ -8,6 +8,7 @@ class's votes on all the nodes that the row reaches, and its probabilities are t
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -105,6 +106,19 @@ class SparseEnsemble:
     def predict(self, values: Floats) -> np.ndarray:
         """The number of each row's likeliest class; of equals, the first."""
         return self.predict_proba(values).argmax(axis=1)
+
+    def widened(self, columns: Rows, arity: Ints) -> "SparseEnsemble":
+        """The same model for a wider table, in which its own columns stand at the given places."""
+        terms, splits, fill_terms = self.terms.copy(), self.splits.copy(), self.fills.terms.copy()
+        for named in terms["column"], splits["column"], fill_terms["column"], fill_terms["source"]:
+            named[named >= 0] = columns[named[named >= 0]]
+        constants, importances = arity.astype(np.float64), np.zeros(len(arity))
+        constants[columns], importances[columns] = self.fills.constants, self.importances
+        changes: dict[str, Any] = {
+            "fills": Fills(constants, fill_terms),
+            "importances": importances,
+        }
+        return replace(self, arity=arity, terms=terms, splits=splits, **changes)
 
     def subset(self, trees: Iterable[int]) -> "SparseEnsemble":
         """Only the given trees, in their old order, and the votes of node 0."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats
+from ateam.dataset import Dataset, Floats, Rows
 from ateam.spaces.basis import MAX_INDICATORS
 
+SAMPLED_ROWS = 4000  # that are enough to measure the columns
 _BINS = 8
 _FEW_ROWS = 10  # in a category, on average. With more, a column may still matter beside another.
 
@@ -25,15 +26,16 @@ def relevance(data: Dataset) -> Floats:
     return np.maximum(scores, 0)
 
 
-def without_chance_columns(data: Dataset) -> Dataset:
-    """The table with gaps in each column of many small categories that tell nothing of the class.
+def useful_columns(data: Dataset, most: int, rng: np.random.Generator) -> Rows:
+    """In order, at least one and at most `most` columns: those that tell most of the class.
 
-    Such a column all but names the rows, so a model would use it to learn them by heart.
+    A column of many small categories all but names the rows, so a model would use it to learn them
+    by heart. It is left out if it tells nothing.
     """
-    thin = np.flatnonzero(data.arity > max(MAX_INDICATORS, len(data.labels) / _FEW_ROWS))
-    idle = thin[relevance(data._replace(values=data.values[:, thin], arity=data.arity[thin])) == 0]
-    if len(idle) == 0:
-        return data
-    return data._replace(
-        values=np.where(np.isin(np.arange(len(data.arity)), idle), np.nan, data.values)
-    )
+    columns = np.arange(len(data.arity))
+    thin = columns[data.arity > max(MAX_INDICATORS, len(data.labels) / _FEW_ROWS)]
+    columns = np.setdiff1d(columns, thin[relevance(data.take_columns(thin)) == 0])
+    if len(columns) > most:
+        scores = relevance(data.take(rng.permutation(len(data.labels))[:SAMPLED_ROWS]))[columns]
+        columns = np.sort(columns[np.argsort(-scores, kind="stable")[:most]])
+    return columns if len(columns) else np.arange(1)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
+from ateam.dataset import Dataset, Flags, Floats, Ints, Singles
 from ateam.ensembles.gaps import Fills, filled
 from ateam.ensembles.sparse_predicting import GAP, NUMBER
 from ateam.spaces.basis import MAX_INDICATORS
@@ -57,10 +57,10 @@ class Axes(NamedTuple):
         return Cells(axes, np.ascontiguousarray(cells[self.nominal], np.int32))
 
 
-def fit_axes(data: Dataset, columns: Rows) -> Axes:
-    """Axes for those of the given columns that vary, with a constant to fill each column's gaps."""
+def fit_axes(data: Dataset) -> Axes:
+    """Axes for the columns that vary, with a constant to fill each column's gaps."""
     constants, found, nominal = data.arity.astype(np.float64), [], []
-    for column in columns.tolist():
+    for column in range(len(data.arity)):
         cells, arity = data.values[:, column], data.arity[column]
         known = cells[~np.isnan(cells)]
         has_gaps = 0 < len(known) < len(cells)

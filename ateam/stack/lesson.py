@@ -9,7 +9,7 @@ from ateam.neighbours.hvdm import fit_hvdm
 from ateam.reduction.boosting import MOST_CLASSES
 from ateam.reduction.pool import draw_pool
 from ateam.sampling import spread_rows
-from ateam.spaces.relevance import relevance
+from ateam.spaces.relevance import SAMPLED_ROWS, relevance
 from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
 from ateam.stack.evidence import evidence
@@ -18,8 +18,7 @@ from ateam.stack.targets import BlendTeacher, Material, Softener
 
 MOST_ROWS = 300_000
 _MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
-_MOST_COLUMNS = 512
-_SAMPLED_ROWS = 4000  # from which the columns are measured
+MOST_COLUMNS = 512
 _BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
 _PARTNERS = 10
@@ -51,7 +50,7 @@ def _count_blends(rows: int) -> int:
 
 
 def _most_rows(data: Dataset) -> int:
-    return min(MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), data.n_classes))
+    return min(MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), MOST_COLUMNS), data.n_classes))
 
 
 class Lesson:
@@ -70,7 +69,7 @@ class Lesson:
         for_gaps: bool,
         rng: np.random.Generator,
     ) -> None:
-        """`data` holds the `rows` from `draw_rows`.
+        """`data` holds the `rows` from `draw_rows`, and at most MOST_COLUMNS columns.
 
         `for_gaps` spends some of the model on coping with gaps that training did not show.
         """
@@ -130,9 +129,9 @@ class Lesson:
 
     def _place_rows(self, for_gaps: bool) -> None:
         data, rng, values = self.data, self._rng, self._blends.values.copy()
-        some = data.take(rng.permutation(len(self.rows))[:_SAMPLED_ROWS])
+        some = data.take(rng.permutation(len(self.rows))[:SAMPLED_ROWS])
         self.relevance = relevance(some)
-        axes = fit_axes(data, np.sort(np.argsort(-self.relevance, kind="stable")[:_MOST_COLUMNS]))
+        axes = fit_axes(data)
         if for_gaps:
             terms = fit_fill_terms(some, axes.fills.constants, np.unique(axes.columns))
             axes = axes._replace(fills=axes.fills._replace(terms=terms))

@@ -151,3 +151,14 @@ def test_small_categories_are_ignored_only_if_they_tell_nothing():
     labels = (codes[1] % 2 == 1) ^ (rng.random(600) < 0.1)
     chance, shop, _ = quick(nominal=["chance", "shop"]).fit(frame, labels).feature_importances_
     assert chance == 0 and shop > 0.8
+
+
+def test_a_wide_table_is_learned_from_the_columns_that_matter():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(400, 1500))
+    values[:, 1300] = values[:, 1400] + rng.normal(size=400) / 5
+    labels = values[:, 1400] > 0
+    model = quick(effort=0.1).fit(values[:120], labels[:120])
+    assert model.feature_importances_[[1300, 1400]].sum() > 0.8
+    values[300:, 1400] = np.nan
+    assert model.score(values[120:], labels[120:]) > 0.9

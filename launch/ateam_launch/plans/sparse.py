@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ateam.dataset import Flags, Ints
+from ateam.dataset import Flags, Ints, Rows
 from ateam.ensembles.importances import shuffled_importances
 from ateam.ensembles.pruning import prune_trees
 from ateam.errors import InputError
@@ -13,9 +13,9 @@ from ateam.protocol.jobs import KINDS, Context
 from ateam.protocol.progress import Score
 from ateam.reduction.growth import choose_rows
 from ateam.sampling import make_folds, sample_by_importance, stratified_sample
-from ateam.spaces.relevance import without_chance_columns
+from ateam.spaces.relevance import useful_columns
 from ateam.stack.assembling import assemble
-from ateam.stack.lesson import MOST_ROWS, Lesson, draw_rows
+from ateam.stack.lesson import MOST_COLUMNS, MOST_ROWS, Lesson, draw_rows
 from ateam.threads import one_thread, side_by_side
 from ateam.training import Training
 from ateam_agents.tree_search.problem import TreeProblem
@@ -55,6 +55,7 @@ class SparsePlan(Method):
         self.work = self.epochs * self.rules.teams * self.scale.seconds
         self._posed: dict[int, list[tuple[Vacancy, TreeProblem]]] = {}
         self._score: Score | None = None
+        self._columns: Rows  # of the table, that the lesson has
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
         with one_thread():
@@ -83,7 +84,11 @@ class SparsePlan(Method):
             ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
             rng = self.rng("importances")
             importances = shuffled_importances(ensemble, lesson.data, lesson.real_weights, rng)
-            ensemble, pool = replace(ensemble, importances=importances), lesson.rows[stacker.pool]
+            ensemble = replace(ensemble, importances=importances)
+            ensemble, pool = (
+                ensemble.widened(self._columns, self.data.arity),
+                lesson.rows[stacker.pool],
+            )
             if not (self.settings.prune and choices and np.delete(self.importance, pool).any()):
                 return Fit(choices, ensemble, hurried, pool)
             unkept = self.importance.copy()
@@ -101,6 +106,7 @@ class SparsePlan(Method):
         with one_thread():
             stacker.grow_alone(self._stacker.sizing.price, rng)
         ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
+        ensemble = ensemble.widened(self._columns, self.data.arity)
         return Fit([], ensemble, fit.hurried, lesson.rows[pool])
 
     def resolved_settings(self, fit: Fit) -> Settings:
@@ -114,7 +120,9 @@ class SparsePlan(Method):
     @cached_property
     def _stacker(self) -> Stacker:
         rows, weights = draw_rows(self.data, self.importance, self.rng("rows"))
-        data, groups = without_chance_columns(self.data.take(rows)), self.training.groups
+        data, groups = self.data.take(rows), self.training.groups
+        self._columns = useful_columns(data, MOST_COLUMNS, self.rng("columns"))
+        data = data.take_columns(self._columns)
         groups = None if groups is None else groups[rows]
         lesson, pool = side_by_side(
             partial(Lesson, data, rows, weights, groups, self._bound is None, self.rng("lesson")),
