@@ -6,7 +6,7 @@ import numpy as np
 
 from ateam.compiled.bits import count_bits, narrow, unsigned
 from ateam.compiled.jit import routine, step
-from ateam.compiled.vectors import as_bits, load, spread, total, where
+from ateam.compiled.vectors import as_bits, load, spread, store, total, where
 from ateam.dataset import Flags, Floats, Ints, Singles
 from ateam.stack.axes import Cells
 from ateam.stack.errors import BAND, LANES, PRIOR, add_errors, clear_errors, least_loss
@@ -273,22 +273,26 @@ def _sort_categories(
     `work.order` lists them by their vote for the class in which they differ most.
     """
     bins, order, keys = work.bins, work.order, work.counts
-    clear_errors(bins, len(members))
+    count, width = 0, bins.shape[1] * BAND
     for code in range(len(members)):
         members[code] = 0
     for row in rows:
         code = codes[narrow(row)]
-        members[narrow(code)] = 1
+        if not members[narrow(code)]:  # Of thousands of categories, a small node has few.
+            members[narrow(code)], order[count], count = 1, code, count + 1
+            for at in range(code * width, (code + 1) * width, BAND):
+                store(bins, at, spread(np.float32(0), BAND))
         add_errors(errors, row, bins, code)
-    count = 0
-    for code in range(len(members)):
-        order[count], count, members[code] = code, count + members[code], 0
+    sums = work.running
+    clear_errors(sums, 1)
+    for code in order[:count]:
+        members[code] = 0
+        add_errors(bins, code, sums, 0)
     most = -np.inf
     for band in range(bins.shape[1]):
         for lane in range(LANES):
-            excess = lack = apart = 1e-9
-            for code in order[:count]:
-                excess, lack = excess + bins[code, band, 0, lane], lack + bins[code, band, 1, lane]
+            excess, lack, apart = sums[0, band, 0, lane] + 1e-9, sums[0, band, 1, lane] + 1e-9, 1e-9
+            for code in order[: count * (excess + lack > 1e-8)]:  # In some lanes no class votes.
                 apart += np.sqrt(bins[code, band, 0, lane] * bins[code, band, 1, lane])
             if np.sqrt(excess * lack) - apart > most:
                 most, prior = np.sqrt(excess * lack) - apart, PRIOR / (excess + lack)

@@ -142,6 +142,7 @@ class Scan(NamedTuple):
     bits: Words  # (columns, words): the node's rows as positions in each column
     busy: Words  # (columns, words / 64): the words of `bits` that may be set
     run: Words  # (rows + 1,): the node's keys of one column, in order
+    labels: Ints  # (classes,): at the front, those in the node. Of many, a small node has few.
     known: Floats  # (classes,): weight without a gap in the column
     terms: Floats  # (classes,)
     columns: Ints  # (columns,), in the order that they are tried

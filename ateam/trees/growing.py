@@ -69,6 +69,7 @@ def make_workspace(
         bits=np.zeros((n_columns, words), np.int64),
         busy=np.zeros((n_columns, -(-words // 64)), np.int64),
         run=np.empty(n_rows + 1, np.int64),
+        labels=np.empty(table.n_classes, np.int32),
         known=np.empty(table.n_classes),
         terms=np.empty(table.n_classes),
         columns=np.empty(n_columns, np.int32),

@@ -6,6 +6,7 @@ import numpy as np
 
 from ateam.compiled.bits import lowest_bit, narrow, scramble, signed, unsigned
 from ateam.compiled.jit import step
+from ateam.dataset import Floats, Ints
 from ateam.trees.arrays import (
     CLASS_MASK,
     GAP_RANK,
@@ -104,23 +105,30 @@ def _choose(
         scan.weighed.weights[work.rows[i]] = work.weights[i]
         scan.counted.weights[work.rows[i]] = work.weights[i]
         whole &= work.weights[i] == np.floor(work.weights[i])
-    tried, best = 0, LEAF
+    counts, present = work.counts[index], 0
+    for label in range(len(counts)):
+        scan.labels[present], present = label, present + (counts[label] > 0)
+    labels, tried, best = scan.labels[:present], 0, LEAF
     while best == LEAF and tried < n_columns:
         first, tried = tried, min(n_columns, tried + (options.tried_columns or n_columns))
         if options.tried_columns > 0:
             _draw_columns(work, first, tried)
         _mark_rows(table, work, start, end, first, tried)
         for turn in range(first, tried):
-            size = _line_up(table, scan, turn, work.counts[index])
+            size = _line_up(table, scan, turn, counts, labels)
             scan.offers[turn].gain = -1.0
             if size < 2 or scan.run[0] >> RANK_SHIFT == scan.run[size - 1] >> RANK_SHIFT:
                 continue
             if table.arity[scan.columns[turn]] > 0:
-                _offer_categories(options, scan, size, total, whole, scan.offers[turn])
+                _offer_categories(options, scan, labels, size, total, whole, scan.offers[turn])
             elif whole:  # Spelled out, so that each case gets a loop without the test.
-                _offer_cut(options, scan, scan.counted, size, total, True, scan.offers[turn])
+                _offer_cut(
+                    options, scan, labels, scan.counted, size, total, True, scan.offers[turn]
+                )
             else:
-                _offer_cut(options, scan, scan.weighed, size, total, False, scan.offers[turn])
+                _offer_cut(
+                    options, scan, labels, scan.weighed, size, total, False, scan.offers[turn]
+                )
         best = _best_offer(options, scan, first, tried)
     split.column = LEAF if best == LEAF else scan.columns[best]
     if best != LEAF and table.arity[split.column] == 0:
@@ -159,7 +167,7 @@ def _mark_rows(
 
 
 @step
-def _line_up(table: Presorted, scan: Scan, turn: int, counts: np.ndarray) -> int:
+def _line_up(table: Presorted, scan: Scan, turn: int, counts: Floats, labels: Ints) -> int:
     """Put the marked rows' keys in `run`, less the gaps, and return their count."""
     keys, size = table.keys[scan.columns[turn]], 0
     for group in range(scan.busy.shape[1]):
@@ -174,8 +182,8 @@ def _line_up(table: Presorted, scan: Scan, turn: int, counts: np.ndarray) -> int
                 scan.run[unsigned(size)] = keys[unsigned(64 * signed(word) + lowest_bit(bits))]
                 bits &= bits - 1
                 size += 1
-    for label in range(len(counts)):
-        scan.known[label] = counts[label]
+    for label in labels:
+        scan.known[narrow(label)] = counts[narrow(label)]
     while size > 0 and scan.run[size - 1] >> RANK_SHIFT == GAP_RANK:
         size -= 1
         key = scan.run[size]
@@ -192,10 +200,11 @@ def _xlogx(scan: Scan, x: float, whole: bool) -> float:
 
 
 @step
-def _start_scan(scan: Scan, whole: bool) -> tuple[float, float]:
+def _start_scan(scan: Scan, labels: Ints, whole: bool) -> tuple[float, float]:
     """Put every row on the right. Return their weight, and the sum of the class terms."""
     known, terms = 0.0, 0.0
-    for label in range(len(scan.known)):
+    for listed in labels:
+        label = narrow(listed)
         scan.terms[label] = _xlogx(scan, scan.known[label], whole)
         known += scan.known[label]
         terms += scan.terms[label]
@@ -204,10 +213,17 @@ def _start_scan(scan: Scan, whole: bool) -> tuple[float, float]:
 
 @step
 def _offer_cut(
-    options: TreeOptions, scan: Scan, sides: Sides, size: int, total: float, whole: bool, offer: Any
+    options: TreeOptions,
+    scan: Scan,
+    labels: Ints,
+    sides: Sides,
+    size: int,
+    total: float,
+    whole: bool,
+    offer: Any,
 ) -> None:
     """The best cut of a numeric column. Entropies here are in bits times weight."""
-    known, terms = _start_scan(scan, whole)
+    known, terms = _start_scan(scan, labels, whole)
     before = _xlogx(scan, known, whole) - terms
     least = options.min_leaf
     if options.cautious:
@@ -215,10 +231,11 @@ def _offer_cut(
     least -= TINY
     most, slack = known - least, TINY * total
     bar, after, best, cuts = before - slack, before, -1, 0
-    left = moving = best_left = right = zero = sides.left[0] * 0
-    for label in range(len(scan.known)):
-        sides.left[label], sides.right[label] = zero, scan.known[label]
-        right += sides.right[label]
+    left = moving = best_left = right = zero = sides.weights.dtype.type(0)
+    for listed in labels:
+        own = narrow(listed)
+        sides.left[own], sides.right[own] = zero, scan.known[own]
+        right += sides.right[own]
     following = scan.run[0]
     for i in range(unsigned(1), unsigned(size)):
         key, following = following, scan.run[i]
@@ -249,10 +266,10 @@ def _offer_cut(
 
 @step
 def _offer_categories(
-    options: TreeOptions, scan: Scan, size: int, total: float, whole: bool, offer: Any
+    options: TreeOptions, scan: Scan, labels: Ints, size: int, total: float, whole: bool, offer: Any
 ) -> None:
     """The split of a nominal column into a branch per category."""
-    known, terms = _start_scan(scan, whole)
+    known, terms = _start_scan(scan, labels, whole)
     gain = _xlogx(scan, known, whole) - terms
     branch, cell, sides, large = 0.0, 0.0, 0.0, 0
     for i in range(size):
