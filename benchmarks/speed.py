@@ -59,8 +59,7 @@ def presets(given: argparse.Namespace) -> None:
     cases, ratios = first_splits(given, SUITES["small"]), []
     for preset in PRESETS:
         jobs = [
-            ({"preset": preset, "n_agents": 0, "random_state": seed}, s.X, s.y, s.X_test)
-            for _, seed, s in cases
+            ({"preset": preset, "random_state": seed}, s.X, s.y, s.X_test) for _, seed, s in cases
         ]
         old, new = (fit_in(side, "ATeamClassifier", jobs) for side in (given.checkout, HERE))
         table = by_set(preset, cases, before=[f.seconds for f in old], now=[f.seconds for f in new])
