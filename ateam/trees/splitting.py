@@ -228,10 +228,12 @@ def _offer_cut(
     least = options.min_leaf
     if options.cautious:
         least = max(least, min(0.1 * known / len(scan.known), 25.0))
-    least -= TINY
-    most, slack = known - least, TINY * total
+    # The bounds take the sides' type of number, which spares the loop a conversion.
+    number, slack = sides.weights.dtype.type, TINY * total
+    fewest = number(np.ceil(least - TINY) if whole else least - TINY)
+    most = number(known - fewest)
     bar, after, best, cuts = before - slack, before, -1, 0
-    left = moving = best_left = right = zero = sides.weights.dtype.type(0)
+    left = moving = best_left = right = zero = number(0)
     for listed in labels:
         own = narrow(listed)
         sides.left[own], sides.right[own] = zero, scan.known[own]
@@ -248,7 +250,7 @@ def _offer_cut(
         terms += term - scan.terms[label]
         sides.left[label], sides.right[label], scan.terms[label] = moved, staying, term
         left, right, moving = left + moving, right - moving, zero
-        allowed = ((key ^ following) >> RANK_SHIFT != 0) & (left >= least) & (left <= most)
+        allowed = ((key ^ following) >> RANK_SHIFT != 0) & (left >= fewest) & (left <= most)
         cuts += allowed
         entropy = _xlogx(scan, left, whole) + _xlogx(scan, right, whole) - terms
         if allowed & (entropy < bar):
