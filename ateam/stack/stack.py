@@ -158,7 +158,7 @@ class Stack:
         A sum is paid for once. So this also sets the cost of each split to what dropping it saves.
         """
         places = [(member.tree.nodes, member.tree.splits) for member in self.members]
-        splits = np.concatenate([np.empty(0, NODE), *(nodes.take(at) for nodes, at in places)])
+        splits = self._splits()
         summing = np.flatnonzero(splits["terms"] > 1)
         _, firsts, sums, users = np.unique(
             features_of(splits[summing]), return_index=True, return_inverse=True, return_counts=True
@@ -170,6 +170,16 @@ class Stack:
             nodes["cost"][at] = own
         votes = self.n_classes - 1 + sum(np.count_nonzero(member.cast) for member in self.members)
         return int(votes + costs.sum() + further[users > 1].sum()), splits[summing[np.sort(firsts)]]
+
+    def used_axes(self) -> Ints:
+        """Those that some split tests."""
+        splits = self._splits()
+        return np.unique(splits["axes"][np.arange(MOST_TERMS) < splits["terms"][:, None]])
+
+    def _splits(self) -> Records:
+        """A copy of those of all members."""
+        own = (member.tree.nodes.take(member.tree.splits) for member in self.members)
+        return np.concatenate([np.empty(0, NODE), *own])
 
     def _errors(
         self, member: Member, groups: Ints, n_groups: int, rows: Ints | None = None

@@ -23,6 +23,8 @@ from ateam.tables.target import find_column, find_name, read_labels
 from ateam.text import listed
 
 _BATCH_CELLS = 1 << 19
+# Each column of a batch takes as long to set up as so many cells, so a wide file gets more cells.
+_BATCH_ROWS, _MOST_BATCH_CELLS = 2000, 1 << 23
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,8 @@ class NewFile:
         with reading(self._path):
             carried = list(dict.fromkeys(find_column(c, source.names, "--with") for c in carry))
             names = [source.names[at] for at in carried]
-            size = max(_BATCH_CELLS // (len(source.names) + more_cells + 4), 64)
+            cells_wanted = np.clip(_BATCH_ROWS * len(source.names), _BATCH_CELLS, _MOST_BATCH_CELLS)
+            size = max(int(cells_wanted) // (len(source.names) + more_cells + 4), 64)
             for frame, cells in load_batches(source, self._text, size, carried):
                 rows = self._encode(frame, start)
                 yield replace(rows, carried=dict(zip(names, cells, strict=True)))

@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, InputError
+from ateam.dataset import Dataset
 from ateam.stack.assembling import assemble
 from ateam.training import Training
 from ateam_launch.coordinator.search import search
@@ -162,3 +163,16 @@ def test_a_wide_table_is_learned_from_the_columns_that_matter():
     assert model.feature_importances_[[1300, 1400]].sum() > 0.8
     values[300:, 1400] = np.nan
     assert model.score(values[120:], labels[120:]) > 0.9
+
+
+@pytest.mark.parametrize("constant", [False, True])
+def test_the_baseline_fits_in_a_model_that_has_few_numbers(constant):
+    """Filling the gaps of all these columns would take more numbers than the model has."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(40, dtype=np.int32) % 2
+    values = np.column_stack([labels, rng.normal(size=(40, 200))]) * (1 - constant)
+    plan = make_plan(
+        Training(Dataset(values, labels, np.zeros(201, np.int32), 2)), Settings(effort=0.1)
+    )
+    fit = plan.finish(search(plan))
+    assert plan.on_random_sample(fit).ensemble.size <= max(1, fit.ensemble.size) < 200

@@ -17,7 +17,7 @@ ROWS = 200
 @pytest.fixture
 def new(ateam, monkeypatch):
     """Rows for several batches, in new.csv, and a model's probabilities for them."""
-    monkeypatch.setattr(new_rows, "_BATCH_CELLS", 1)
+    monkeypatch.setattr(new_rows, "_MOST_BATCH_CELLS", 1)
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.integers(40, size=ROWS) / 10, "kind": rng.choice(["p", "q"], ROWS)})
     y = np.array(["a", "b=1", "c"])[(X["x"] + rng.normal(size=ROWS)).clip(0, 2).astype(int)]

@@ -189,8 +189,8 @@ class Stacker:
             self.lesson.take_in_validation_rows(teach=False)
         self._vacant.clear()
         self._refit(self.stack.members)
-        while sizing.bound is not None and self._size > sizing.bound:
-            sizing.price *= 1.02 * min(2.0, (self._size / sizing.bound) ** 0.7)
+        while sizing.bound is not None and self._size > sizing.bound and self.stack.members:
+            sizing.price *= 1.02 * min(2.0, (self._size / max(1, sizing.bound)) ** 0.7)
             self._refit(self.stack.members)
 
     def grow_alone(self, price: float, rng: np.random.Generator) -> None:
@@ -245,8 +245,10 @@ class Stacker:
         self._size, self._features = self._count()
 
     def _count(self) -> tuple[int, Records]:
-        size, features = self.stack.count_numbers()
-        return size + 2 * len(self.lesson.axes.fills.terms), features
+        """The model keeps the terms that fill gaps only for the columns that its trees test."""
+        (size, features), axes = self.stack.count_numbers(), self.lesson.axes
+        filling = np.isin(axes.fills.terms["column"], axes.columns[self.stack.used_axes()])
+        return size + 2 * int(filling.sum()), features
 
     def _offers(self, rng: np.random.Generator) -> tuple[Records, Ints]:
         """Splits on some of the columns and shared features, and the axes of those columns."""
