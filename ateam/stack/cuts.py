@@ -126,6 +126,27 @@ def cut_by_wishes(
 
 
 @step
+def regroup(
+    members: np.ndarray, codes: Ints, rows: Ints, wishes: Singles, price: float, work: Scratch
+) -> int:
+    """Let categories join or leave a set by their rows' wishes to be in it, and count its members.
+
+    One that joins must pay for its number. One without rows stays as it is, and so does the last.
+    """
+    count = 0
+    for code in range(len(members)):
+        work.counts[code], count = 0, count + members[code]
+    for i in range(len(rows)):
+        work.counts[narrow(codes[narrow(rows[i])])] += wishes[i]
+    for code in range(len(members)):
+        if not members[code] and work.counts[code] > price:
+            members[code], count = 1, count + 1
+        elif members[code] and work.counts[code] < 0 and count > 1:
+            members[code], count = 0, count - 1
+    return count
+
+
+@step
 def refine_cut(
     node: Any, cells: Cells, rows: Ints, wishes: Singles, n_picks: int, work: Scratch
 ) -> float:

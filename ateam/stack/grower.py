@@ -121,7 +121,7 @@ def _develop(
     start_at(0, scoring, growth.scoring)
     for index in range(size):
         if tree.nodes[index].first:
-            if len(odds) and tree.nodes[index].terms:
+            if len(odds):
                 _wish_by_subtrees(task, growth, tree, index, odds)
                 move(
                     task,

@@ -9,7 +9,7 @@ from ateam.neighbours.hvdm import fit_hvdm
 from ateam.reduction.boosting import MOST_CLASSES
 from ateam.reduction.pool import draw_pool
 from ateam.sampling import spread_rows
-from ateam.spaces.relevance import SAMPLED_ROWS, relevance
+from ateam.spaces.relevance import SAMPLED_ROWS, goes_by_small_categories, relevance
 from ateam.stack.axes import fit_axes
 from ateam.stack.errors import LANES
 from ateam.stack.evidence import evidence
@@ -84,8 +84,11 @@ class Lesson:
         self._evidence, self.typical_weight = evidence(data.labels, weights)
         few = np.count_nonzero(self._evidence > self.typical_weight / 2) < _FEW_HEAVY_ROWS
         self.heavy = few and self.typical_weight > _HEAVY  # as where a rare class has most errors
+        # There a teacher knows less of each category than its few rows' own labels do.
+        self.by_categories = not self.heavy and goes_by_small_categories(data)
         self._blends = self._draw_blends(
-            (_most_rows(data) - len(rows)) * (distinct >= _FEWEST_BLENDED)
+            (_most_rows(data) - len(rows))
+            * (distinct >= _FEWEST_BLENDED and not self.by_categories)
         )
         self._place_rows(for_gaps)
         self._number_classes()
@@ -154,7 +157,11 @@ class Lesson:
         if self.blended:
             return BlendTeacher(material, self._blends)
         long = len(self._fitted) > _BLENDED_ROWS and len(self.validation) > 0
-        return Softener.if_useful(material) if long and not self.heavy else None
+        return (
+            Softener.if_useful(material)
+            if long and not (self.heavy or self.by_categories)
+            else None
+        )
 
     def _weigh_rows(self) -> Floats:
         weights, count = self._evidence, len(self._blends.labels)

@@ -19,6 +19,7 @@ from ateam.stack.cuts import (
     cut_by_wishes,
     place_threshold,
     refine_cut,
+    regroup,
     sum_terms,
     turn_to_new_rows,
 )
@@ -95,9 +96,13 @@ def propose(task: Task, bench: Bench, tree: Tree, leaf: int, own: Ints, rows: In
 
 @routine
 def move(task: Task, bench: Bench, tree: Tree, index: int, rows: Ints, wishes: Singles) -> None:
-    """Give a split a new cut or direction, if that better grants rows' wishes to be above it."""
+    """Give a split a new cut, direction or set, if that better grants wishes to be above it."""
     offers, node, own = bench.offers, tree.nodes[index], len(task.offers.nodes)
-    if node.terms == 0 or len(rows) < _FEWEST_ROWS:
+    if len(rows) < _FEWEST_ROWS:
+        return
+    if node.terms == 0:
+        codes = task.cells.codes[node.column]
+        node.cost = 1 + regroup(tree.sets[index], codes, rows, wishes, task.price, bench.cuts)
         return
     turn_to_new_rows(bench.cuts)
     sum_terms(node, task.cells, rows, bench.cuts)

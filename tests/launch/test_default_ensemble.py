@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import log_loss
 
-from ateam import ATeamClassifier, InputError
+from ateam import ATeamClassifier, C45Classifier, InputError
 from ateam.dataset import Dataset
 from ateam.stack.assembling import assemble
 from ateam.training import Training
@@ -176,3 +176,14 @@ def test_the_baseline_fits_in_a_model_that_has_few_numbers(constant):
     )
     fit = plan.finish(search(plan))
     assert plan.on_random_sample(fit).ensemble.size <= max(1, fit.ensemble.size) < 200
+
+
+def test_an_effect_of_each_of_many_small_categories_is_learned_as_well_as_by_c45():
+    rng = np.random.default_rng(0)
+    shops, x = rng.integers(300, size=6000), rng.normal(size=6000)
+    frame, labels = pd.DataFrame({"shop": shops, "x": x}), 2 * rng.normal(size=300)[shops] + x > 0
+    ours, tree = (
+        model.fit(frame[:4000], labels[:4000]).score(frame[4000:], labels[4000:])
+        for model in (quick(nominal=["shop"], effort=1), C45Classifier(nominal=["shop"]))
+    )
+    assert ours > tree - 0.02

@@ -15,6 +15,7 @@ from ateam.stack.cuts import (
     cut_by_errors,
     cut_by_wishes,
     refine_cut,
+    regroup,
     turn_to_new_rows,
 )
 from ateam.stack.directions import Aim, Fit, fit_directions
@@ -46,6 +47,11 @@ def best_cut_for(wishes, offers, cells, rows, work):
     turn_to_new_rows(work)
     picks = cut_by_wishes(offers, 1, cells, rows, wishes, work)
     return refine_cut(offers.splits.nodes[0], cells, rows, wishes, picks, work)
+
+
+@njit
+def regrouped(members, codes, rows, wishes, work):
+    return regroup(members, codes, rows, wishes, 1.0, work)
 
 
 @njit
@@ -83,6 +89,13 @@ def test_a_cut_grants_the_most_wishes(seed):
     gains[0] = best_cut_for(wishes, Offers(offers, ROWS[:1], gains), cells, ROWS, work)
     best = max(wishes[x >= cut].sum() for cut in x)
     assert_allclose([gains[0], wishes[x >= offers.nodes["threshold"][0]].sum()], best, atol=1e-4)
+
+
+def test_a_category_joins_a_set_if_it_pays_and_leaves_if_it_loses():
+    members, codes = np.array([0, 0, 1, 1, 1], np.uint8), np.array([0, 0, 1, 2, 3], np.int32)
+    wishes, work = np.array([0.6, 0.6, 0.9, -0.1, 0.1], "f4"), Scratch.sized(4, 30, 1, 5)
+    assert regrouped(members, codes, ROWS[:5], wishes, work) == 3
+    assert members.tolist() == [1, 0, 0, 1, 1]
 
 
 def test_a_direction_is_that_of_weighted_least_squares():

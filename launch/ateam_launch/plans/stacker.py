@@ -24,6 +24,7 @@ _SEARCH_AGAIN = 0.8  # the share of its bound at which the stack's old trees are
 _REFITS_PER_EPOCH = 32
 _PRICE_FALL = 0.8  # from one tree of the baseline to the next
 _SMOOTH_FLOOR, _FLOOR, _HEAVY_FLOOR = 0.015, 0.25, 0.6  # of the price in nats. Noise raises it.
+_CATEGORY_FLOOR = 0.01  # Where each of many categories counts, naming one must be cheap.
 _HEAVY_FIRMNESS = 10.0
 _DOUBT = 10.0  # The noise that a direction can fit grows with the weight of single rows.
 # With fewer validation rows outside the largest class, a poor model would pass for the best. The
@@ -62,6 +63,10 @@ class Scale(NamedTuple):
         seconds = splits * scoring * moves * 3e-7
         return cls(float(trees), float(moves), int(splits), scoring, scoring // 3, seconds)
 
+    def for_small_categories(self) -> "Scale":
+        """Each category needs all its rows, of which a sample or a deep node would have too few."""
+        return self._replace(splits=min(self.splits, 8), scoring_rows=4 * self.scoring_rows)
+
 
 class Vacancy(NamedTuple):
     """A place for a tree: a member of the stack to be searched again, or a new, empty one."""
@@ -76,6 +81,8 @@ class Stacker:
     ) -> None:
         """`pool` holds the places in the lesson of the kept rows."""
         self.lesson, self.pool, self._scale = lesson, pool, scale
+        if lesson.by_categories:
+            self._scale = scale.for_small_categories()
         firmness = (
             _HEAVY_FIRMNESS if lesson.heavy else float(np.clip(2000 / len(lesson.rows), 1, 5))
         )
@@ -87,7 +94,7 @@ class Stacker:
         wary = lesson.heavy and len(lesson.targets) == 1
         self._refit_one = self.stack.refit_warily if wary else self.stack.refit
         floor = _SMOOTH_FLOOR if lesson.smooth else _HEAVY_FLOOR if lesson.heavy else _FLOOR
-        floor *= lesson.typical_weight
+        floor = (_CATEGORY_FLOOR if lesson.by_categories else floor) * lesson.typical_weight
         first = max(25 * floor / lesson.typical_weight, len(lesson.rows) / 10_000)
         sizes = np.bincount(lesson.labels, lesson.real_weights) / lesson.real_weights.sum()
         held = lesson.labels[lesson.validation]
