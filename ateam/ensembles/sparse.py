@@ -8,7 +8,6 @@ class's votes on all the nodes that the row reaches, and its probabilities are t
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -114,11 +113,10 @@ class SparseEnsemble:
             named[named >= 0] = columns[named[named >= 0]]
         constants, importances = arity.astype(np.float64), np.zeros(len(arity))
         constants[columns], importances[columns] = self.fills.constants, self.importances
-        changes: dict[str, Any] = {
-            "fills": Fills(constants, fill_terms),
-            "importances": importances,
-        }
-        return replace(self, arity=arity, terms=terms, splits=splits, **changes)
+        fills = Fills(constants, fill_terms)
+        return replace(
+            self, arity=arity, fills=fills, terms=terms, splits=splits, importances=importances
+        )
 
     def subset(self, trees: Iterable[int]) -> "SparseEnsemble":
         """Only the given trees, in their old order, and the votes of node 0."""

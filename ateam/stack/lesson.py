@@ -84,7 +84,7 @@ class Lesson:
         self._evidence, self.typical_weight = evidence(data.labels, weights)
         few = np.count_nonzero(self._evidence > self.typical_weight / 2) < _FEW_HEAVY_ROWS
         self.heavy = few and self.typical_weight > _HEAVY  # as where a rare class has most errors
-        # There a teacher knows less of each category than its few rows' own labels do.
+        # Of a small category, a teacher knows less than the labels of its own rows do.
         self.by_categories = not self.heavy and goes_by_small_categories(data)
         self._blends = self._draw_blends(
             (_most_rows(data) - len(rows))
@@ -157,11 +157,9 @@ class Lesson:
         if self.blended:
             return BlendTeacher(material, self._blends)
         long = len(self._fitted) > _BLENDED_ROWS and len(self.validation) > 0
-        return (
-            Softener.if_useful(material)
-            if long and not (self.heavy or self.by_categories)
-            else None
-        )
+        if long and not (self.heavy or self.by_categories):
+            return Softener.if_useful(material)
+        return None
 
     def _weigh_rows(self) -> Floats:
         weights, count = self._evidence, len(self._blends.labels)

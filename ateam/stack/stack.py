@@ -207,10 +207,8 @@ def in_bands(shares: np.ndarray) -> Singles:
 @step
 def _errors_of(rows: _Rows, without: _Without, band: int, row: int) -> tuple[Vector, Vector]:
     """A row's excess and lack, in one of a member's bands."""
-    at, one = (
-        ((without.first + band) * len(rows.weights) + row) * LANES,
-        spread(np.float32(1), LANES),
-    )
+    at = ((without.first + band) * len(rows.weights) + row) * LANES
+    one = spread(np.float32(1), LANES)
     shares = load(rows.powers, at, LANES) * (1 / np.float32(rows.totals[unsigned(row)]))
     targets, weight = load(rows.targets, at, LANES), rows.weights[unsigned(row)]
     own = (without.leaves[unsigned(row)] * without.odds.shape[1] + band) * BAND

@@ -25,11 +25,10 @@ class BlendTeacher:
     say = 1.0  # in a target; the rest is the label's
 
     def __init__(self, material: Material, blends: Dataset) -> None:
-        self._material, self._blends, (data, weights, held, rng) = material, blends, material
-        self._smooth, fitted = (
-            len(weights) <= MOST_SMOOTHED_ROWS,
-            np.delete(np.arange(len(weights)), held),
-        )
+        self._material, self._blends = material, blends
+        data, weights, held, rng = material
+        self._smooth = len(weights) <= MOST_SMOOTHED_ROWS
+        fitted = np.delete(np.arange(len(weights)), held)
         asked = blends._replace(
             values=np.vstack([blends.values, data.values[held]]),
             labels=np.concatenate([blends.labels, rng.choice(blends.labels, len(held))]),

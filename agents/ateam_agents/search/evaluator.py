@@ -59,7 +59,7 @@ class Evaluator(ABC):
 
         With `any_slot`, an evaluator that can tell which prototype is best spared takes that one.
         """
-        before, swaps = self.fitness, np.ascontiguousarray(swaps, np.int32)
+        before, swaps = self.fitness, swaps.astype(np.int32, "C")
         scores = self._counted(swaps, 0, any_slot)
         if self.fitness > before:
             records = np.maximum.accumulate(np.concatenate([[before], scores]))
