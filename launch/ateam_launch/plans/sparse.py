@@ -85,10 +85,8 @@ class SparsePlan(Method):
             rng = self.rng("importances")
             importances = shuffled_importances(ensemble, lesson.data, lesson.real_weights, rng)
             ensemble = replace(ensemble, importances=importances)
-            ensemble, pool = (
-                ensemble.widened(self._columns, self.data.arity),
-                lesson.rows[stacker.pool],
-            )
+            ensemble = ensemble.widened(self._columns, self.data.arity)
+            pool = lesson.rows[stacker.pool]
             if not (self.settings.prune and choices and np.delete(self.importance, pool).any()):
                 return Fit(choices, ensemble, hurried, pool)
             unkept = self.importance.copy()

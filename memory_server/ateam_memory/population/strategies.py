@@ -28,7 +28,7 @@ def _worst(fitness: list[int], born: list[int], draw: int, newcomer: int) -> int
 
 
 def _first_worse(fitness: list[int], born: list[int], draw: int, newcomer: int) -> int | None:
-    for place, value in enumerate(fitness if min(fitness) < newcomer else ()):
+    for place, value in enumerate(fitness):
         if value < newcomer:
             return place
     return None
