@@ -13,5 +13,9 @@ class RunError(AteamError, RuntimeError):
     """A run that started could not finish. Commands exit with 1."""
 
 
+class StoppedEmpty(RunError):
+    """The user stopped a run that had no result so far."""
+
+
 class ProtocolError(AteamError):
     """A peer sent a message that is malformed or out of range."""

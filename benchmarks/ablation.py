@@ -13,12 +13,12 @@ from unittest.mock import patch
 import numpy as np
 
 from ateam.sampling import stratified_sample
-from ateam.stack.grower import Grower
+from ateam.stack.fitting.grower import Grower
 from benchmarks.ensemble import fitted, held_out_loss
 from benchmarks.suites import Split, measure_all, verdict
 
 _GROW = Grower.grow
-_STACKER = "ateam_launch.plans.stacker"
+_STACKER = "ateam_launch.plans.stack.stacker"
 
 # Each variant's settings, and what it replaces in the code.
 VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
@@ -26,17 +26,17 @@ VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     # The time that the search would take goes into more trees instead.
     "no search": (
         {"iterations": 0, "effort": 6},
-        {"ateam.stack.grower.Grower.grow": lambda *given: _GROW(*given[:-1], False)},
+        {"ateam.stack.fitting.grower.Grower.grow": lambda *given: _GROW(*given[:-1], False)},
     ),
-    "no teacher": ({}, {"ateam.stack.lesson._FEWEST_BLENDED": np.inf}),
-    "no directions": ({}, {"ateam.stack.axes.Axes.mixable": np.False_}),
+    "no teacher": ({}, {"ateam.stack.fitting.lesson._FEWEST_BLENDED": np.inf}),
+    "no directions": ({}, {"ateam.stack.fitting.axes.Axes.mixable": np.False_}),
     "no shared features": ({}, {f"{_STACKER}._SHARED_FEATURES": 0}),
     "no tree searched again": ({}, {f"{_STACKER}._SEARCH_AGAIN": np.inf}),
     "random kept rows": (
         {},
         {
-            "ateam_launch.plans.sparse.choose_rows": lambda data, keep, _, rng: stratified_sample(
-                data.labels, keep, rng
+            "ateam_launch.plans.stack.plan.choose_rows": lambda data, keep, _, rng: (
+                stratified_sample(data.labels, keep, rng)
             )
         },
     ),

@@ -19,7 +19,7 @@ from ateam import CNNSelector, ENNSelector
 from ateam.dataset import Dataset
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.neighbours.index import knn_predict
-from ateam.selectors import SELECTORS
+from ateam.published.selectors import SELECTORS
 from ateam.tables.schema import encode_labels, learn_schema
 from benchmarks.suites import SUITES, geometric_mean, load, splits, verdict
 from benchmarks.timing import timed_fit

@@ -27,8 +27,8 @@ from ateam_agents.process.connection import Connection, dealer
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.distributed import DistributedSearch
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.plans.base import History, Plan
-from ateam_launch.runs.run_folder import RunFolder
 
 AGENTS, TEAMS, SLOTS, WIDTH = 256, 10, 200, 64
 TARGET = 5000

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.folder.run_folder import RunFolder
 
 ATEAM = [sys.executable, "-m", "ateam_launch"]
 PATIENCE = 240  # seconds; a first run compiles

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ateam.ensembles.gaps import FILL_TERM, Fills
-from ateam.ensembles.sparse import SPLIT, TERM, VOTE, SparseEnsemble
-from ateam.ensembles.sparse_predicting import GAP, NUMBER
+from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.gaps import FILL_TERM, Fills
+from ateam.stack.model.predicting import GAP, NUMBER
 
 
 def random_rows(arity, count, rng):

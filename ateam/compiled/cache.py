@@ -29,8 +29,8 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.misc.appdirs import user_cache_dir
 
-from ateam.atomic import replacing
-from ateam.interrupts import interruptible
+from ateam.system.atomic import replacing
+from ateam.system.interrupts import interruptible
 
 log = logging.getLogger("ateam")
 

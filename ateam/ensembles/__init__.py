@@ -1,1 +1,1 @@
-"""Trees that vote: predicting with them, combining, pruning and measuring them."""
+"""What works on an ensemble of either kind: measuring, explaining and pruning it."""

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Floats, Rows
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import SparseEnsemble
 
 
 class Diversity(NamedTuple):

@@ -8,12 +8,12 @@ method). So the base and the contributions add up to the row's scores.
 import numpy as np
 
 from ateam.dataset import Floats, Rows
-from ateam.ensembles.ensemble import Ensemble, Member
-from ateam.ensembles.sparse import SparseEnsemble
-from ateam.ensembles.sparse_predicting import GAP, NUMBER, trace_rows
-from ateam.spaces.space import COPY
-from ateam.spaces.space import NUMBER as SPACE_NUMBER
-from ateam.trees.arrays import LEAF
+from ateam.published.spaces.space import COPY
+from ateam.published.spaces.space import NUMBER as SPACE_NUMBER
+from ateam.published.trees.arrays import LEAF
+from ateam.published.voting.ensemble import Ensemble, Member
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.stack.model.predicting import GAP, NUMBER, trace_rows
 
 _CHUNK_CELLS = 1 << 22
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Singles
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import SparseEnsemble
 
 _VOTES = 8_000_000  # trees times rows times classes; beyond that, a sample of the rows serves
 _FEWEST_ROWS = 100

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.ensembles.ensemble import Ensemble, Member
-from ateam.ensembles.sparse import SparseEnsemble
-from ateam.spaces.space import COPY, Space, join_spaces
-from ateam.trees.arrays import LEAF
+from ateam.published.spaces.space import COPY, Space, join_spaces
+from ateam.published.trees.arrays import LEAF
+from ateam.published.voting.ensemble import Ensemble, Member
+from ateam.stack.model.ensemble import SparseEnsemble
 
 _WORK = (
     1.5e8  # rows times numbers times columns that shuffling may take: some hundredths of a second

@@ -6,10 +6,10 @@ from typing import TypeVar
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.ensembles.ensemble import Ensemble
 from ateam.ensembles.forward_search import forward_search
 from ateam.ensembles.importances import shuffled_importances
-from ateam.ensembles.sparse import VOTE, SparseEnsemble
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import VOTE, SparseEnsemble
 
 Either = TypeVar("Either", Ensemble, SparseEnsemble)
 

@@ -13,14 +13,14 @@ from sklearn.metrics import accuracy_score
 from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
-from ateam.ensembles.ensemble import Ensemble
 from ateam.ensembles.explaining import contributions
 from ateam.ensembles.importances import column_importances
 from ateam.ensembles.pruning import prune_trees
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.describe import tree_lines
 from ateam.models.model import Model
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.tables.schema import Schema, encode_labels, learn_schema
 from ateam.text import listed
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from ateam.checks import flag, number, row_weights
 from ateam.dataset import Dataset, Floats
-from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.estimators.base import EnsembleClassifier
-from ateam.spaces.space import plain_space
-from ateam.trees.arrays import TreeOptions
-from ateam.trees.growing import grow_tree
+from ateam.published.spaces.space import plain_space
+from ateam.published.trees.arrays import TreeOptions
+from ateam.published.trees.growing import grow_tree
+from ateam.published.voting.ensemble import Ensemble, Member
 
 _MOST_WEIGHT = 1e9  # In larger sums, rounding would exceed the grower's tolerance.
 

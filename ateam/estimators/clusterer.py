@@ -9,13 +9,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ateam.checks import seed_from
-from ateam.clustering import cluster_classes, members_of
-from ateam.clustering.cmeans import gaussian_kernel, pre_image
-from ateam.clustering.kernel import LANDMARKS, nearest_centroids, sample_of
-from ateam.clustering.parts import gapless_embedding
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.estimators.sampler import fit_dataset
 from ateam.neighbours.hvdm import Embedding, fit_hvdm, squared_distances
+from ateam.published.clustering import cluster_classes, members_of
+from ateam.published.clustering.cmeans import gaussian_kernel, pre_image
+from ateam.published.clustering.kernel import LANDMARKS, nearest_centroids, sample_of
+from ateam.published.clustering.parts import gapless_embedding
 from ateam.tables.columns import Column
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from ateam.checks import flag, row_weights, seed_from, thread_count, whole
 from ateam.dataset import Dataset
-from ateam.ensembles.ensemble import Ensemble
 from ateam.estimators.base import EnsembleClassifier
-from ateam.forests.designs import DESIGNS, Design
-from ateam.forests.growing import grow_forest, grow_ranked_forest
+from ateam.published.forests.designs import DESIGNS, Design
+from ateam.published.forests.growing import grow_forest, grow_ranked_forest
+from ateam.published.voting.ensemble import Ensemble
 
 
 class _Forest(EnsembleClassifier):

@@ -1,4 +1,4 @@
-"""The classical selectors as samplers. `ateam.selectors` has the rules and their limits.
+"""The classical selectors as samplers. `ateam.published.selectors` has the rules and their limits.
 
 All take numbers, text and gaps, and keep at least one row of every class. `random_state` draws the
 order in which the rows are visited, which also settles ties in distance.
@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from ateam.checks import seed_from
 from ateam.dataset import Dataset, Rows
 from ateam.estimators.sampler import Sampler
-from ateam.selectors import SELECTORS
+from ateam.published.selectors import SELECTORS
 
 
 class _OneNeighbourSelector(Sampler):

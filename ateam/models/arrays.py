@@ -8,10 +8,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ateam.dataset import Floats, Ints, Records
-from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import InputError
-from ateam.spaces.space import Space, join_spaces
-from ateam.trees.arrays import LEAF, NODE, Tree
+from ateam.published.spaces.space import Space, join_spaces
+from ateam.published.trees.arrays import LEAF, NODE, Tree
+from ateam.published.voting.ensemble import Ensemble, Member
 
 # The types are spelled out here, so that a change to NODE or Space cannot change what a file means.
 _NODE_FIELDS = {

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ateam.ensembles.ensemble import Member
-from ateam.ensembles.sparse import SparseEnsemble
-from ateam.models.describe_sparse import sparse_lines
+from ateam.models.describe_stack import sparse_lines
 from ateam.models.model import Model
 from ateam.models.wording import cut, derived_name, indent, votes_text
-from ateam.spaces.space import COPY, NUMBER, Space
+from ateam.published.spaces.space import COPY, NUMBER, Space
+from ateam.published.trees.arrays import LEAF
+from ateam.published.voting.ensemble import Member
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.tables.schema import Column
 from ateam.text import counted, printable
-from ateam.trees.arrays import LEAF
 
 _VOTES_LEGEND = (
     "A leaf gives its votes. Each class's are summed over the trees, and the probabilities are "

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ateam import __version__
-from ateam.atomic import replacing
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.arrays import ARRAYS, pack_ensemble, unpack_ensemble
 from ateam.models.model import Model
-from ateam.models.sparse_arrays import SPARSE_ARRAYS, pack_sparse, unpack_sparse
+from ateam.models.stack_arrays import SPARSE_ARRAYS, pack_sparse, unpack_sparse
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.system.atomic import replacing
 from ateam.tables.limits import MAX_CLASSES
 from ateam.tables.schema import Schema
 from ateam.text import quoted

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ateam.dataset import Floats
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.tables.schema import Schema
 
 

@@ -13,7 +13,7 @@ from ateam.compiled.simd import BLOCK, aligned
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding, Hvdm, embed, fit_hvdm
 from ateam.neighbours.searching import PART, Boxes, Index, Neighbours, search_each, sketch
-from ateam.threads import side_by_side
+from ateam.system.threads import side_by_side
 
 _QUERIES_AT_ONCE = 1000
 _SAMPLED = 32  # rows that tell along which feature a box is widest

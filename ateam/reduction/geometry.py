@@ -9,8 +9,8 @@ from ateam.compiled.bits import lowest_bit, unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.compiled.vectors import as_bits, load, spread, store, where
 from ateam.dataset import Flags, Floats, Ints, Rows, Singles
-from ateam.reduction.binning import Binned
-from ateam.reduction.forest import QuickForest
+from ateam.teaching.binning import Binned
+from ateam.teaching.forest import QuickForest
 
 Shorts = NDArray[np.int16]
 

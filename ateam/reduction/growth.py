@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Rows
-from ateam.reduction.binning import Binned, bin_table
 from ateam.reduction.pool import draw_pool, first_rows
 from ateam.reduction.student import study, worth
-from ateam.reduction.teacher import Teaching, teach
+from ateam.teaching.binning import Binned, bin_table
+from ateam.teaching.teacher import Teaching, teach
 
 NO_ROWS = np.empty(0, np.int32)
 _POOL_ROWS, _POOL_ROWS_PER_KEPT = 24_000, 12  # The larger of the two holds.

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from ateam.compiled.portable import logarithm
 from ateam.dataset import Ints, Rows, Singles
-from ateam.reduction.binning import Binned
-from ateam.reduction.boosting import MOST_CLASSES, Booster
-from ateam.reduction.forest import QuickForest
-from ateam.reduction.portable import logarithm
+from ateam.teaching.binning import Binned
+from ateam.teaching.boosting import MOST_CLASSES, Booster
+from ateam.teaching.forest import QuickForest
 
 _TREES = 30
 _LEAVES, _LEAF_ROWS = 36, 8  # With more classes, a tree has more leaves.

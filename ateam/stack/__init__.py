@@ -1,1 +1,1 @@
-"""Fitting the default ensemble: trees grown on prototypes, and the sparse vote that stacks them."""
+"""The default model: trees with sparse votes."""

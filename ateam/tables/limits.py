@@ -1,7 +1,7 @@
 """The largest tables that ateam takes. Past these it refuses at once."""
 
 from ateam.errors import InputError
-from ateam.machine import free_memory
+from ateam.system.machine import free_memory
 
 MAX_ROWS = 30_000_000  # a tree numbers its rows in 25 bits
 MAX_COLUMNS = 100_000

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
-from ateam.interrupts import interruptible
+from ateam.system.interrupts import interruptible
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import JOINED, Cells, Options, Source

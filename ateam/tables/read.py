@@ -10,7 +10,7 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.errors import InputError
-from ateam.interrupts import interruptible
+from ateam.system.interrupts import interruptible
 from ateam.tables.columns import EMPTY, Column
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import JOINED, ROW_NAMES, Options, Source

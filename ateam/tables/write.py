@@ -15,9 +15,9 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
-from ateam.atomic import replacing
 from ateam.dataset import Rows
 from ateam.errors import InputError
+from ateam.system.atomic import replacing
 from ateam.tables import writers
 from ateam.tables.formats.parquet import Parquet, import_pyarrow, plain_cells
 from ateam.tables.formats.source import Batch, TextSource

@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from ateam.dataset import Dataset
-from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.neighbours.index import knn_predict
 from ateam.protocol.jobs import KINDS, RESCORE, Job
+from ateam.published.spaces.space import plain_space
+from ateam.published.trees.arrays import FULL_GROWN, TreeOptions
+from ateam.published.trees.growing import grow_tree
+from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import random_clusters
-from ateam.spaces.space import plain_space
-from ateam.trees.arrays import FULL_GROWN, TreeOptions
-from ateam.trees.growing import grow_tree
 from ateam_agents.learners import make_evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Singles
-from ateam.ensembles.ensemble import Ensemble
-from ateam.forests.designs import DESIGNS
-from ateam.forests.growing import grow_forest
-from ateam.machine import own_cores
-from ateam.reduction.binning import Binned
+from ateam.published.forests.designs import DESIGNS
+from ateam.published.forests.growing import grow_forest
+from ateam.published.voting.ensemble import Ensemble
 from ateam.reduction.geometry import standardise
 from ateam.reduction.student import study
-from ateam.threads import one_thread
+from ateam.system.machine import own_cores
+from ateam.system.threads import one_thread
+from ateam.teaching.binning import Binned
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
 from ateam_agents.learners.panel import PanelEvaluator
 from ateam_agents.learners.taught import TaughtEvaluator

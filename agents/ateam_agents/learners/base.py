@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.ensembles.ensemble import Ensemble
+from ateam.published.voting.ensemble import Ensemble
 from ateam.training import Training
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.problem import Problem

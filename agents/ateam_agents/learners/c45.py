@@ -10,13 +10,13 @@ from ateam.compiled.bits import lowest_bit, narrow, signed
 from ateam.compiled.jit import step
 from ateam.compiled.pinning import brief_kernel, pinned_kernel
 from ateam.dataset import Dataset, Floats, Ints, Words
-from ateam.ensembles.ensemble import Ensemble, Member
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Fitnesses, Swaps
-from ateam.spaces.space import plain_space
-from ateam.trees.arrays import Presorted, Tree, TreeOptions, Workspace
-from ateam.trees.growing import grow, grow_tree, make_workspace
-from ateam.trees.presorting import presort, replace_all, replace_row
+from ateam.published.spaces.space import plain_space
+from ateam.published.trees.arrays import Presorted, Tree, TreeOptions, Workspace
+from ateam.published.trees.growing import grow, grow_tree, make_workspace
+from ateam.published.trees.presorting import presort, replace_all, replace_row
+from ateam.published.voting.ensemble import Ensemble, Member
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.learners.tree_scoring import (
     ScoringRows,

@@ -5,7 +5,7 @@ import os
 import sys
 from contextlib import AbstractContextManager, ExitStack, redirect_stdout
 
-from ateam.threads import SharedChanges
+from ateam.system.threads import SharedChanges
 
 # It stays open, since a logging handler that was made during a fit keeps writing to it.
 _NOWHERE = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115

@@ -15,7 +15,7 @@ from sklearn.base import clone
 
 from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.errors import InputError, ProtocolError, RunError
-from ateam.threads import one_thread
+from ateam.system.threads import one_thread
 from ateam.training import Training
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
 from ateam_agents.learners.frames import Form, decode, form_of

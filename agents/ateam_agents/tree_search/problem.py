@@ -9,10 +9,10 @@ import numpy as np
 from ateam.dataset import Ints, Records, Singles
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Brief, Context
-from ateam.stack.axes import Cells
-from ateam.stack.errors import LANES
-from ateam.stack.splitting import Task
-from ateam.stack.tree import NODE, Tree, are_sound
+from ateam.stack.fitting.axes import Cells
+from ateam.stack.fitting.errors import LANES
+from ateam.stack.fitting.splitting import Task
+from ateam.stack.fitting.tree import NODE, Tree, are_sound
 from ateam.tables.limits import MAX_CATEGORIES
 
 FITNESS_UNITS = 1000  # in a gain of 1

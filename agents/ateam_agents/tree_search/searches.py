@@ -7,9 +7,9 @@ import numpy as np
 
 from ateam.dataset import Ints
 from ateam.sampling import draw_by_odds
-from ateam.stack.grower import Grower
-from ateam.stack.tree import Tree, route
-from ateam.stack.votes import Votes
+from ateam.stack.fitting.grower import Grower
+from ateam.stack.fitting.tree import Tree, route
+from ateam.stack.fitting.votes import Votes
 
 Generator = np.random.Generator
 _TABU_TENURE = 3

@@ -8,11 +8,11 @@ import numpy as np
 from ateam.dataset import Ints
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import RESCORE, Context, Job, Result
-from ateam.stack.axes import Cells
-from ateam.stack.errors import LANES
-from ateam.stack.grower import Grower, judge
-from ateam.stack.tree import NODE, Tree
-from ateam.stack.votes import Votes
+from ateam.stack.fitting.axes import Cells
+from ateam.stack.fitting.errors import LANES
+from ateam.stack.fitting.grower import Grower, judge
+from ateam.stack.fitting.tree import NODE, Tree
+from ateam.stack.fitting.votes import Votes
 from ateam_agents.tree_search.problem import FITNESS_UNITS, TreeProblem
 from ateam_agents.tree_search.searches import SEARCHES, Individual, judged, neighbour_search
 

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ateam.atomic import replacing
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.models.export.c import c_header
 from ateam.models.export.lowering import Program, lower
 from ateam.models.export.sql import sql_query
 from ateam.models.model import Model
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.system.atomic import replacing
 from ateam.text import quoted
 
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.ensembles.sparse import SparseEnsemble
-from ateam.ensembles.sparse_predicting import GAP, NUMBER
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.stack.model.predicting import GAP, NUMBER
 from ateam.tables.inference.cells import loose_key
 from ateam.tables.schema import Column
 

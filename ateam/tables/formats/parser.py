@@ -11,7 +11,7 @@ import pandas as pd
 from pandas.api.types import is_string_dtype
 
 from ateam.errors import InputError
-from ateam.interrupts import interruptible
+from ateam.system.interrupts import interruptible
 from ateam.tables.inference.cells import GAPS, NUMBER_GAPS
 
 Blocks = Callable[[], Iterator[str]]  # gives the same text anew on each call

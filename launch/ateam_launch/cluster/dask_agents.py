@@ -14,7 +14,7 @@ from ateam.errors import AteamError, InputError, RunError
 from ateam.protocol.join import Join
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.cluster.endpoint import route_to
-from ateam_launch.coordinator.recorder import Recorder
+from ateam_launch.folder.recorder import Recorder
 
 CONNECT_SECONDS = 5
 POLL_SECONDS = 0.5

@@ -10,7 +10,7 @@ from ateam.protocol.arrays import CHUNK_BYTES, Manifest, array_bytes
 from ateam.protocol.jobs import Context
 from ateam.protocol.messages import MAX_MESSAGE_BYTES
 from ateam_launch.cluster.children import end, spawn
-from ateam_launch.coordinator.recorder import Recorder
+from ateam_launch.folder.recorder import Recorder
 from ateam_memory.server import control
 
 

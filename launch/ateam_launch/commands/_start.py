@@ -7,13 +7,13 @@ from typing import Any
 import click
 
 from ateam.errors import InputError
-from ateam.machine import count_cores
+from ateam.system.machine import count_cores
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.commands._options import given
-from ateam_launch.runs.closing import closing_lines
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.conduct import conduct
-from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Request
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.runs.outputs.closing import closing_lines
+from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Request
 from ateam_launch.settings import Settings, parse_keep
 
 _FEWEST_AGENTS = 4  # one of each kind

@@ -8,7 +8,7 @@ import click
 
 from ateam.errors import InputError
 from ateam.protocol.join import Join, read_join
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.folder.run_folder import RunFolder
 
 run_argument = click.argument("run", required=False, type=click.Path(path_type=Path))
 join_option: Callable[[Any], Any] = click.option(

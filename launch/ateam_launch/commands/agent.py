@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 
 from ateam.errors import AteamError, RunError
-from ateam.machine import count_cores
 from ateam.protocol import messages
 from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import Join, read_join
 from ateam.protocol.progress import Progress
+from ateam.system.machine import count_cores
 from ateam.text import counted
 from ateam_agents.process.connection import (
     CONNECT_SECONDS,
@@ -25,8 +25,8 @@ from ateam_agents.process.connection import (
 from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
 from ateam_launch.commands.logs import fetch_log
-from ateam_launch.runs.log_lines import entries, timed_line
-from ateam_launch.runs.progress_lines import duration, headline
+from ateam_launch.folder.log_lines import entries, timed_line
+from ateam_launch.watching.progress_lines import duration, headline
 
 log = logging.getLogger("ateam")
 

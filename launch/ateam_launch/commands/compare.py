@@ -12,7 +12,7 @@ import pandas as pd
 
 from ateam import __version__
 from ateam.errors import InputError, RunError
-from ateam.machine import count_cores
+from ateam.system.machine import count_cores
 from ateam.tables.read import read_table
 from ateam.tables.write import check_output_path, write_frame
 from ateam.text import printable, quoted
@@ -23,11 +23,11 @@ from ateam_launch.comparison.methods import check_method
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
 from ateam_launch.comparison.running import Comparison
 from ateam_launch.comparison.standings import as_text, standings
+from ateam_launch.folder.run_folder import RUNS, refuse_run_file
 from ateam_launch.plans import Training
-from ateam_launch.runs.inputs import digest
-from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
-from ateam_launch.runs.run_folder import RUNS, refuse_run_file
-from ateam_launch.runs.view import View
+from ateam_launch.runs.inputs.files import digest
+from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+from ateam_launch.watching.view import View
 
 
 @click.command(cls=GroupedHelp)

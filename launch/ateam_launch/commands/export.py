@@ -8,7 +8,7 @@ from ateam.models.export import export_model
 from ateam.models.files import read_model
 from ateam.text import printable
 from ateam_launch.commands._options import PATH
-from ateam_launch.runs.overwriting import refuse_overwrite
+from ateam_launch.runs.records.overwriting import refuse_overwrite
 
 
 @click.command()

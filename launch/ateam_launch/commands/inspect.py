@@ -9,7 +9,7 @@ import click
 from ateam.tables.read import read_table
 from ateam.text import aligned
 from ateam_launch.commands._options import given, json_option, reading_options, weight_option
-from ateam_launch.runs.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 
 
 @click.command()

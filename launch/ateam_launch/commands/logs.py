@@ -12,8 +12,8 @@ from ateam.errors import InputError
 from ateam.protocol.join import Join
 from ateam.text import listed, quoted
 from ateam_launch.commands._watch import find_run, join_option, run_argument
-from ateam_launch.runs.log_lines import entries, timed_line
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.folder.log_lines import entries, timed_line
+from ateam_launch.folder.run_folder import RunFolder
 
 POLL_SECONDS = 0.1
 

@@ -20,8 +20,8 @@ from ateam.tables.new_rows import NewFile, find_labels
 from ateam.tables.write import check_output_path, write_batches
 from ateam.text import listed, quoted
 from ateam_launch.commands._options import PATH, given, layout_options
-from ateam_launch.runs.overwriting import refuse_overwrite
-from ateam_launch.runs.request import LAYOUT_OPTIONS
+from ateam_launch.runs.records.overwriting import refuse_overwrite
+from ateam_launch.runs.records.request import LAYOUT_OPTIONS
 
 log = logging.getLogger("ateam")
 

@@ -9,8 +9,8 @@ from ateam.text import printable
 from ateam_launch.commands._options import PATH
 from ateam_launch.commands._watch import run_argument
 from ateam_launch.comparison.records import MARKER, ComparisonFolder
-from ateam_launch.runs.overwriting import refuse_overwrite
-from ateam_launch.runs.run_folder import RunFolder, latest, write_whole
+from ateam_launch.folder.run_folder import RunFolder, latest, write_whole
+from ateam_launch.runs.records.overwriting import refuse_overwrite
 
 
 @click.command()

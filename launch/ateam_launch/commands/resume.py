@@ -10,10 +10,10 @@ import click
 from ateam_launch.commands._options import deployment_options, json_option
 from ateam_launch.commands._start import deployment_from, print_result
 from ateam_launch.commands._watch import run_argument
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.conduct import conduct
-from ateam_launch.runs.request import Request
-from ateam_launch.runs.results import read_summary
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.runs.records.request import Request
+from ateam_launch.runs.records.results import read_summary
 
 
 @click.command()

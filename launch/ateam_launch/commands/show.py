@@ -8,7 +8,7 @@ from ateam.errors import InputError
 from ateam.models.describe import tree_lines
 from ateam.models.files import read_model
 from ateam_launch.commands._watch import run_argument
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.folder.run_folder import RunFolder
 
 
 @click.command()

@@ -13,7 +13,7 @@ from ateam.protocol.progress import Progress
 from ateam.records import from_json
 from ateam.text import printable
 from ateam_launch.commands._watch import find_run, join_option, run_argument
-from ateam_launch.runs.progress_lines import agent_table, duration, headline, work_done
+from ateam_launch.watching.progress_lines import agent_table, duration, headline, work_done
 
 
 @click.command()

@@ -9,7 +9,7 @@ import click
 from ateam.errors import InputError
 from ateam.text import printable
 from ateam_launch.commands._watch import run_argument
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.folder.run_folder import RunFolder
 
 WAIT_SECONDS = 60
 

@@ -11,14 +11,14 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForest
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import tree_verdicts
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.errors import InputError
 from ateam.estimators.c45 import C45Classifier
-from ateam.forests.designs import DESIGNS, Design
-from ateam.forests.growing import grow_forest, grow_ranked_forest
+from ateam.published.forests.designs import DESIGNS, Design
+from ateam.published.forests.growing import grow_forest, grow_ranked_forest
+from ateam.published.selectors import SELECTORS
+from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import stratified_sample
-from ateam.selectors import SELECTORS
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.text import quoted
 from ateam_agents.learners import learner_names, make_learner, recipe_of
 from ateam_agents.learners.recipes import build_classifier

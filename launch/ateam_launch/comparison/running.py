@@ -15,8 +15,8 @@ from ateam_launch.comparison.methods import has_folds, is_preset
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 from ateam_launch.comparison.trial import run_trial
 from ateam_launch.plans import Training
-from ateam_launch.runs.view import View
 from ateam_launch.settings import Settings
+from ateam_launch.watching.view import View
 
 
 def variants(experiment: Experiment) -> list[tuple[str, int | None]]:

@@ -10,9 +10,9 @@ import numpy as np
 
 from ateam.dataset import Dataset
 from ateam.ensembles.diversity import diversity
-from ateam.ensembles.ensemble import Ensemble
 from ateam.errors import RunError
-from ateam.threads import one_thread
+from ateam.published.voting.ensemble import Ensemble
+from ateam.system.threads import one_thread
 from ateam_launch.comparison.methods import find_method
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training

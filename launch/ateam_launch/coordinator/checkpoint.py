@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ateam.atomic import replacing
 from ateam.errors import InputError, ProtocolError
 from ateam.protocol.arrays import Manifest
 from ateam.protocol.codec import Codec, VersionError
 from ateam.protocol.jobs import Standing
-from ateam.windows import replace_when_free
+from ateam.system.atomic import replacing
+from ateam.system.windows import replace_when_free
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
 

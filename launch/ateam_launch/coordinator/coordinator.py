@@ -17,9 +17,9 @@ from ateam_launch.coordinator.checkpoint import (
     save_checkpoint,
 )
 from ateam_launch.coordinator.epochs import Epochs
-from ateam_launch.coordinator.recorder import Recorder
+from ateam_launch.folder.recorder import Recorder
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.plans.base import Outcome, Plan
-from ateam_launch.runs.run_folder import RunFolder
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
 

@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ateam.machine import own_cores
 from ateam.protocol.jobs import Job
+from ateam.system.machine import own_cores
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_memory.population.memory import key_of
 

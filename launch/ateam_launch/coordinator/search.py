@@ -4,12 +4,12 @@ import threading
 from contextlib import nullcontext
 
 from ateam.protocol.progress import Monitor
-from ateam.threads import one_thread
+from ateam.system.threads import one_thread
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.plans.base import Outcome, Plan
-from ateam_launch.runs.run_folder import RunFolder
 
 __all__ = ["WORTH_AGENTS", "Deployment", "search"]
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ateam.checks import row_groups, row_weights, whole
 from ateam.dataset import Dataset
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.estimators.base import EnsembleClassifier
+from ateam.published.voting.ensemble import Ensemble
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 

@@ -9,14 +9,14 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, clone
 
 from ateam.checks import flag, seed_from, whole
-from ateam.machine import own_cores
 from ateam.protocol.progress import Monitor
+from ateam.system.machine import own_cores
 from ateam_agents.learners import packages_in
 from ateam_launch.coordinator.in_process import MOST_THREADS
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Fit, Method, ReducePlan, Training, make_plan
 from ateam_launch.plans.base import Outcome
-from ateam_launch.runs.within import find_size
+from ateam_launch.runs.stages.within import find_size
 from ateam_launch.settings import Settings
 
 
@@ -43,7 +43,7 @@ def run_search(estimator: Any, training: Training, **given: Any) -> Fit:
     """Search with an estimator's parameters, of which most are named as `Settings` are."""
     if not _is_verbose(estimator.verbose):
         return _fit(estimator, training, given, None)
-    from ateam_launch.runs.view import View  # loads rich
+    from ateam_launch.watching.view import View  # loads rich
 
     with View() as view:
         view.stage(f"Searching {len(training.data.labels):,} rows")

@@ -15,7 +15,7 @@ from ateam.tables.containers import take_rows_of
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
-from ateam_launch.runs.results import SizeCurve
+from ateam_launch.runs.records.results import SizeCurve
 
 
 class ATeamSelector(Sampler, Searching):

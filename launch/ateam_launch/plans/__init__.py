@@ -3,9 +3,9 @@
 from ateam.errors import InputError
 from ateam_launch.plans.base import Fit, Method, Training
 from ateam_launch.plans.pooled import PooledPlan
-from ateam_launch.plans.published import StackingPlan
+from ateam_launch.plans.published.stacking import StackingPlan
 from ateam_launch.plans.reduction import ReducePlan, make_reduction
-from ateam_launch.plans.sparse import SparsePlan
+from ateam_launch.plans.stack.plan import SparsePlan
 from ateam_launch.settings import Settings
 
 __all__ = ["Fit", "Method", "ReducePlan", "Training", "make_plan"]

@@ -8,15 +8,15 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ateam.clustering import cluster_classes
 from ateam.dataset import Floats, Ints
-from ateam.ensembles.ensemble import Ensemble
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.protocol.progress import Score
+from ateam.published.clustering import cluster_classes
+from ateam.published.spaces.space import Space
+from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import class_weights, stratified_sample
-from ateam.spaces.space import Space
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.training import Training
 from ateam_agents.learners import packages_in
 from ateam_agents.search.problem import Problem

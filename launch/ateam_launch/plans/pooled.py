@@ -8,19 +8,19 @@ from functools import cached_property
 import numpy as np
 
 from ateam.dataset import Floats, Ints
-from ateam.ensembles.combining import Stack
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.protocol.jobs import Context
+from ateam.published.spaces.basis import Basis, fit_basis
+from ateam.published.spaces.mixing import Mixing, extended_space, rotated_space
+from ateam.published.spaces.relevance import relevance
+from ateam.published.spaces.space import Space, plain_space
+from ateam.published.trees.arrays import FULL_GROWN
+from ateam.published.voting.combining import Stack
 from ateam.sampling import draw_by_odds, random_clusters, sample_by_importance, whole_weights
-from ateam.spaces.basis import Basis, fit_basis
-from ateam.spaces.mixing import Mixing, extended_space, rotated_space
-from ateam.spaces.relevance import relevance
-from ateam.spaces.space import Space, plain_space
-from ateam.threads import one_thread
-from ateam.trees.arrays import FULL_GROWN
+from ateam.system.threads import one_thread
 from ateam_agents.search.problem import Problem
 from ateam_launch.plans.base import Choice, History, Training
-from ateam_launch.plans.ensemble import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
+from ateam_launch.plans.published.voting import MOST_LEARNED_VOTES, USUAL_PENALTY, VotingMethod
 from ateam_launch.settings import Settings
 
 _EVALUATIONS_PER_JOB = 100

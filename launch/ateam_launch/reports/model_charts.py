@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ateam.ensembles.importances import column_importances
-from ateam.ensembles.sparse import SparseEnsemble
 from ateam.models.model import Model
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
-from ateam_launch.runs.results import Figures, Summary
+from ateam_launch.runs.records.results import Figures, Summary
 from ateam_launch.scoring.records import Curve
 
 _MOST_COLUMNS = 15

@@ -5,10 +5,11 @@ from itertools import groupby
 from ateam.models.describe import tree_lines
 from ateam.models.files import read_model
 from ateam.models.model import Model
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.reports.model_charts import model_charts
 from ateam_launch.reports.page import chapter, folded, grid, lead, page, section, table
 from ateam_launch.reports.search_charts import row_charts, search_charts
-from ateam_launch.runs.closing import (
+from ateam_launch.runs.outputs.closing import (
     caveats,
     class_table,
     model_facts,
@@ -16,9 +17,8 @@ from ateam_launch.runs.closing import (
     score_table,
     search_facts,
 )
-from ateam_launch.runs.results import read_figures, read_summary
-from ateam_launch.runs.run_folder import RunFolder
-from ateam_launch.runs.verdict import verdict
+from ateam_launch.runs.outputs.verdict import verdict
+from ateam_launch.runs.records.results import read_figures, read_summary
 
 _MOST_CLASSES = 30
 _MOST_TREES = 100

@@ -10,10 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from ateam.protocol.jobs import KINDS
+from ateam_launch.folder.log_lines import entries
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
-from ateam_launch.runs.log_lines import entries
-from ateam_launch.runs.results import Figures, SizeCurve, Summary
-from ateam_launch.runs.run_folder import RunFolder
+from ateam_launch.runs.records.results import Figures, SizeCurve, Summary
 
 _MOST_STEPS = 500  # of one team's line
 _MOST_LARGE_POINTS = 400  # More kept rows are drawn small, so that they do not hide each other.

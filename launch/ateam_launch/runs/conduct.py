@@ -4,10 +4,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from ateam.errors import InputError
-from ateam_launch.runs.clock import Clock, Stop
-from ateam_launch.runs.request import Request
-from ateam_launch.runs.run_folder import RunFolder
-from ateam_launch.runs.view import View
+from ateam_launch.folder.run_folder import RunFolder
+from ateam_launch.runs.records.request import Request
+from ateam_launch.runs.stages.clock import Clock, Stop
+from ateam_launch.watching.view import View
 
 
 def conduct(request: Request, folder: RunFolder, *, new: bool) -> None:
@@ -16,11 +16,11 @@ def conduct(request: Request, folder: RunFolder, *, new: bool) -> None:
     try:
         with folder.hold(), View() as view, ExitStack() as stack:
             # These load numba and pandas, and `status` should find the run live meanwhile.
-            from ateam_launch.runs.in_parts import SourceInParts
-            from ateam_launch.runs.inputs import write_demo
-            from ateam_launch.runs.run import Run
-            from ateam_launch.runs.source import Source
-            from ateam_launch.runs.stages import run_stages
+            from ateam_launch.runs.course import run_stages
+            from ateam_launch.runs.inputs.files import write_demo
+            from ateam_launch.runs.stages.in_parts import SourceInParts
+            from ateam_launch.runs.stages.run import Run
+            from ateam_launch.runs.stages.source import Source
 
             request = replace(request, data=request.data or [write_demo(folder)])
             run = Run(request, folder, view, clock, Stop(folder.stop_request.exists), stack)

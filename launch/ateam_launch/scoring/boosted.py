@@ -3,7 +3,7 @@
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.threads import one_thread
+from ateam.system.threads import one_thread
 
 MOST_CATEGORIES = 255  # scikit-learn's limit. A column with more is taken as numbers.
 

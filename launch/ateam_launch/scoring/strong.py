@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.ensembles.ensemble import Ensemble, Member
+from ateam.published.spaces.space import plain_space
+from ateam.published.trees.arrays import FULL_GROWN, Tree
+from ateam.published.trees.growing import grow_tree
+from ateam.published.trees.presorting import presort
+from ateam.published.trees.sampled import grow_sampled_tree
+from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import stratified_sample
-from ateam.spaces.space import plain_space
-from ateam.trees.arrays import FULL_GROWN, Tree
-from ateam.trees.growing import grow_tree
-from ateam.trees.presorting import presort
-from ateam.trees.sampled import grow_sampled_tree
 from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedTrees
 
 _FEWEST_TREES, _MOST_TREES = 20, 100  # of the forest; rounds of boosting

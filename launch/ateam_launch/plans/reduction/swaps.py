@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.neighbours.blending import Blender
 from ateam.protocol.jobs import Context
-from ateam.reduction.binning import bin_table
 from ateam.reduction.growth import Lesson, grow_rows
 from ateam.reduction.pool import draw_pool, first_rows, rarity
-from ateam.reduction.teacher import teach
 from ateam.sampling import sample_by_importance, whole_weights
-from ateam.threads import one_thread
+from ateam.system.threads import one_thread
+from ateam.teaching.binning import bin_table
+from ateam.teaching.blending import Blender
+from ateam.teaching.teacher import teach
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.plans.base import History, Training

@@ -1,0 +1,106 @@
+"""The default ensemble as flat arrays of bytes, and back, with every index checked."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ateam.dataset import Ints
+from ateam.models.arrays import read_array, require
+from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.gaps import FILL_TERM, Fills
+from ateam.stack.model.predicting import GAP, NUMBER
+
+# A change to one of these types needs a new format.
+SPARSE_ARRAYS = {
+    "fill_constants": np.dtype("<f8"),
+    "fill_terms": FILL_TERM,
+    "terms": TERM,
+    "splits": SPLIT,
+    "categories": np.dtype("<i4"),
+    "votes": VOTE,
+    "shares": np.dtype("<f8"),
+    "importances": np.dtype("<f8"),
+}
+
+
+def pack_sparse(ensemble: SparseEnsemble) -> dict[str, bytes]:
+    """The bytes of each of SPARSE_ARRAYS."""
+    fills = ensemble.fills
+    arrays = vars(ensemble) | {"fill_constants": fills.constants, "fill_terms": fills.terms}
+    return {name: np.asarray(arrays[name], kind).tobytes() for name, kind in SPARSE_ARRAYS.items()}
+
+
+def unpack_sparse(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> SparseEnsemble:
+    """The inverse of `pack_sparse`, for bytes that may be damaged."""
+    arrays = {name: read_array(packed[name], kind) for name, kind in SPARSE_ARRAYS.items()}
+    fields = [
+        array[name] if name else array
+        for array in arrays.values()
+        for name in array.dtype.names or [""]
+    ]
+    require(all(np.isfinite(field).all() for field in fields), "a number is not finite")
+    fills = Fills(arrays.pop("fill_constants"), arrays.pop("fill_terms"))
+    ensemble = SparseEnsemble(arity, n_classes, fills, **arrays)
+    n_nodes, votes = 2 * len(ensemble.splits) + 1, ensemble.votes
+    require(
+        len(fills.constants) == len(ensemble.importances) == len(arity)
+        and len(ensemble.shares) == n_nodes,
+        "the sizes of its arrays disagree",
+    )
+    require(
+        _below(votes["node"], n_nodes)
+        and _below(votes["label"], n_classes)
+        and (np.diff(votes["node"].astype(np.int64) * n_classes + votes["label"]) > 0).all(),
+        "a vote is out of range",
+    )
+    _check_fills(fills, arity)
+    _check_terms(ensemble)
+    _check_splits(ensemble)
+    return ensemble
+
+
+def _check_fills(fills: Fills, arity: Ints) -> None:
+    columns, codes = [*fills.terms["column"], *fills.terms["source"]], fills.constants[arity > 0]
+    require(
+        _below(np.array(columns), len(arity))
+        and not arity[columns].any()
+        and _below(codes, arity[arity > 0] + 1)
+        and (codes == np.floor(codes)).all(),
+        "the rule for gaps is out of range",
+    )
+
+
+def _check_terms(ensemble: SparseEnsemble) -> None:
+    terms, message = ensemble.terms, "a feature names no known column or category"
+    steps = np.diff(terms["feature"], prepend=-1)
+    require(_below(terms["column"], len(ensemble.arity)) and _below(steps, 2), message)
+    arity, categories = ensemble.arity[terms["column"]], terms["category"]
+    known = np.where(
+        arity, (categories >= 0) & (categories <= arity), np.isin(categories, [NUMBER, GAP])
+    )
+    require(known.all() and steps[:1].all(), message)
+
+
+def _check_splits(ensemble: SparseEnsemble) -> None:
+    splits, message = ensemble.splits, "the splits do not form trees"
+    parents, named, trees = splits["parent"], splits["named"], ensemble.tree_of_splits
+    inner, nominal = parents[parents != 0], splits[named != 0]
+    require(
+        _below(parents, 2 * np.arange(len(splits)) + 1)
+        and len(np.unique(inner)) == len(inner)
+        and (trees[(inner - 1) // 2] == trees[parents != 0]).all()
+        and _below(splits["feature"][named == 0], ensemble.n_features)
+        and _below(nominal["column"], len(ensemble.arity))
+        and ensemble.arity[nominal["column"]].all()
+        and _below(named, len(ensemble.categories) + 1)
+        and named.sum(dtype=np.int64) == len(ensemble.categories),
+        message,
+    )
+    limits = np.repeat(ensemble.arity[nominal["column"]] + 1, nominal["named"])
+    owners = np.repeat(np.arange(len(splits)), named)
+    rising = (np.diff(ensemble.categories) > 0) | (np.diff(owners) > 0)
+    require(_below(ensemble.categories, limits) and rising.all(), message)
+
+
+def _below(numbers: np.ndarray, limit: np.ndarray | int) -> bool:
+    return bool(((numbers >= 0) & (numbers < limit)).all())

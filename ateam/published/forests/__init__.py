@@ -1,0 +1,1 @@
+"""The forests of the Fast Rotation Forest paper."""

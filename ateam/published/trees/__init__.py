@@ -1,0 +1,1 @@
+"""C4.5, with the variations that the forests need."""

@@ -1,0 +1,78 @@
+"""Sending rows down a tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.compiled.bits import signed
+from ateam.compiled.jit import step
+from ateam.dataset import Floats, Ints, Records
+from ateam.published.trees.arrays import LEAF, Tree
+
+# Shares are rounded to this grid, so that the order of a sum cannot break a tie between classes.
+GRID = 2.0**36
+
+
+class Trail(NamedTuple):
+    """The nodes at which one row stops, and the share of the row that each gets."""
+
+    nodes: Ints
+    shares: Floats
+
+    @classmethod
+    def sized(cls, n_nodes: int) -> "Trail":
+        """Room for any row's trail through a tree of that size."""
+        return cls(np.empty(n_nodes, np.int32), np.empty(n_nodes))
+
+
+@step
+def row_shares(tree: Tree, row: Floats, trail: Trail, shares: Floats) -> None:
+    """Write one row's class probabilities to `shares`."""
+    for label in range(len(shares)):
+        shares[label] = 0.0
+    for stop in range(follow(tree.nodes, 0, row, trail)):
+        index = trail.nodes[stop]
+        scale = trail.shares[stop] / tree.nodes[index].weight
+        for label in range(len(shares)):
+            shares[label] += scale * tree.counts[index, label]
+    for label in range(len(shares)):
+        shares[label] = np.rint(shares[label] * GRID) / GRID
+
+
+@step
+def follow(nodes: Records, root: int, row: Floats, trail: Trail) -> int:
+    """Fill a row's trail and return its length. At a gap the row divides as the training did."""
+    trail.nodes[0], trail.shares[0] = root, 1.0
+    done, size = 0, 1
+    while done < size:
+        index = signed(trail.nodes[done])
+        while nodes[index].column != LEAF:
+            node = nodes[index]
+            value = row[node.column]
+            if np.isnan(value):
+                share = trail.shares[done] / node.weight
+                for child in range(node.first + 1, node.first + node.children):
+                    trail.nodes[size], trail.shares[size] = child, share * nodes[child].weight
+                    size += 1
+                index = signed(node.first)
+                trail.shares[done] = share * nodes[index].weight
+            elif np.isnan(node.threshold):
+                child = _find_category(nodes, node.first, node.children, value)
+                if nodes[child].code != value:
+                    break
+                index = child
+            else:
+                index = node.first + (value > node.threshold)
+        trail.nodes[done] = index
+        done += 1
+    return size
+
+
+@step
+def _find_category(nodes: Records, first: int, children: int, code: float) -> int:
+    at, span = signed(first), signed(children)
+    while span > 1:
+        half = span >> 1
+        at += half * (nodes[at + half].code <= code)
+        span -= half
+    return at

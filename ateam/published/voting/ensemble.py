@@ -1,0 +1,110 @@
+"""C4.5 trees that vote, each in its own feature space: the forests' and the papers' models."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ateam.compiled.simd import RUN
+from ateam.dataset import Floats
+from ateam.published.spaces.space import Space, join_spaces, make_program
+from ateam.published.trees.arrays import LEAF, Tree
+from ateam.published.voting.predicting import Packed, Scratch, normalise, plan_visits, sum_votes
+
+
+class Member(NamedTuple):
+    """One tree of an ensemble."""
+
+    space: Space
+    tree: Tree
+    votes: Floats  # (nodes, classes): what a row adds to its scores when it stops at a node
+
+    def trimmed(self) -> "Member":
+        """The same member, with only the features that its tree tests."""
+        nodes = self.tree.nodes.copy()
+        splits = nodes["column"] != LEAF
+        used, nodes["column"][splits] = np.unique(nodes["column"][splits], return_inverse=True)
+        return Member(self.space.pick(used), self.tree._replace(nodes=nodes), self.votes)
+
+
+class Ensemble:
+    """Members whose votes are summed. Scores are shares or, if `logits`, their logarithms."""
+
+    def __init__(self, members: Sequence[Member], logits: bool = False) -> None:
+        members = [member.trimmed() for member in members]
+        sizes = [len(member.tree.nodes) for member in members]
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+        nodes = np.concatenate([member.tree.nodes for member in members])
+        nodes["first"] += np.repeat(roots, sizes)
+        padding = np.zeros((RUN, members[0].votes.shape[1]))
+        votes = np.concatenate([*(member.votes for member in members), padding])
+        program, lines = make_program(join_spaces(*(member.space for member in members)))
+        sums = np.cumsum([0, *(member.space.sums().sum() for member in members)], dtype=np.int32)
+        widths = [member.space.size for member in members]
+        # Each member in turn puts its sums on the same lines.
+        lines -= (lines >= len(program.columns)) * np.repeat(sums[:-1], widths)
+        splits, offsets = nodes["column"] != LEAF, np.repeat(np.cumsum(widths) - widths, sizes)
+        nodes["column"][splits] = lines[(nodes["column"] + offsets)[splits]]
+        self.members = [
+            member._replace(votes=votes[root : root + size])
+            for member, root, size in zip(members, roots, sizes, strict=True)
+        ]
+        self.logits = bool(logits)
+        self._n_columns = int(program.columns.max(initial=-1)) + 1
+        self._room = int(np.diff(sums).max()), max(sizes)
+        self._packed = Packed(program, nodes, votes, plan_visits(nodes, roots), roots, sums)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Packing anew halves joblib's copy, and turns its read-only memory maps into plain arrays.
+        return Ensemble, (self.members, self.logits)
+
+    def subset(self, trees: Iterable[int]) -> "Ensemble":
+        """The vote of only the members at the given places."""
+        return Ensemble([self.members[tree] for tree in trees], self.logits)
+
+    @property
+    def n_nodes(self) -> int:
+        """Splits and leaves, over all trees."""
+        return len(self._packed.nodes)
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.members)
+
+    @property
+    def size(self) -> int:
+        """The count of numbers that prediction needs, by the same rule as `SparseEnsemble`'s."""
+        nodes, votes = self._packed.nodes, self._packed.votes[: self.n_nodes]
+        splits = nodes["column"] != LEAF
+        numeric = splits & ~np.isnan(nodes["threshold"])
+        tests = 2 * numeric.sum() + (1 + nodes["children"][splits & ~numeric]).sum()
+        further_terms = sum(len(m.space.columns) - m.space.size for m in self.members)
+        # A nominal split has votes too, for the categories that have no branch.
+        return int(tests + 2 * further_terms + np.count_nonzero(votes[~numeric]))
+
+    @property
+    def base(self) -> Floats:
+        """The votes that belong to no tree, of which this kind of ensemble has none."""
+        return np.zeros(self._packed.votes.shape[1])
+
+    def tree_scores(self, tree: int, values: Floats) -> Floats:
+        """The votes of one tree, (rows, classes)."""
+        return self.subset([tree]).scores(values)
+
+    def scores(self, values: Floats) -> Floats:
+        """The summed votes, (rows, classes)."""
+        if values.shape[1] < self._n_columns:
+            raise ValueError(f"the trees need {self._n_columns} columns, not {values.shape[1]}")
+        scores = np.empty((len(values), self._packed.votes.shape[1]))
+        sum_votes(self._packed, values, Scratch.sized(self._packed, *self._room), scores)
+        return scores
+
+    def predict_proba(self, values: Floats) -> Floats:
+        """Class probabilities, (rows, classes)."""
+        scores = self.scores(values)
+        normalise(scores, self.logits)
+        return scores
+
+    def predict(self, values: Floats) -> np.ndarray:
+        """The number of each row's likeliest class; of equals, the first."""
+        return self.predict_proba(values).argmax(axis=1)

@@ -1,0 +1,1 @@
+"""The fitted default model, and its predictions."""

@@ -1,0 +1,1 @@
+"""What ateam asks of the operating system: files, signals, cores, memory and threads."""

@@ -1,0 +1,1 @@
+"""The teacher: a strong, cross-fitted model, and the made-up rows that it labels."""

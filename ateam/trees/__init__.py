@@ -1,1 +1,0 @@
-"""The one tree grower: C4.5, with the variations that the forests need."""

@@ -1,0 +1,83 @@
+"""The stages of a run, from the rows that were read to its scored result."""
+
+from dataclasses import replace
+from functools import partial
+
+from ateam.dataset import Dataset, Rows
+from ateam.published.selectors import SELECTORS
+from ateam_agents.learners import make_learner
+from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
+from ateam_launch.plans import Method, ReducePlan, make_plan
+from ateam_launch.plans.base import Outcome
+from ateam_launch.runs.outputs.files import write_kept, write_summary
+from ateam_launch.runs.stages.run import Effort, Kept, Run
+from ateam_launch.runs.stages.scoring import score_ensemble, score_rows
+from ateam_launch.runs.stages.source import Source
+from ateam_launch.runs.stages.within import find_size
+
+
+def run_stages(run: Run, source: Source) -> None:
+    """Choose the rows, write them and the model, then score them and write the summary."""
+    split, request = source.split, run.request
+    training, settings = split.training, source.settings
+    curve, sizing_stopped = None, False
+    if settings.within is not None:
+        settings, curve, outcomes = find_size(
+            training, settings, request.allow, partial(_try_size, run)
+        )
+        for outcome in outcomes:
+            source.effort.add(outcome)
+        sizing_stopped = outcomes[-1].stopped
+    plan = None if request.selector else make_plan(training, settings, request.allow)
+    if isinstance(plan, ReducePlan):
+        learner = plan.learner
+    else:
+        learner = make_learner(settings.learner, training, request.allow)
+    run.begin(source.notices, plan)
+    ensemble, barely = None, False
+    if plan is None:
+        rows, effort = _select(run, training.data)
+        teams: list[list[int]] = [[] for _ in rows]
+    else:
+        outcome = run.search(plan)
+        if sizing_stopped:  # A resume tries more sizes, and may then search for another.
+            run.folder.checkpoint.unlink(missing_ok=True)
+        fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
+        barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
+        rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
+    chosen = training.data.take(rows)
+    kept = Kept(
+        split.table,
+        split.rows[rows],
+        teams,
+        ensemble or learner.model(chosen),
+        effort,
+        curve,
+        barely,
+    )
+    write_kept(run, kept, learner.estimator)
+
+    run.view.stage("Scoring on the held-out rows")
+    if plan and ensemble:
+        scores = score_ensemble(source, plan, fit)
+    else:
+        scores = score_rows(source, learner.judges(), chosen)
+    resolved = plan.resolved_settings(fit) if plan else replace(settings, keep=len(rows))
+    write_summary(run, source, kept, scores, resolved)
+
+
+def _try_size(run: Run, plan: Method) -> Outcome:
+    """One of the searches of `--within`. They are not logged, and a resume does them again."""
+    run.view.stage(f"Trying {plan.keep:,} rows")
+    agents = run.request.deployment.agents if plan.work > WORTH_AGENTS else 0
+    deployment = Deployment(agents, seconds=run.clock.for_search(0.3), allow=run.request.allow)
+    return search(plan, deployment, stop=run.stop)
+
+
+def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
+    request, began = run.request, run.clock.elapsed
+    assert request.selector
+    run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
+    select = partial(SELECTORS[request.selector], data, request.settings.seed, request.neighbours)
+    rows = run.stop.unless_set(request.selector, select)
+    return rows, Effort(seconds=run.clock.elapsed - began)

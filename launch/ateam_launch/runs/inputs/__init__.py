@@ -1,0 +1,1 @@
+"""The files that a run reads, and their division into training and test rows."""

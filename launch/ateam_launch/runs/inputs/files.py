@@ -1,0 +1,50 @@
+"""The files that a run reads, and the record by which a resume knows that they are the same."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+
+from ateam.errors import InputError
+from ateam.tables.formats.opening import reading
+from ateam_launch.folder.run_folder import RunFolder, write_whole
+
+log = logging.getLogger("ateam")
+
+
+def digest(name: str) -> str:
+    path = Path(name)
+    with reading(path):
+        if not path.exists():
+            raise InputError("there is no such file; check the name and the folder")
+        if not path.is_file():
+            raise InputError("it is a folder or a pipe; give a file, which can be read twice")
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def require_unchanged(run: RunFolder, names: list[str], digests: list[str]) -> None:
+    """Record the inputs' digests in a new run, or compare them with those of an old one."""
+    if not run.inputs.exists():
+        write_whole(run.inputs, json.dumps(digests).encode())
+        return
+    try:
+        pairs = list(zip(json.loads(run.inputs.read_bytes()), digests, strict=True))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{run.inputs} is damaged. Start a new run.") from error
+    for name, (then, now) in zip(names, pairs, strict=True):
+        if then != now:
+            raise InputError(
+                f"{name} has changed since the run began. Restore it, or start a new run."
+            )
+
+
+def write_demo(run: RunFolder) -> str:
+    """Put the demo's table into the run's folder, where `predict` and a resume find it."""
+    if not run.demo.exists():
+        from sklearn.datasets import load_digits
+
+        frame = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
+        write_whole(run.demo, frame.to_csv(index=False, lineterminator="\n").encode())
+    log.info("With no DATA, this is a demo on scikit-learn's 8 x 8 images of handwritten digits.")
+    return str(run.path / run.demo.name)

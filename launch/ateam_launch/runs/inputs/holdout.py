@@ -1,0 +1,97 @@
+"""Which rows of a table are held out, and how many of those repeat a training row."""
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.errors import InputError
+from ateam.sampling import spread_rows
+from ateam.tables.new_rows import read_new_rows
+from ateam.tables.read import read_table
+from ateam.tables.table import Table
+from ateam_launch.plans import Training
+from ateam_launch.runs.inputs.including import find_included, require_found, row_hashes
+from ateam_launch.runs.records.request import Request
+
+log = logging.getLogger("ateam")
+
+
+class Split(NamedTuple):
+    table: Table
+    rows: Rows  # the table's number for each training row
+    training: Training
+    test: Dataset  # The label `n_classes` stands for a class that the table lacks.
+
+
+def read_split(request: Request, name: str, rng: np.random.Generator, part: bool = False) -> Split:
+    """One of the request's files, whose columns are typed by its training rows alone."""
+    included = None
+    if request.include:  # Those rows must be known before any are held out.
+        included, found = find_included(request, read_table(name, **request.reading, part=part))
+        if not part:
+            require_found(request, found)
+    table = read_table(
+        name,
+        **request.reading,
+        part=part,
+        hold_out=lambda labels, groups: hold_out(labels, request.holdout, rng, groups, included),
+    )
+    held = table.held_out
+    rows = np.flatnonzero(~held)
+    data = table.dataset.take(rows) if held.any() else table.dataset
+    groups = None
+    if table.groups is not None:
+        groups = np.unique(table.groups[rows], return_inverse=True)[1].astype(np.int32)
+    weights = None if table.weights is None else table.weights[rows]
+    if weights is not None and not weights.any():
+        raise InputError(f"{name}: every row with a weight above 0 is held out; pass --holdout 0")
+    if included is not None:
+        included = np.searchsorted(rows, included).astype(np.int32)
+    training = Training(data, groups, table.schema, table.classes, weights, included)
+    return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
+
+
+def hold_out(
+    labels: Ints,
+    share: float,
+    rng: np.random.Generator,
+    groups: Ints | None = None,
+    spared: Rows | None = None,
+) -> np.ndarray:
+    """Flags for a share of the rows: stratified, or in whole groups. No class loses all rows.
+
+    The `spared` rows and their groups are never among them.
+    """
+    places = spread_rows(labels, rng) if groups is None else rng.random(groups.max() + 1)[groups]
+    last = np.zeros(labels.max() + 1)
+    np.maximum.at(last, labels, places)
+    free = ~np.isin(places, last if spared is None else np.append(last, places[spared]))
+    count = min(round(share * len(labels)), int(free.sum()))
+    if count == 0:
+        return np.zeros(len(labels), bool)
+    return free & (places <= np.partition(places[free], count - 1)[count - 1])
+
+
+def read_test_rows(request: Request, table: Table) -> Dataset:
+    """The labelled rows of the --test file, read with the table's column types."""
+    assert request.test
+    rows = read_new_rows(request.test, table.schema, labelled=True, **request.layout)
+    test = table.dataset._replace(values=rows.values, labels=rows.labels(table.classes))
+    notices = list(rows.notices)
+    if count := np.count_nonzero(test.labels < 0):
+        notices.append(f"Left out {count:,} row(s) with no label.")
+    if count := np.count_nonzero(test.labels == test.n_classes):
+        notices.append(f"{count:,} row(s) have a class that training lacks, and count as errors.")
+    for notice in notices:
+        log.info("%s: %s", request.test, notice)
+    return test.take(np.flatnonzero(test.labels >= 0))
+
+
+def repeats(test: Floats, training: Floats) -> np.ndarray:
+    """Whether each test row has the very features of some training row."""
+    if len(test) == 0:
+        return np.zeros(0, bool)
+    return pd.Series(row_hashes(test)).isin(row_hashes(training)).to_numpy()

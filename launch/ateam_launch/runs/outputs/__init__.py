@@ -1,0 +1,1 @@
+"""What a finished run writes and prints."""

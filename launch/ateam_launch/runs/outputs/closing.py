@@ -1,0 +1,95 @@
+"""A finished run as text and tables: the verdict, the scores, the classes, then the search."""
+
+from collections.abc import Iterator
+
+from ateam.text import aligned, counted, printable, without_empty_columns
+from ateam_launch.folder.run_folder import RunFolder
+from ateam_launch.runs.outputs.verdict import verdict
+from ateam_launch.runs.records.results import SizeCurve, Summary, read_figures, read_summary
+from ateam_launch.scoring.records import Score
+
+_MOST_CLASSES = 12  # in the terminal
+
+
+def closing_lines(run: RunFolder) -> Iterator[str]:
+    summary, scores = read_summary(run), read_figures(run).scores
+    files = [file.name for file in (run.model, run.prototypes, run.summary) if file.exists()]
+    blocks = [
+        list(verdict(summary)),
+        aligned(score_table(summary, scores)) if scores else [],
+        aligned(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
+        aligned(size_table(summary.within)) if summary.within else [],
+        [*caveats(summary), *model_facts(summary), *row_facts(summary), *search_facts(summary)],
+    ]
+    for block in filter(None, blocks):
+        yield from map(printable, [*block, ""])
+    yield printable(f"Run folder: {run.path} ({', '.join(files)})")
+
+
+def score_table(summary: Summary, scores: list[Score]) -> list[list[str]]:
+    head = f"On {summary.test_rows:,} held-out rows"
+    rows = [[head, "rows", "size", "accuracy", "balanced", "AUC", "log loss"]]
+    for score in scores:
+        notes = [f"{score.draws} draws"] * (score.draws > 1)
+        notes += [f"tested on {score.scored_rows:,}"] * (score.scored_rows < summary.test_rows)
+        name = score.name + f" ({', '.join(notes)})" * bool(notes)
+        counts = (_cell(count, ",") for count in (score.rows, score.size))
+        shares = f"{score.accuracy:.1%}", f"{score.balanced_accuracy:.1%}"
+        rows.append([name, *counts, *shares, _cell(score.auc), _cell(score.log_loss)])
+    return without_empty_columns(rows)
+
+
+def class_table(summary: Summary, most: int) -> list[list[str]]:
+    """Of more than `most` classes, those with the lowest recall."""
+    classes, head = summary.classes, "Class"
+    if len(classes) > most:
+        head = f"The {most} weakest of {len(classes):,} classes"
+        classes = sorted(classes, key=lambda c: 2 if c.recall is None else c.recall)[:most]
+    rows = [
+        [c.label, f"{c.rows:,}", _cell(c.precision, ".1%"), _cell(c.recall, ".1%"), _cell(c.auc)]
+        for c in classes
+    ]
+    return without_empty_columns([[head, "rows", "precision", "recall", "AUC"], *rows])
+
+
+def size_table(curve: SizeCurve) -> list[list[str]]:
+    head = [f"{curve.learner}, on {curve.validation_rows:,} validation rows", "chosen", "random"]
+    rows = [[f"{s.rows:,} rows", f"{s.chosen:.1%}", f"{s.random:.1%}"] for s in curve.sizes]
+    return [head, *rows, ["All rows", f"{curve.all_rows:.1%}", ""]]
+
+
+def _cell(figure: float | None, form: str = ".3f") -> str:
+    return "" if figure is None else format(figure, form)
+
+
+def caveats(summary: Summary) -> Iterator[str]:
+    if summary.stopped:
+        yield "The run was stopped early, so this is the best so far. `ateam resume` goes on."
+    if summary.duplicate_test_rows:
+        yield (
+            f"{summary.duplicate_test_rows:,} held-out row(s) duplicate a training row. "
+            "If rows are related, --group keeps them on one side."
+        )
+
+
+def model_facts(summary: Summary) -> Iterator[str]:
+    if summary.trees is not None:
+        size = "" if summary.size is None else f"{counted(summary.size, 'number')}: "
+        trees = counted(summary.trees, "tree")
+        yield f"The model has {size}{counted(summary.nodes or 0, 'node')} in {trees}."
+
+
+def row_facts(summary: Summary) -> Iterator[str]:
+    share = summary.kept_rows / summary.train_rows
+    yield f"Kept {summary.kept_rows:,} of {summary.train_rows:,} training rows ({share:.1%})."
+    if summary.within:
+        yield summary.within.conclusion
+
+
+def search_facts(summary: Summary) -> Iterator[str]:
+    if summary.evaluations:
+        gains = ", ".join(f"{kind} {count:,}" for kind, count in summary.improvements.items())
+        yield (
+            f"The search made {summary.evaluations:,} evaluations in {summary.search_seconds:.1f} s"
+            f" with seed {summary.seed}. Improvements: {gains}."
+        )

@@ -1,0 +1,161 @@
+"""A finished run as data: `summary.json`, and `figures.json`, from which a report is drawn.
+
+Neither needs the user's table. Names and labels in them are the user's text: escape them.
+Fields with a default came with format 2.
+"""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ateam.errors import InputError
+from ateam.records import Record, from_json
+from ateam_launch.folder.run_folder import FORMAT, RunFolder, write_whole
+from ateam_launch.scoring.records import ClassScore, Curves, Score
+
+
+@dataclass(frozen=True)
+class SizeScore:
+    rows: int
+    chosen: float  # the score of so many chosen rows
+    random: float
+
+
+@dataclass(frozen=True)
+class SizeCurve:
+    """What `--within` tried. Scores are by the run's metric, on validation rows."""
+
+    points: float  # as asked
+    learner: str
+    validation_rows: int
+    all_rows: float  # the score to come near
+    reached: bool
+    sizes: list[SizeScore]  # rising
+
+    @property
+    def conclusion(self) -> str:
+        near = f"within {self.points:g} point(s) of all rows"
+        if self.reached:
+            return f"These are about the fewest rows that score {near}."
+        return f"No size up to {self.sizes[-1].rows:,} rows scored {near}, so all rows are kept."
+
+
+@dataclass(frozen=True)
+class Summary:
+    task: str  # "ensemble" or "reduce"
+    method: str  # a preset, or a classical selector
+    data: list[str]  # the files' names
+    target: str
+    ignored: list[str]  # columns
+    train_rows: int
+    test_rows: int
+    duplicate_test_rows: int  # held-out rows with the very features of a training row
+    kept_rows: int
+    accuracy: float | None  # None with no held-out rows
+    balanced_accuracy: float | None
+    baselines: list[Score]
+    trees: int | None  # None if the run made no model
+    nodes: int | None
+    evaluations: int
+    improvements: dict[str, int]  # by the job's kind
+    search_seconds: float
+    seconds: float  # of the command that wrote this
+    stopped: bool  # by the clock or the user, so the seed alone does not fix the result
+    seed: int
+    settings: dict[str, Any]  # as resolved; in format 1, as given
+    size: int | None = None  # None if the run made no model
+    auc: float | None = None
+    log_loss: float | None = None
+    results: list[Score] = field(default_factory=list)  # the run's own, one for each judge
+    classes: list[ClassScore] = field(default_factory=list)
+    within: SizeCurve | None = None
+    barely_searched: bool = False  # A reduction's search got almost no evaluations done.
+
+
+@dataclass(frozen=True)
+class Points:
+    x: list[float]
+    y: list[float]
+    labels: list[int]  # places in `Figures.classes`
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Training rows on the first two principal components of their standardised columns."""
+
+    explained: list[float]  # each axis's share of the variance
+    sample: Points
+    kept: Points  # or a sample of them, if they are very many
+
+
+@dataclass(frozen=True)
+class TreePair:
+    """A point of the kappa-error diagram. Trees are numbered from 0."""
+
+    first: int
+    second: int
+    kappa: float
+    error: float  # the mean of the two trees'
+
+
+@dataclass(frozen=True)
+class Figures:
+    classes: list[str]
+    counts_before: list[int]  # training rows of each class
+    counts_after: list[int]  # kept rows of each class
+    confusion: list[list[int]] | None  # [true][predicted], on held-out rows; None with none
+    scores: list[Score]  # each own result, then its baselines; empty with no held-out rows
+    projection: Projection
+    pairs: list[TreePair]  # on held-out rows, else on training rows; empty without two trees
+    curves: Curves | None = None
+
+
+def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
+    """The summary goes last, so a run that has one has all its files."""
+    for path, record, indent in ((run.figures, figures, None), (run.summary, summary, 2)):
+        text = json.dumps({"format": FORMAT, **vars(record)}, default=vars, indent=indent)
+        write_whole(path, f"{text}\n".encode())
+
+
+def read_summary(run: RunFolder) -> Summary:
+    return _read(run, run.summary, Summary)
+
+
+def read_figures(run: RunFolder) -> Figures:
+    """The figures, with lengths that agree and labels in range."""
+    figures = _read(run, run.figures, Figures)
+    size, view = len(figures.classes), figures.projection
+    per_class: list[list[Any]] = [figures.counts_before, figures.counts_after]
+    if figures.confusion is not None:
+        per_class += [figures.confusion, *figures.confusion]
+    points_agree = all(
+        len(points.x) == len(points.y) == len(points.labels)
+        and all(0 <= label < size for label in points.labels)
+        for points in (view.sample, view.kept)
+    )
+    curves = [c for own in vars(figures.curves).values() for c in own] if figures.curves else []
+    points_agree &= all(len(curve.x) == len(curve.y) for curve in curves)
+    if not points_agree or len(view.explained) != 2 or any(len(x) != size for x in per_class):
+        raise _damaged(run.figures)
+    return figures
+
+
+def _read(run: RunFolder, path: Path, kind: type[Record]) -> Record:
+    if not path.exists():
+        raise InputError(f"{run.path} has no result yet. Wait for it, or use `ateam resume`.")
+    return read_record(path, kind)
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] in (1, FORMAT):
+            return from_json(fields, kind)
+    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+        raise _damaged(path) from error
+    raise InputError(f"{path} was made by another version of ateam. Use that version.")
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged or cannot be read. Copy or make the run again.")

@@ -1,0 +1,1 @@
+"""The stages of a run: its rows, its searches and its scores."""

@@ -1,0 +1,134 @@
+"""`--within`: about the fewest rows on which a learner scores nearly as well as on all of them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Dataset, Floats, Rows
+from ateam.errors import InputError
+from ateam.sampling import stratified_sample
+from ateam.tables.containers import take_rows_of
+from ateam.training import Training
+from ateam_agents.learners import make_learner
+from ateam_launch.plans import Method, make_plan
+from ateam_launch.plans.base import Outcome
+from ateam_launch.plans.reduction.base import fewest_rows
+from ateam_launch.runs.inputs.holdout import hold_out
+from ateam_launch.runs.records.results import SizeCurve, SizeScore
+from ateam_launch.scoring.measures import row_shares
+from ateam_launch.settings import Settings
+
+_VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.2, 20_000
+_FEWEST_VALIDATION_ROWS = 20
+_FIRST_SIZE = 32
+_LARGEST_SHARE = 0.75
+_HALVINGS = 2  # of the gap between a size that fails and its double, which leaves a fifth
+_EFFORT = 0.25  # of each trial's search
+_DRAWS = 2  # of random rows
+# The first size to pass is likely a lucky one, so it must pass by so many standard errors.
+_CAUTION = 0.5
+
+
+class Sizing(NamedTuple):
+    settings: Settings  # with the `keep` that was found
+    curve: SizeCurve
+    outcomes: list[Outcome]  # of the trials' searches
+
+
+def find_size(
+    training: Training,
+    settings: Settings,
+    allow: tuple[str, ...],
+    search: Callable[[Method], Outcome],
+) -> Sizing:
+    """Double the size until it is enough on validation rows, then narrow it down.
+
+    If no size is enough, all rows are kept. If a search is stopped, no more sizes are tried.
+    """
+    trials = _Trials(training, settings, allow, search)
+    least, rows = fewest_rows(training), len(trials.rest.data.labels)
+    largest = max(least, int(_LARGEST_SHARE * rows))
+    low, size = least, min(largest, max(least, _FIRST_SIZE))
+    while not (reached := trials.passes(size)) and size < largest and not trials.stopped:
+        low, size = size, min(largest, 2 * size)
+    for _ in range(_HALVINGS if reached else 0):
+        if low < (middle := round(math.sqrt(low * size))) < size and not trials.stopped:
+            low, size = (low, middle) if trials.passes(middle) else (middle, size)
+    assert settings.within is not None
+    curve = SizeCurve(
+        points=settings.within,
+        learner=trials.learner.title,
+        validation_rows=len(trials.validation.labels),
+        all_rows=trials.best,
+        reached=reached,
+        sizes=sorted(trials.scores, key=lambda score: score.rows),
+    )
+    keep = size if reached else len(training.data.labels)
+    return Sizing(replace(settings, keep=keep), curve, trials.outcomes)
+
+
+class _Trials:
+    """Reductions of the training rows less some validation rows, which then judge them."""
+
+    def __init__(
+        self,
+        training: Training,
+        settings: Settings,
+        allow: tuple[str, ...],
+        search: Callable[[Method], Outcome],
+    ) -> None:
+        self._settings, self._allow, self._search = settings, allow, search
+        self._rng, data = np.random.default_rng([settings.seed, *b"within"]), training.data
+        share = min(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS / len(data.labels))
+        held = hold_out(data.labels, share, self._rng, training.groups, training.included)
+        weights = np.ones(len(held)) if training.weights is None else training.weights
+        if np.count_nonzero(weights[held]) < _FEWEST_VALIDATION_ROWS or not weights[~held].any():
+            raise InputError(
+                f"within needs {_FEWEST_VALIDATION_ROWS} validation rows, and the table has too "
+                "few rows or groups to spare them; give keep instead"
+            )
+        self.validation, self.rest = data.take(np.flatnonzero(held)), _without(training, held)
+        balanced = settings.metric == "balanced"
+        self._shares = row_shares(self.validation.labels, weights[held], balanced)
+        self.learner = make_learner(settings.learner, training, allow)
+        self.learner.try_out(data.take(stratified_sample(data.labels, 100, self._rng)))
+        self._right_on_all = self._right(data.take(np.flatnonzero(~held & (weights > 0))))
+        self.best = float(self._shares @ self._right_on_all)
+        self.scores: list[SizeScore] = []
+        self.outcomes: list[Outcome] = []
+
+    @property
+    def stopped(self) -> bool:
+        return self.outcomes[-1].stopped
+
+    def passes(self, size: int) -> bool:
+        settings, data = self._settings, self.rest.data
+        trial = replace(settings, keep=size, within=None, effort=_EFFORT * settings.effort)
+        plan = make_plan(self.rest, trial, self._allow)
+        self.outcomes.append(self._search(plan))
+        right = self._right(data.take(plan.finish(self.outcomes[-1]).rows))
+        draws = (plan.stratified(size, self._rng) for _ in range(_DRAWS))
+        random = np.mean([self._shares @ self._right(data.take(rows)) for rows in draws])
+        self.scores.append(SizeScore(size, float(self._shares @ right), float(random)))
+        losses = self._shares * (self._right_on_all - right)
+        assert settings.within is not None
+        return bool(losses.sum() + _CAUTION * math.sqrt(losses @ losses) <= settings.within / 100)
+
+    def _right(self, train: Dataset) -> Floats:
+        said = self.learner.predict(train, self.validation.values)
+        return (said == self.validation.labels).astype(np.float64)
+
+
+def _without(training: Training, held: np.ndarray) -> Training:
+    rows: Rows = np.flatnonzero(~held)
+    groups, weights, included = training.groups, training.weights, training.included
+    return training._replace(
+        data=training.data.take(rows),
+        groups=None if groups is None else groups[rows],
+        weights=None if weights is None else weights[rows],
+        included=None if included is None else np.searchsorted(rows, included).astype(np.int32),
+        given=None if training.given is None else take_rows_of(training.given, rows),
+    )

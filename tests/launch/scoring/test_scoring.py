@@ -1,0 +1,163 @@
+"""A run's scores against scikit-learn's, its baselines, and its verdict."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+from ateam import load_model
+from ateam.dataset import Dataset
+from ateam_launch.folder.run_folder import RunFolder
+from ateam_launch.runs.outputs.verdict import verdict
+from ateam_launch.runs.records.results import read_summary
+from ateam_launch.runs.stages import scoring
+from ateam_launch.scoring.boosted import BoostedTrees
+from ateam_launch.scoring.measures import mean_and_noise, mean_auc
+from ateam_launch.scoring.records import Score
+from ateam_launch.scoring.strong import strong_model
+from made_up import awkward, mixed, write_mixed
+
+QUICK = ("--agents", 0, "--seed", 1, "--effort", 0.1, "--out", "run")
+
+
+def summary():
+    return json.loads(Path("run/summary.json").read_text())
+
+
+def test_a_summary_has_scikit_learns_figures(ateam):
+    write_mixed("test.csv", 300, seed=5)
+    printed = ateam("launch", "data.csv", "--test", "test.csv", *QUICK).stdout
+    model, (X, y), found = load_model("run"), mixed(300, seed=5), summary()
+    shares, said = model.predict_proba(X), model.predict(X)
+    assert found["size"] == model.size_
+    assert found["log_loss"] == pytest.approx(metrics.log_loss(y, shares), 1e-5)
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, shares, multi_class="ovr"), 1e-3)
+    assert found["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(y, said))
+    precisions, recalls, _, sizes = metrics.precision_recall_fscore_support(y, said)
+    assert [[c["precision"], c["recall"], c["rows"]] for c in found["classes"]] == pytest.approx(
+        np.column_stack([precisions, recalls, sizes])
+    )
+    random, strong, majority = found["baselines"]
+    assert (random["draws"], strong["rows"], majority["name"]) == (3, 600, "Always 'low'")
+    assert majority["accuracy"] == pytest.approx(np.mean(y == "low")) and majority["auc"] == 0.5
+    assert strong["lead"] == pytest.approx(found["accuracy"] - strong["accuracy"])
+    assert strong["loss_lead"] == pytest.approx(strong["log_loss"] - found["log_loss"], abs=1e-6)
+    assert printed.startswith(f"This model has an accuracy of {found['accuracy']:.1%}")
+    assert printed.index("precision") < printed.index("The search made")
+    assert isinstance(found["settings"]["keep"], int) and found["settings"]["width"]
+
+
+def test_a_model_that_learned_nothing_is_called_that(ateam):
+    frame = mixed(1000)[0].assign(label=np.where(np.arange(1000) % 50, "fine", "fraud"))
+    frame.assign(x=1, y=2, noise=3).to_csv("noise.csv", index=False)
+    printed = ateam("launch", "noise.csv", *QUICK).stdout
+    assert printed.startswith("In accuracy, the result is within the noise of always answering")
+    assert "never predicts 'fraud'" in printed
+
+
+def test_the_verdict_tells_differences_from_noise():
+    def baseline(kind, name, **leads):
+        return Score(kind, name, 900, 100, 0.9, 0.9, size=5000, noise=0.02, loss_noise=0.1, **leads)
+
+    stored = read_summary(RunFolder(Path(__file__).parents[2] / "stored" / "format-1" / "run"))
+    baselines = [
+        baseline("random", "The same", lead=0.031, loss_lead=0.2),
+        baseline("all", "Boosted trees on all rows", lead=-0.019, loss_lead=-0.11),
+        baseline("majority", "Always 'no'", lead=0.4),
+    ]
+    own = Score("kept", "This model", 90, 100, 0.9, 0.9, size=100, noise=0.06)
+    assert list(verdict(replace(stored, results=[own], baselines=baselines))) == [
+        "This model has an accuracy of 90.0% (give or take 6.0 points) on 100 held-out rows.",
+        "That is within the noise of boosted trees on all rows, at 1/50 of the size, "
+        "but its probabilities are worse.",
+        "It is 3.1 points above the same method on random rows, unsearched.",
+    ]
+
+
+def test_held_out_rows_count_by_their_weights(ateam):
+    frame = pd.read_csv("data.csv")
+    frame.assign(w=np.where(frame["class"] == "high", 1e6, 1)).to_csv("heavy.csv", index=False)
+    ateam("launch", "heavy.csv", "--weight", "w", *QUICK)
+    assert summary()["accuracy"] == pytest.approx(summary()["classes"][0]["recall"], abs=1e-4)
+
+
+def test_random_rows_are_stratified_as_the_search_is(ateam, monkeypatch):
+    counts, entrant = [], scoring._judge_entrant
+
+    def noting(kind, what, judge, train):
+        counts.extend([np.bincount(train.labels).tolist()] * (kind == "random"))
+        return entrant(kind, what, judge, train)
+
+    monkeypatch.setattr(scoring, "_judge_entrant", noting)
+    ateam("reduce", "data.csv", "--keep", 60, "--learner", "c45", "--metric", "balanced", *QUICK)
+    assert counts == [[20, 20, 20]] * 3
+
+
+def test_a_large_random_sample_is_larger_than_the_kept_rows(ateam, monkeypatch):
+    monkeypatch.setattr("ateam_agents.learners.c45._BASELINE_CELLS", 1)
+    write_mixed("large.csv", 2000)
+    ateam("reduce", "large.csv", "--keep", 1200, "--learner", "c45", *QUICK, "--effort", 0)
+    assert [score["kind"] for score in summary()["baselines"]] == ["random", "majority"]
+
+
+def test_the_report_opens_with_the_verdict_and_ends_with_the_search(ateam):
+    ateam("launch", "data.csv", *QUICK)
+    page = Path(ateam("report", "run").stdout.strip()).read_text()
+    titles = re.findall("<h[23]>(.*?)</h", page)
+    assert page.index("This model has an accuracy") < page.index("<h3>")
+    wanted = ["Scores", "The columns that matter", "ROC curve", "Calibration", "The search"]
+    assert [title for title in titles if title in wanted] == wanted
+
+
+def test_the_mean_auc_is_that_of_each_class_against_the_rest():
+    rng = np.random.default_rng(0)
+    labels, shares = rng.integers(3, size=200), rng.multinomial(4, [1 / 3] * 3, 200) / 4
+    weights = rng.random(200)
+    expected = metrics.roc_auc_score(labels, shares, multi_class="ovr", sample_weight=weights)
+    assert mean_auc(shares, labels, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (5, 0), (6, 0), (30, 20), (40, 20)])
+def test_a_difference_is_beyond_the_noise_when_the_sign_test_says_so(wins, losses):
+    outcomes = np.repeat([1, -1, 0], [wins, losses, 1000 - wins - losses])
+    lead, noise = mean_and_noise(outcomes, np.full(1000, 1e-3), None)
+    assert (lead > noise) == (wins > 0 and stats.binomtest(wins, wins + losses).pvalue < 0.05)
+    copies = np.repeat(outcomes, 10), np.full(10_000, 1e-4), np.arange(10_000) // 10
+    assert mean_and_noise(*copies)[1] == pytest.approx(noise, abs=0.003)
+
+
+@pytest.mark.parametrize(("rows", "title"), [(150, "A forest"), (5000, "Boosted trees")])
+def test_the_strong_model_takes_gaps_empty_columns_and_unseen_categories(rows, title):
+    data, test = awkward(1, rows + 100), slice(rows, None)
+    data.values[:rows, -1] = np.nan
+    data.values[-1] = data.arity
+    rng, train = np.random.default_rng(0), data.take(np.arange(rows))
+    found = strong_model(train, np.ones(rows), data.values[test], 0, 1.0, rng)
+    assert found.title.startswith(title) and found.rows == rows
+    assert np.allclose(found.shares.sum(axis=1), 1)
+    right = np.mean(found.shares.argmax(axis=1) == data.labels[test])
+    assert right > np.bincount(data.labels[test]).max() / 100
+
+
+def test_the_strong_model_finds_a_rare_class_under_the_balanced_metric():
+    rng = np.random.default_rng(0)
+    labels = (np.arange(7000) % 200 == 0).astype(np.int32)
+    data = Dataset(rng.normal(size=(7000, 2)) + 2 * labels[:, None], labels, np.zeros(2, "i4"), 2)
+    rare = rng.normal(size=(200, 2)) + 2
+    found = strong_model(data, np.ones(7000), rare, 0, 0.1, rng)
+    balanced = found.balanced(np.bincount(labels))
+    assert balanced.shares.argmax(axis=1).mean() > found.shares.argmax(axis=1).mean() + 0.2
+
+
+def test_boosted_trees_are_sized_by_our_rule():
+    values = np.arange(400.0)[:, None] % 4
+    labels, ones = (values[:, 0] >= 2).astype(np.int32), np.ones(400)
+    numeric, nominal = (Dataset(values, labels, np.array([n], np.int32), 2) for n in (0, 4))
+    assert BoostedTrees(numeric, ones, 3, 0).size == 3 * (2 + 2)
+    assert BoostedTrees(nominal, ones, 3, 0).size == 3 * (1 + 2 + 2)

@@ -1,0 +1,121 @@
+"""Contributions, importances and the text of a model."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+from sklearn.metrics import log_loss
+
+from ateam import ATeamClassifier, C45Classifier, RotationForestClassifier
+from ateam.dataset import Dataset
+from ateam.ensembles.explaining import contributions
+from ateam.ensembles.importances import shuffled_importances
+from ateam.models.model import Model
+from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.gaps import FILL_TERM, Fills
+from ateam.stack.model.predicting import NUMBER
+from ateam.tables.schema import Column, Schema
+from made_up import mixed
+from sparse_models import random_ensemble, random_rows
+
+ARITY = np.array([0, 3, 0, 0, 70, 0], np.int32)
+
+
+def loan_model():
+    """Two trees: `income - 2 * debt > 10`, with a split on `job` beneath it; and `debt > 5.5`."""
+    columns = (
+        Column("id", "ignored"),
+        Column("income", "numeric"),
+        Column("debt", "numeric"),
+        Column("job", "nominal", ("cook", "nurse", "vet")),
+        Column("age", "numeric"),
+    )
+    ensemble = SparseEnsemble(
+        Schema(columns).arity,
+        2,
+        Fills(np.array([20.0, 5, 3, 40]), np.array([(1, 0, 0.25)], FILL_TERM)),
+        np.array([(0, 0, NUMBER, 1, 20), (0, 1, NUMBER, -2, 5), (1, 1, NUMBER, 1, 5)], TERM),
+        np.array([(0, 0, -1, 0, 10), (2, -1, 2, 2, 0), (0, 1, -1, 0, 5.50000003)], SPLIT),
+        np.array([1, 3], np.int32),
+        np.array([(0, 1, -1), (2, 1, 2), (4, 1, 1), (6, 1, -0.5)], VOTE),
+        np.array([1, 0.5, 0.5, 0.25, 0.25, 0.8, 0.2]),
+        np.array([0.5, 0.3, 0.2, 0]),
+    )
+    model = Model(ensemble, Schema(columns), np.array(["no", "yes"]), "loan")
+    return ATeamClassifier.from_model(model)
+
+
+def test_contributions_worked_by_hand():
+    model = loan_model()
+    parts = model.explain([[7, 26, 3, "nurse", 30], [8, 32, 7, "vet", 30]])
+    assert_allclose(parts[:, :, 0], -parts[:, :, 1])
+    odds = parts[:, :, 1] - parts[:, :, 0]
+    # The first split raises the expected score by 1.25. In the first row, income and debt push by
+    # 6 and 4. In the second, income pushes by 12 and debt pushes back by 4.
+    assert_allclose(odds[0], [0.15, 0, 0.75, 0.5 + 0.1, 0.5, 0])
+    assert_allclose(odds[1], [0.15, 0, 1.25 * 9 / 8, -1.25 / 8 - 0.4, -0.5, 0])
+    assert model.feature_importances_.tolist() == [0, 0.5, 0.3, 0.2, 0]
+    assert model.size_ == 2 + 3 + 2 + 2 + 2 + 4
+
+
+def test_the_text_gives_the_votes_that_the_model_uses():
+    assert loan_model().describe().splitlines()[4:] == [
+        "all rows: yes -1",
+        "",
+        "Derived features, where [...] is 1 if it holds and else 0",
+        "z1 = income - 2.0 * debt",
+        "",
+        "Tree 1 (5 nodes)",
+        "z1 <= 10 (50%)",
+        "z1 > 10 (50%): yes +2",
+        "|   job not in {nurse, (missing or unseen)} (25%)",
+        "|   job in {nurse, (missing or unseen)} (25%): yes +1",
+        "",
+        "Tree 2 (3 nodes)",
+        "debt <= 5.5 (80%)",
+        "debt > 5.5 (20%): yes -0.5",
+        "",
+        "A missing value, or a category that training never saw, counts as",
+        "income = 20",
+        "debt = 5 + 0.25 * (income - 20)",
+        "job = (missing or unseen)",
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_contributions_add_up_to_the_scores(seed):
+    rng = np.random.default_rng(seed)
+    ensemble, rows = random_ensemble(ARITY, 3, rng), random_rows(ARITY, 150, rng)
+    for model in (ensemble, ensemble.subset([])):
+        scores = contributions(model, rows).sum(axis=1)
+        assert_allclose(softmax(scores, axis=1), model.predict_proba(rows), atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [C45Classifier(), RotationForestClassifier(3, random_state=0)])
+def test_other_models_are_explained_too(model):
+    X, y = mixed()
+    model.fit(X, y)
+    X.loc[:20, "colour"], X.loc[10:30, "x"] = "mauve", np.nan
+    parts = model.explain(X)
+    assert_allclose(parts.sum(axis=1), model.ensemble_.scores(model.schema_.encode(X)), atol=1e-9)
+    assert np.abs(parts[:, 1:]).mean(axis=(0, 2)).argmin() == X.columns.get_loc("noise")
+
+
+def test_a_tree_counts_two_for_a_split_and_one_for_a_vote():
+    assert C45Classifier().fit(np.arange(40)[:, None], np.arange(40) // 10).size_ == 3 * 2 + 4
+
+
+def test_importances_are_the_rise_of_the_log_loss_under_shuffling():
+    rng = np.random.default_rng(0)
+    ensemble, rows = random_ensemble(ARITY, 2, rng), random_rows(ARITY, 100_000, rng)
+    labels = rng.random(len(rows)) < ensemble.predict_proba(rows)[:, 1]
+    losses = []
+    for column in [[], *range(len(ARITY))]:
+        shuffled = rows.copy()
+        shuffled[:, column] = rng.permutation(rows[:, column])
+        losses.append(log_loss(labels, ensemble.predict_proba(shuffled)))
+    rises, data = np.array(losses[1:]) - losses[0], Dataset(rows, labels, ARITY, 2)
+    assert_allclose(shuffled_importances(ensemble, data, None, rng), rises / rises.sum(), atol=0.03)
+    assert not shuffled_importances(ensemble.subset([]), data, None, rng).any()
+    alike = ensemble, data, np.arange(len(rows)) == 0, rng
+    assert not shuffled_importances(*alike).any()  # All the weight is on one row.

@@ -1,0 +1,191 @@
+"""Exported models against `predict`, in gcc, onnxruntime, SQLite, DuckDB and PostgreSQL."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from ateam import ATeamClassifier, C45Classifier, InputError, export_model
+from ateam.models.files import write_model
+from ateam.models.model import Model
+from ateam.stack.model.ensemble import SPLIT, TERM, VOTE
+from ateam.stack.model.predicting import NUMBER
+from ateam.tables.schema import Column, Schema
+from export_runners import MISSING, STRICT, query, run, run_c
+from made_up import mixed
+from sparse_models import random_ensemble, random_rows
+
+HOSTILE = [
+    "it's",
+    'a "b"',
+    "*/ x /*",
+    "back\\",
+    "two\nlines",
+    "select",
+    "??/",
+    "'); DROP TABLE data; --",
+    "50% $name ü漢",
+    "label",
+    "t1",
+    "é" * 40,
+]
+
+
+@pytest.fixture(params=MISSING)
+def target(request):
+    # Where PostgreSQL is set up, as in CI, nothing may be missing.
+    if MISSING[request.param] and "ATEAM_TEST_POSTGRES" not in os.environ:
+        pytest.skip(f"{request.param} is not set up")
+    return request.param
+
+
+def make_model(arity, classes, seed=0, names=None, **sizes):
+    names = names or [f"column {at}" for at in range(len(arity))]
+    pool = HOSTILE + [f"kind {code}" for code in range(max(arity))]
+    columns = [
+        Column(name, "nominal", tuple(sorted(pool[:count]))) if count else Column(name, "numeric")
+        for name, count in zip(names, arity, strict=True)
+    ]
+    rng = np.random.default_rng(seed)
+    ensemble = random_ensemble(np.array(arity, np.int32), len(classes), rng, **sizes)
+    return Model(ensemble, Schema(tuple(columns)), np.array(classes))
+
+
+def make_rows(model, count=200):
+    """With gaps, unseen categories, and rows that come twice."""
+    values = random_rows(model.schema.arity, count, np.random.default_rng(1))
+    values[-5:], values[0] = values[1:6], np.nan
+    frame = model.schema.decode(values)
+    for name in frame.select_dtypes("category"):
+        frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
+    return frame
+
+
+def check(target, model, folder, frame=None):
+    frame = make_rows(model) if frame is None else frame
+    labels, shares = run(target, model, frame, folder)
+    assert_allclose(shares, model.predict_proba(frame), rtol=0, atol=1e-9)
+    assert labels == model.predict(frame).tolist()
+
+
+def with_ensemble(model, **changes):
+    return replace(model, ensemble=replace(model.ensemble, **changes))
+
+
+def test_users_text_stays_text(target, tmp_path):
+    classes = sorted([*HOSTILE, "é" * 41])
+    model = make_model([0, 12, 0, 0, 3, 0, 0, 0, 2, 0, 300, 0], classes, 0, HOSTILE, n_splits=120)
+    check(target, model, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("arity", "classes"), [([0, 0], [False, True]), ([4, 2], [-1, 5, 7]), ([0, 3], [0.5, 2.0])]
+)
+def test_any_kind_of_column_and_label(target, tmp_path, arity, classes):
+    check(target, make_model(arity, classes), tmp_path)
+
+
+def test_a_date_is_given_as_days_since_1970(target, tmp_path):
+    days = 19_000 + np.arange(200) / 4
+    dates = pd.DataFrame({"day": pd.to_datetime(days, unit="D")})
+    fitted = ATeamClassifier(size=10, effort=0.1, random_state=0).fit(dates, days > 19_020.1)
+    model = Model(fitted.ensemble_, fitted.schema_, fitted.classes_)
+    labels, shares = run(target, model, pd.DataFrame({"day": days}), tmp_path)
+    assert_allclose(shares, fitted.predict_proba(dates), rtol=0, atol=1e-9)
+    assert np.mean(np.array(labels, bool) == (days > 19_020.1)) > 0.97
+
+
+@pytest.mark.parametrize("arity", [[0], [3]])
+def test_a_model_with_no_tree(target, tmp_path, arity):
+    model = make_model(arity, ["a", "b"])
+    model = replace(model, ensemble=model.ensemble.subset([]))
+    check(
+        target, with_ensemble(model, votes=np.array([(0, 1, 0.5)] * arity[0], VOTE)[:1]), tmp_path
+    )
+
+
+def test_a_deep_tree_many_trees_extreme_votes_and_cells_on_a_threshold(target, tmp_path):
+    chain = [(2 * at, 0, -1, 0, at / 10) for at in range(150)]
+    stumps = [(0, 0, -1, 0, at / 100) for at in range(1100)]
+    voting = [*range(0, 150, 7), *range(150, 1250)]
+    votes = [(2 * at + 2, 1, (-1) ** at * (2000 if at < 150 else 0.5)) for at in voting]
+    model = with_ensemble(
+        make_model([0], ["a", "b"]),
+        terms=np.array([(0, 0, NUMBER, 1, 0)], TERM),
+        splits=np.array(chain + stumps, SPLIT),
+        votes=np.array(votes, VOTE),
+        shares=np.ones(2501),
+    )
+    check(target, model, tmp_path, pd.DataFrame({"column 0": np.arange(-1, 320) / 20}))
+
+
+def test_more_derived_features_and_classes_than_one_step_of_sql_takes(tmp_path, monkeypatch):
+    monkeypatch.setattr("ateam.models.export.sql._MOST_COLUMNS", 150)
+    model = make_model([0, 0, 5, 0], list(range(111)), n_splits=300, n_features=300)
+    model = with_ensemble(model, votes=model.ensemble.votes[::20])
+    check("sqlite", model, tmp_path)
+    with pytest.raises(InputError, match="too many for an SQL query"):
+        export_model(make_model([0] * 4, list(range(130))), tmp_path / "wide.sql")
+
+
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"], indirect=True)
+def test_sql_takes_columns_as_databases_hold_them(target, tmp_path):
+    model = make_model([0, 2, 3, 3, 0], ["a", "b"], n_splits=80)
+    columns = list(model.schema.columns)
+    for at, names in (1, ("False", "True")), (2, ("1", "2", "3")), (3, ("1", "2", "3")):
+        columns[at] = replace(columns[at], categories=names)
+    model, rng = replace(model, schema=Schema(tuple(columns))), np.random.default_rng(0)
+    cells = (
+        range(-30, 30),
+        rng.random(60) < 0.5,
+        rng.integers(5, size=60),
+        rng.choice([1.0, 2.0, 3.0, np.nan], 60),
+        rng.choice(["", "NA", "NaN", "-.5", " 2", "1e-1"], 60),
+    )
+    frame = pd.DataFrame(dict(zip((c.name for c in columns), cells, strict=True)))
+    export_model(model, tmp_path / "model.sql", table='my "rows"')
+    found = query(target, (tmp_path / "model.sql").read_text(), frame, 'my "rows"')
+    assert list(found) == [*frame, "prediction", "proba_a", "proba_b"]
+    assert_allclose(found[["proba_a", "proba_b"]], model.predict_proba(frame), atol=1e-9)
+
+
+@pytest.mark.parametrize("target", ["c"], indirect=True)
+def test_c_builds_with_float_and_beside_another_model(target, tmp_path):
+    model = make_model([0, 5, 0], ["a", "b", "c"])
+    frame = make_rows(model)
+    labels, shares = run_c(model, frame, tmp_path, ["-Os", "-DATEAM_FLOAT"])
+    assert labels == model.predict(frame).tolist()
+    assert 1e-9 < np.abs(shares - model.predict_proba(frame)).max() < 1e-5
+    export_model(model, tmp_path / "other.h", name="other")
+    (tmp_path / "both.c").write_text('#include "model.h"\n#include "other.h"\n#include "model.h"\n')
+    subprocess.run(["gcc", *STRICT, "-c", "both.c"], cwd=tmp_path, check=True)
+    listed = subprocess.check_output(["nm", "-g", "both.o"], cwd=tmp_path, text=True)
+    names = {line.split()[-1] for line in listed.splitlines()} - {"__stack_chk_fail"}
+    assert names == {"ateam_predict", "other_predict", "exp"}
+    if shutil.which("g++"):
+        subprocess.run(["g++", "-Wall", "-Werror", "-c", "both.c"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("small.ateam -o model.py", ".h, .onnx or .sql"),
+        ("small.ateam -o model.h --name 1st", "no identifier"),
+        ("small.ateam -o model.sql --table a..b", "SCHEMA.NAME"),
+        ("small.ateam -o nowhere/model.h", "nowhere"),
+        ("tree.ateam -o model.h", "only the default ensemble"),
+        ("data.csv -o model.h", "not an ateam model"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_file(ateam, tmp_path, arguments, cause):
+    write_model(make_model([0], ["a", "b"]), "small.ateam")
+    write_model(C45Classifier().fit(*mixed(50)).to_model(), "tree.ateam")
+    before = set(tmp_path.iterdir())
+    printed = ateam("export", *arguments.split(), code=2)
+    assert cause in printed.stderr and len(printed.output.splitlines()) == 1
+    assert set(tmp_path.iterdir()) == before

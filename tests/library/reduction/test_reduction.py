@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.kernel_ridge import KernelRidge
+
+from ateam.compiled.portable import logarithm, softmax
+from ateam.dataset import Dataset
+from ateam.reduction import panel
+from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
+from ateam.reduction.growth import choose_rows, prepare_lesson
+from ateam.reduction.panel import Panel, make_exam
+from ateam.teaching.binning import bin_table
+from ateam.teaching.boosting import Booster
+from ateam.teaching.forest import QuickForest
+
+
+def rings(rows, classes=3, seed=0):
+    values = np.random.default_rng(seed).normal(size=(rows, 4))
+    radii = np.hypot(values[:, 0], values[:, 1])
+    labels = ((1 - np.exp(-(radii**2) / 2)) * classes).astype(np.int32)
+    return Dataset(values, labels, np.zeros(4, np.int32), classes)
+
+
+def chosen(data, keep, importance=None):
+    importance = np.ones(len(data.labels)) if importance is None else importance
+    return choose_rows(data, keep, importance, np.random.default_rng(0))
+
+
+def test_bins_keep_the_order_of_numbers_and_set_gaps_apart():
+    data = rings(2000)
+    data.values[:50, 0] = np.nan
+    codes = bin_table(data, np.random.default_rng(0)).codes[:, 0].astype(int)
+    assert set(codes[:50]) == {0}
+    assert set(codes[50:]) == set(range(1, 64))
+    assert (np.diff(codes[50:][np.argsort(data.values[50:, 0])]) >= 0).all()
+
+
+def test_softmax_and_logarithm_are_near_the_true_ones():
+    shares = np.array([[0.7], [0.25], [0.05]], np.float32)
+    assert logarithm(shares) == pytest.approx(np.log(shares), rel=0.01)
+    assert softmax(np.log(shares)) == pytest.approx(shares, abs=0.005)
+
+
+def test_the_quick_models_are_about_as_good_as_scikit_learns():
+    data, rng, (fitted, asked) = rings(3000), np.random.default_rng(0), np.split(np.arange(3000), 2)
+    table, truth = bin_table(data, rng), data.labels[asked]
+    peer = HistGradientBoostingClassifier(max_iter=30).fit(*data.take(fitted)[:2])
+    least = peer.score(data.values[asked], truth) - 0.03
+    boosted = Booster(table, np.ones(len(fitted)), 31, 5, rng).add_trees(30, 0.3)
+    assert np.mean(boosted.argmax(axis=0) == truth) > least
+    votes = np.array([QuickForest(table).tree(fitted, asked, rng)[1] for _ in range(30)])
+    assert np.mean((votes == truth).mean(axis=0) > 0.5) > least
+
+
+def test_grown_rows_beat_as_many_random_ones():
+    data, test = rings(4000), rings(3000, seed=1)
+
+    def accuracy(rows):
+        forest = RandomForestClassifier(30, random_state=0).fit(*data.take(rows)[:2])
+        return forest.score(*test[:2])
+
+    rows = chosen(data, 300)
+    assert np.array_equal(rows, chosen(data, 300))
+    assert accuracy(rows) > np.mean([accuracy(np.arange(300) + 300 * i) for i in range(3)])
+
+
+@pytest.mark.parametrize(
+    ("rows", "classes", "keep"),
+    [(2, 2, 2), (7, 3, 4), (300, 3, 300), (900, 60, 60), (900, 60, 200)],
+)
+def test_grown_rows_are_as_many_as_asked_and_hold_every_class(rows, classes, keep):
+    data = rings(rows, classes)
+    data.labels[:classes] = np.arange(classes)
+    found = chosen(data, keep)
+    assert len(set(found)) == len(found) == keep
+    assert len(set(data.labels[found])) == classes
+
+
+def test_copies_and_weightless_rows_are_kept_only_when_nothing_else_is_left():
+    data = rings(200).take(np.arange(1000) % 200)
+    importance = (np.arange(1000) % 200 >= 50).astype(float)
+    assert set(chosen(data, 150, importance) % 200) == set(range(50, 200))
+    assert importance[chosen(data, 700, importance)].all()
+    assert len(set(chosen(data, 900, importance))) == 900
+
+
+def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch():
+    data, rng = rings(300), np.random.default_rng(0)
+    lesson = prepare_lesson(data, 20, np.ones(300), np.empty(0, int), rng)
+    leaves = forest_leaves(lesson.table, lesson.weights, 50, rng)
+    geometry, rows = (
+        Geometry(distance_features(data.values, data.arity, len(data.labels), rng), leaves),
+        np.arange(61),
+    )
+    exam = make_exam(geometry, lesson.teaching, rng.uniform(0.5, 1, 300), 3)
+    pulls = rng.normal(size=(61, 2)).astype(np.float32)
+    distances = cdist(geometry.features, geometry.features[rows])
+    kernels = (leaves[:, None] == leaves[rows]).mean(axis=2), (1 + distances / 8) ** -8
+    says = (1 - distances.argsort(axis=1).argsort(axis=1) / 24).clip(0) ** 2
+    marks, priors = np.eye(3)[data.labels[rows]], np.bincount(data.labels, exam.weights)
+    priors /= priors.sum()
+
+    def loss(on):
+        votes = says[:, on] @ marks[on] + 0.1
+        answers = [
+            KernelRidge(0.3, kernel="precomputed")
+            .fit(k[on][:, on], marks[on] - priors)
+            .predict(k[:, on])
+            + priors
+            for k in kernels
+        ] + [votes / votes.sum(axis=1, keepdims=True)]
+        errors = [exam.weights @ ((said - exam.targets) ** 2).sum(axis=1) for said in answers]
+        imbalance = exam.weights.sum() * (pulls[on].sum(axis=0) ** 2).sum() / 20**2
+        return np.dot(panel._SAYS, errors) + panel._BALANCE_SAY * imbalance
+
+    jury = Panel(exam, geometry.take(rows), data.labels[rows], pulls, 20, 61)
+    jury.switch(60)
+    expected = loss([60])
+    for row in [*range(30), *range(0, 30, 3), 3, 45]:
+        expected -= jury.gains()[row]
+        jury.switch(row)
+        assert loss(np.flatnonzero(jury.on)) == pytest.approx(expected, rel=0.005)
