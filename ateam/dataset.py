@@ -19,16 +19,21 @@ class Dataset(NamedTuple):
 
     A gap is NaN. A nominal cell holds its category's number, from 0; the number `arity`
     itself stands for a category that training never saw. A class may have no rows.
+
+    With a numeric target the classes are its strata, which are ranges of about equal counts, in
+    rising order. So whatever stratifies by class serves both kinds of target.
     """
 
     values: Floats  # (rows, columns)
     labels: Ints  # (rows,), each below n_classes
     arity: Ints  # (columns,): the count of categories, or 0 for a numeric column
     n_classes: int
+    targets: Floats | None = None  # (rows,), if the target is numeric
 
     def take(self, rows: Rows) -> "Dataset":
         """A copy with the given rows, in the given order."""
-        return self._replace(values=self.values[rows], labels=self.labels[rows])
+        targets = None if self.targets is None else self.targets[rows]
+        return self._replace(values=self.values[rows], labels=self.labels[rows], targets=targets)
 
     def take_columns(self, columns: Rows) -> "Dataset":
         """The given columns, which are distinct and in order. If they are all, with no copy."""
