@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Dataset, Floats, Ints, Rows
 
 if TYPE_CHECKING:  # It loads pandas, which agents seldom need.
     from ateam.tables.schema import Schema
@@ -21,3 +21,16 @@ class Training(NamedTuple):
     weights: Floats | None = None  # (rows,): how many rows of a larger table each stands for
     included: Ints | None = None  # distinct rows that a reduction must keep
     given: Any = None  # the table as a Python caller passed it, for the types of its cells
+    order: Floats | None = None  # (rows,): each row's time, where later rows are to be predicted
+
+    def take(self, rows: Rows) -> "Training":
+        """The given distinct rows, in the given order. Groups keep their numbers."""
+        per_row = {"groups": self.groups, "weights": self.weights, "order": self.order}
+        taken: dict[str, Any] = {k: v[rows] for k, v in per_row.items() if v is not None}
+        if self.included is not None:
+            taken["included"] = np.flatnonzero(np.isin(rows, self.included)).astype(np.int32)
+        if self.given is not None:
+            from ateam.tables.containers import take_rows_of  # loads pandas
+
+            taken["given"] = take_rows_of(self.given, rows)
+        return self._replace(data=self.data.take(rows), **taken)

@@ -24,10 +24,11 @@ from ateam.tables.table import Table
 from ateam.tables.target import check_classes, find_column, read_labels
 from ateam.tables.weights import read_weights
 from ateam.text import listed, quoted
+from ateam.training import Training
 
 Choice = str | int
 Choices = Iterable[Choice] | Choice
-HoldOut = Callable[[Ints, Ints | None], Flags]  # from the rows' labels and groups
+HoldOut = Callable[[Training], Flags]  # from the rows' labels, groups and times, with no features
 
 
 @interruptible()
@@ -165,7 +166,8 @@ def _build(
     groups = (
         _groups(source.names[roles["group"]], frame[roles["group"]]) if "group" in roles else None
     )
-    held_out = hold_out(labels, groups) if hold_out else np.zeros(len(rows), bool)
+    bare = Dataset(np.empty((len(rows), 0)), labels, np.empty(0, np.int32), len(classes))
+    held_out = hold_out(Training(bare, groups)) if hold_out else np.zeros(len(rows), bool)
 
     with naming_lines(source, rows):
         weights = _weights(source, frame, rows, roles.get("weight"))

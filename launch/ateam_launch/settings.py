@@ -10,7 +10,8 @@ from ateam.errors import InputError
 from ateam.protocol.jobs import STRATEGIES
 
 TASKS = ("ensemble", "reduce")
-METRICS = ("accuracy", "balanced")
+METRICS = ("accuracy", "balanced", "rmse", "mae")
+NUMERIC_METRICS = METRICS[2:]
 COMBINERS = ("majority", "weighted", "learned")
 CLUSTERINGS = ("kernel", "similarity")
 SCORED_ON = ("training", "omitted")
@@ -79,7 +80,7 @@ class Settings:
     task: str = "ensemble"
     keep: int | float | str = "auto"  # a count, a share or "auto"
     seed: int = 0
-    metric: str = "accuracy"
+    metric: str | None = None  # None leaves it to the target's kind
     effort: float = 1.0  # multiplies the search's budget and its patience
     width: int | None = None  # jobs in flight per team
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
@@ -124,6 +125,21 @@ class Settings:
         """These settings, with the preset's in place of each None."""
         preset = PRESETS[self.preset].items()
         return replace(self, **{name: v for name, v in preset if getattr(self, name) is None})
+
+    def for_target(self, numeric: bool) -> "Settings":
+        """These settings with a metric. Those that are for the other kind of target are refused."""
+        metric = self.metric or ("rmse" if numeric else "accuracy")
+        if (metric in NUMERIC_METRICS) != numeric:
+            kind, fitting = (
+                ("numeric", "rmse or mae") if numeric else ("classes", "accuracy or balanced")
+            )
+            raise InputError(f"metric is {metric!r}, but the target is {kind}; choose {fitting}")
+        if numeric and self.task == "ensemble" and not self.sparse:
+            raise InputError(
+                "the papers' methods are for classes, and the target is numeric; "
+                "leave out preset and combine"
+            )
+        return replace(self, metric=metric)
 
     def rows_to_keep(self, n_rows: int, n_classes: int) -> int:
         """`keep` as a count of a table's rows."""

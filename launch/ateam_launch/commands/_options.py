@@ -64,7 +64,7 @@ reading_options = _all(
 )
 weight_option = _option("--weight", "COLUMN", "How much each row counts. It is no feature.")
 search_options = _all(
-    _choice("--metric", METRICS, "balanced protects rare classes.  [default: accuracy]"),
+    _choice("--metric", METRICS, "balanced protects rare classes.  [default: accuracy, or rmse]"),
     _option("--seed", "S", "Fixes the result.  [default: drawn and printed]", type=int),
     _option("--effort", "X", "Multiplies the search's budget and its patience.", type=float),
     _option("--width", "W", "Jobs in flight per team. It changes the result.", type=int),

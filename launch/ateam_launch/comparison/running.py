@@ -9,7 +9,7 @@ from importlib import import_module
 import joblib
 import numpy as np
 
-from ateam.sampling import make_folds
+from ateam.splitting import make_folds
 from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.comparison.methods import has_folds, is_preset
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
@@ -60,16 +60,13 @@ class Comparison:
             name: np.array(
                 [
                     make_folds(
-                        data.labels,
-                        experiment.splits,
-                        np.random.default_rng([experiment.seed, r]),
-                        groups,
+                        table, experiment.splits, np.random.default_rng([experiment.seed, r])
                     )
                     for r in range(experiment.repeats)
                 ],
                 np.int8,
             )
-            for name, (data, groups, *_) in self.tables.items()
+            for name, table in self.tables.items()
         }
 
     def _tested(self, dataset: str, split: int) -> np.ndarray:

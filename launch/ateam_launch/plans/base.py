@@ -109,7 +109,7 @@ class Method(Plan, ABC):
 
     def __init__(self, training: Training, settings: Settings, teams: int | None = None) -> None:
         self.training, self.data = training, training.data
-        self.settings = settings = settings.resolved()
+        self.settings = settings = settings.resolved().for_target(self.data.targets is not None)
         assert settings.folds and settings.population and settings.strategy
         self.sizes = np.bincount(self.data.labels, minlength=self.data.n_classes)
         self.keep = settings.rows_to_keep(len(self.data.labels), int(np.count_nonzero(self.sizes)))

@@ -261,7 +261,7 @@ def test_held_out_rows_have_no_say_in_the_schema(save):
     def read(last):
         rows = "".join(f"{n % 3},{'ab'[n % 2]},,{n},01/02/2024,{n % 2}\n" for n in range(30))
         path = save("grade,kind,late,line,when,class\n" + rows + last * 2)
-        return read_table(path, hold_out=lambda labels, _: np.arange(len(labels)) >= 30)
+        return read_table(path, hold_out=lambda rows: np.arange(len(rows.data.labels)) >= 30)
 
     plain, odd = read("1,a,,30,01/02/2024,0\n"), read("many,A,text,0,31/01/2024,0\n")
     assert plain.schema == odd.schema
@@ -269,7 +269,7 @@ def test_held_out_rows_have_no_say_in_the_schema(save):
     assert_array_equal(odd.dataset.values[30], [np.nan, 2, np.nan])
     assert "2 held-out cell(s) of 'grade' count as gaps" in odd.notices[0]
     with pytest.raises(InputError, match=r"line 42: .*'oops'"):
-        read_table(save("x,y\n" + MEASURED + "oops,1\n"), hold_out=lambda y, _: np.arange(41) > 30)
+        read_table(save("x,y\n" + MEASURED + "oops,1\n"), hold_out=lambda _: np.arange(41) > 30)
 
 
 def test_new_rows_must_have_the_used_columns_but_libsvm_may_stop_early(save):

@@ -13,7 +13,8 @@ from ateam.published.trees.arrays import TreeOptions
 from ateam.published.trees.growing import grow_tree
 from ateam.published.voting.combining import Stack, log_loss, weighted_vote
 from ateam.published.voting.ensemble import Ensemble, Member
-from ateam.sampling import make_folds, sample_by_importance
+from ateam.sampling import sample_by_importance
+from ateam.splitting import make_folds
 from ateam.system.threads import one_thread
 from ateam_launch.plans.base import Choice, Fit, Method, Outcome
 
@@ -38,9 +39,7 @@ class VotingMethod(Method):
         """Each training row's fold."""
         if self.rules.teams == 1:
             return np.full(self.rules.rows, -1, np.int32)
-        return make_folds(
-            self.data.labels, self.rules.teams, self.rng("folds"), self.training.groups
-        )
+        return make_folds(self.training, self.rules.teams, self.rng("folds"))
 
     def candidates(self, team: int, pool: Ints) -> Ints:
         """The pool less the team's omitted fold, but with every class of the pool."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.dataset import Dataset, Floats, Rows
 from ateam.errors import InputError
-from ateam.sampling import spread_rows
+from ateam.splitting import hold_out
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.read import read_table
 from ateam.tables.table import Table
@@ -37,7 +37,7 @@ def read_split(request: Request, name: str, rng: np.random.Generator, part: bool
         name,
         **request.reading,
         part=part,
-        hold_out=lambda labels, groups: hold_out(labels, request.holdout, rng, groups, included),
+        hold_out=lambda rows: hold_out(rows._replace(included=included), request.holdout, rng),
     )
     held = table.held_out
     rows = np.flatnonzero(~held)
@@ -52,27 +52,6 @@ def read_split(request: Request, name: str, rng: np.random.Generator, part: bool
         included = np.searchsorted(rows, included).astype(np.int32)
     training = Training(data, groups, table.schema, table.classes, weights, included)
     return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
-
-
-def hold_out(
-    labels: Ints,
-    share: float,
-    rng: np.random.Generator,
-    groups: Ints | None = None,
-    spared: Rows | None = None,
-) -> np.ndarray:
-    """Flags for a share of the rows: stratified, or in whole groups. No class loses all rows.
-
-    The `spared` rows and their groups are never among them.
-    """
-    places = spread_rows(labels, rng) if groups is None else rng.random(groups.max() + 1)[groups]
-    last = np.zeros(labels.max() + 1)
-    np.maximum.at(last, labels, places)
-    free = ~np.isin(places, last if spared is None else np.append(last, places[spared]))
-    count = min(round(share * len(labels)), int(free.sum()))
-    if count == 0:
-        return np.zeros(len(labels), bool)
-    return free & (places <= np.partition(places[free], count - 1)[count - 1])
 
 
 def read_test_rows(request: Request, table: Table) -> Dataset:

@@ -19,6 +19,7 @@ class Source:
         self.run, self.settings = run, run.request.settings
         self.effort = Effort()  # spent before the run's own search
         split = self._read()
+        self.settings = self.settings.for_target(split.training.data.targets is not None)
         if run.request.test:
             split = split._replace(test=read_test_rows(run.request, split.table))
         self.split = split

@@ -7,16 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Rows
+from ateam.dataset import Dataset, Floats
 from ateam.errors import InputError
 from ateam.sampling import stratified_sample
-from ateam.tables.containers import take_rows_of
+from ateam.splitting import hold_out
 from ateam.training import Training
 from ateam_agents.learners import make_learner
 from ateam_launch.plans import Method, make_plan
 from ateam_launch.plans.base import Outcome
 from ateam_launch.plans.reduction.base import fewest_rows
-from ateam_launch.runs.inputs.holdout import hold_out
 from ateam_launch.runs.records.results import SizeCurve, SizeScore
 from ateam_launch.scoring.measures import row_shares
 from ateam_launch.settings import Settings
@@ -83,14 +82,17 @@ class _Trials:
         self._settings, self._allow, self._search = settings, allow, search
         self._rng, data = np.random.default_rng([settings.seed, *b"within"]), training.data
         share = min(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS / len(data.labels))
-        held = hold_out(data.labels, share, self._rng, training.groups, training.included)
+        held = hold_out(training, share, self._rng)
         weights = np.ones(len(held)) if training.weights is None else training.weights
         if np.count_nonzero(weights[held]) < _FEWEST_VALIDATION_ROWS or not weights[~held].any():
             raise InputError(
                 f"within needs {_FEWEST_VALIDATION_ROWS} validation rows, and the table has too "
                 "few rows or groups to spare them; give keep instead"
             )
-        self.validation, self.rest = data.take(np.flatnonzero(held)), _without(training, held)
+        self.validation, self.rest = (
+            data.take(np.flatnonzero(held)),
+            training.take(np.flatnonzero(~held)),
+        )
         balanced = settings.metric == "balanced"
         self._shares = row_shares(self.validation.labels, weights[held], balanced)
         self.learner = make_learner(settings.learner, training, allow)
@@ -120,15 +122,3 @@ class _Trials:
     def _right(self, train: Dataset) -> Floats:
         said = self.learner.predict(train, self.validation.values)
         return (said == self.validation.labels).astype(np.float64)
-
-
-def _without(training: Training, held: np.ndarray) -> Training:
-    rows: Rows = np.flatnonzero(~held)
-    groups, weights, included = training.groups, training.weights, training.included
-    return training._replace(
-        data=training.data.take(rows),
-        groups=None if groups is None else groups[rows],
-        weights=None if weights is None else weights[rows],
-        included=None if included is None else np.searchsorted(rows, included).astype(np.int32),
-        given=None if training.given is None else take_rows_of(training.given, rows),
-    )
