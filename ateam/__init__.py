@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The stub lists the public names for editors and type checkers. Here each is loaded on first use,
 # so that `import ateam` and the light commands stay quick.

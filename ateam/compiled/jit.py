@@ -10,6 +10,10 @@ import numba
 
 from ateam.compiled.cache import keep_on_disk
 from ateam.compiled.steps import StepCompiler, ignore_constants
+from ateam.errors import InputError
+
+if vars(numba.config)["DISABLE_JIT"]:
+    raise InputError("ateam runs only as compiled code; unset NUMBA_DISABLE_JIT")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

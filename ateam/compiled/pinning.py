@@ -6,13 +6,14 @@ from typing import Any, cast
 import numba
 
 from ateam.compiled.jit import Function, kernel
+from ateam.compiled.layouts import layout_test
 
 
 def pinned_kernel(function: Function) -> Function:
-    """A `kernel` for Python alone to call, which takes the types of its first call for granted.
+    """A `kernel` for Python alone to call, which refuses other types than its first call had.
 
     numba works out the arguments' types anew at each call, and for nested tuples of arrays that
-    takes ten times as long as the call. The caller must see to it that the types never change.
+    takes ten times as long as the call. Here it does so only when a far quicker test fails.
     """
     return _pinned(kernel(function))
 
@@ -24,12 +25,18 @@ def brief_kernel(function: Function) -> Function:
 
 def _pinned(compiled: Function) -> Function:
     dispatcher: Any = compiled
-    entry: Callable[..., Any] | None = None
+    pinned: tuple[Any, ...] | None = None
+    entry: Any = None
+    unchanged: Callable[[int], bool] | None = None
 
     def call(*arguments: Any) -> Any:
-        nonlocal entry
-        if entry is None:
-            entry = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+        nonlocal pinned, entry, unchanged
+        if unchanged is None or not unchanged(id(arguments)):
+            types = tuple(map(numba.typeof, arguments))
+            if types != (pinned := pinned or types):
+                raise TypeError(f"{dispatcher.__name__} takes {pinned}, not {types}")
+            entry = entry or dispatcher.compile(types)
+            unchanged = layout_test(arguments)
         return entry(*arguments)
 
     return cast(Function, call)
