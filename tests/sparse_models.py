@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import FILL_TERM, Fills
-from ateam.stack.model.predicting import GAP, NUMBER
+from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 
 def random_rows(arity, count, rng):
@@ -14,7 +14,8 @@ def random_rows(arity, count, rng):
     return np.where(rng.random(shape) < 0.1, np.nan, values)
 
 
-def random_ensemble(arity, n_classes, rng, n_splits=40, n_features=12):
+def random_ensemble(arity, n_classes, rng, n_splits=40, n_features=12, ramps=0.5):
+    """One class stands for a numeric target."""
     numeric, nominal = np.flatnonzero(arity == 0), np.flatnonzero(arity)
     terms = []
     for feature in range(n_features):
@@ -24,15 +25,16 @@ def random_ensemble(arity, n_classes, rng, n_splits=40, n_features=12):
     splits, categories, free = [], [], []
     for split in range(n_splits):
         free = [0] if rng.random() < 0.2 or not free else free
-        parent = free.pop(rng.integers(len(free)))
-        free += [2 * split + 1, 2 * split + 2]
+        parent = rng.choice(free)
+        free = [node for node in free if node] + [2 * split + 1, 2 * split + 2]
         if len(nominal) and rng.random() < 0.3:
             column = rng.choice(nominal)
             named = np.unique(rng.integers(arity[column] + 1, size=2))
-            splits.append((parent, -1, column, len(named), 0))
+            splits.append((parent, -1, column, len(named), 0, 0))
             categories += named.tolist()
         else:
-            splits.append((parent, rng.integers(n_features), -1, 0, rng.normal() / 2))
+            width = rng.uniform(0.2, 3) * (rng.random() < ramps)
+            splits.append((parent, rng.integers(n_features), -1, 0, rng.normal() / 2, width))
     nodes, labels = np.nonzero(rng.random((2 * n_splits + 1, n_classes)) < 0.3)
     constants = np.where(arity, rng.integers(arity + 1), rng.normal(size=len(arity)))
     fill_terms = [(a, b, rng.normal()) for a in numeric[:2] for b in numeric[:3] if a != b]
@@ -49,6 +51,8 @@ def random_ensemble(arity, n_classes, rng, n_splits=40, n_features=12):
         np.array(list(zip(nodes, labels, rng.normal(size=len(nodes)), strict=True)), VOTE),
         shares,
         np.full(len(arity), 1 / len(arity)),
+        rng.uniform(0.5, 2, (len(arity), 2)) * [-1, 1],
+        (-1.5, 2.0) if n_classes == 1 else None,
     ).with_splits(np.ones(n_splits, bool))
 
 
@@ -61,15 +65,20 @@ def plain_scores(ensemble, row):
             filled[column] += weight * (row[source] - constants[source])
     features = np.zeros(ensemble.n_features)
     for feature, column, category, weight, _ in ensemble.terms.tolist():
-        kinds = {NUMBER: filled[column], GAP: np.isnan(row[column])}
+        alone = np.count_nonzero(ensemble.terms["feature"] == feature) == 1
+        number = filled[column] if alone else np.clip(filled[column], *ensemble.bounds[column])
+        kinds = {NUMBER: number, GAP: np.isnan(row[column])}
         features[feature] += weight * kinds.get(category, filled[column] == category)
-    reached, categories = {0}, iter(ensemble.categories)
-    for at, (parent, feature, column, named, threshold) in enumerate(ensemble.splits.tolist()):
-        names = [next(categories) for _ in range(named)]
-        if parent in reached:
-            holds = filled[column] in names if named else features[feature] > threshold
-            reached.add(2 * at + 1 + int(holds))
+    reach, categories = [1], iter(ensemble.categories)
+    for parent, feature, column, named, threshold, width in ensemble.splits.tolist():
+        if named:
+            gate = filled[column] in [next(categories) for _ in range(named)]
+        elif width:
+            gate = np.clip((features[feature] - threshold) / width + 0.5, 0, 1)
+        else:
+            gate = features[feature] > threshold
+        reach += [reach[parent] * (1 - gate), reach[parent] * gate]
     scores = np.zeros(ensemble.n_classes)
     for node, label, value in ensemble.votes.tolist():
-        scores[label] += value * (node in reached)
+        scores[label] += value * reach[node]
     return scores

@@ -1,13 +1,11 @@
 """How good an ensemble's trees are alone, and how much they differ."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ateam.dataset import Floats, Rows
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.ensembles.interface import TreeEnsemble
 
 
 class Diversity(NamedTuple):
@@ -15,17 +13,13 @@ class Diversity(NamedTuple):
     tree_accuracy: float  # the mean over the trees
 
 
-def tree_verdicts(ensemble: Ensemble | SparseEnsemble, values: Floats) -> Rows:
+def tree_verdicts(ensemble: TreeEnsemble, values: Floats) -> Rows:
     """The class that each tree alone gives each row, (trees, rows).
 
     A C4.5 tree gives the class of the row's leaf. A tree of the default ensemble gives the class
     with the highest score from its own votes and those that every row gets.
     """
-    alone: Iterator[Ensemble | SparseEnsemble]
-    if isinstance(ensemble, SparseEnsemble):
-        alone = (ensemble.subset([tree]) for tree in range(max(1, ensemble.n_trees)))
-    else:
-        alone = (Ensemble([m._replace(votes=m.tree.shares)]) for m in ensemble.members)
+    alone = map(ensemble.alone, range(max(1, ensemble.n_trees)))
     return np.array([tree.predict(values) for tree in alone], np.int16)
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Dataset, Floats, Ints, Singles
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.ensembles.interface import TreeEnsemble
 
 _VOTES = 8_000_000  # trees times rows times classes; beyond that, a sample of the rows serves
 _FEWEST_ROWS = 100
@@ -23,30 +22,44 @@ class Ranking(NamedTuple):
 
 
 def forward_search(
-    ensemble: Ensemble | SparseEnsemble, data: Dataset, seen: np.ndarray | None = None
+    ensemble: TreeEnsemble, data: Dataset, seen: np.ndarray | None = None
 ) -> Ranking:
     """Rank the trees on some rows. A tree has no vote on those that `seen` (trees, rows) flags."""
     n_trees = ensemble.n_trees
-    size = max(_FEWEST_ROWS, _VOTES // (n_trees * data.n_classes))
+    size = max(_FEWEST_ROWS, _VOTES // (n_trees * len(ensemble.base)))
     rows = np.sort(np.random.default_rng(0).permutation(len(data.labels))[:size])
     data = data.take(rows)
-    votes = np.empty((n_trees, data.n_classes, len(rows)), np.float32)
+    votes = np.empty((n_trees, len(ensemble.base), len(rows)), np.float32)
     for tree in range(n_trees):
         votes[tree] = ensemble.tree_scores(tree, data.values).T
-    if isinstance(ensemble, SparseEnsemble):
+    if ensemble.boosted:
         votes -= votes.mean(axis=2, keepdims=True)
+    if data.targets is not None:
+        residuals = data.targets - ensemble.scores(data.values).mean()
+        return _rank_by_squares(votes[:, 0], residuals)
     if seen is not None:
         votes *= ~seen[:, None, rows]
     # From here on, a vote is a class's lead over the row's true one.
     votes -= votes[:, data.labels, np.arange(len(rows))][:, None]
     base = ensemble.base
-    if isinstance(ensemble, SparseEnsemble):  # A tree that is left out leaves its mean behind.
+    if ensemble.boosted:  # A tree that is left out leaves its mean behind.
         base = ensemble.scores(data.values).mean(axis=0)
     leads = (base[:, None] - base[data.labels]).astype(np.float32)
     leads[data.labels, np.arange(len(rows))] = -np.inf
     ranking = Ranking(np.arange(n_trees, dtype=np.int32), np.empty(n_trees))
     _rank(votes, leads, np.empty(len(rows), np.float32), ranking)
     return ranking
+
+
+def _rank_by_squares(votes: Singles, residuals: Floats) -> Ranking:
+    """For a numeric target, whose error is the mean square of the residuals."""
+    left, order, errors = list(range(len(votes))), [], []
+    while left:
+        squares = np.mean((residuals - votes[left]) ** 2, axis=1)
+        order.append(left.pop(squares.argmin()))
+        errors.append(squares.min())
+        residuals = residuals - votes[order[-1]]
+    return Ranking(np.array(order, np.int32), np.array(errors))
 
 
 @kernel

@@ -1,76 +1,67 @@
 """Fewer trees for a fitted ensemble: forward search chooses them, and their vote is refitted."""
 
-from dataclasses import replace
-from typing import TypeVar
-
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.forward_search import forward_search
-from ateam.ensembles.importances import shuffled_importances
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import VOTE, SparseEnsemble
-
-Either = TypeVar("Either", Ensemble, SparseEnsemble)
+from ateam.ensembles.interface import TreeEnsemble
 
 _MOST_SCORES = 8_000_000  # trees times rows times classes; beyond that, a sample of the rows serves
 _HOLD = 1.0  # how firmly a tree's weight is held near 1, against the summed loss
 
 
 def prune_trees(
-    ensemble: Either, data: Dataset, weights: Floats | None = None, n_trees: int | None = None
-) -> tuple[Either, list[int]]:
+    ensemble: TreeEnsemble, data: Dataset, weights: Floats | None = None, n_trees: int | None = None
+) -> tuple[TreeEnsemble, list[int]]:
     """The smaller ensemble, and the places of its trees in the old one.
 
     Learned votes counted on the trees that are gone. So each remaining tree gets a new weight, and
-    each class a new base, by logistic regression on the rows.
+    each score a new base, by logistic regression on the rows, or least squares for a number.
     """
     if ensemble.n_trees == 0:
         return ensemble, []
     trees = forward_search(ensemble, data).best(n_trees)
     if not ensemble.logits:
         return ensemble.subset(trees), trees
-    trees, most = sorted(trees), max(100, _MOST_SCORES // (len(trees) * data.n_classes))
+    trees, most = sorted(trees), max(100, _MOST_SCORES // (len(trees) * len(ensemble.base)))
     rows = np.random.default_rng(0).permutation(len(data.labels))[:most]
-    smaller, weights = (
-        ensemble.subset(trees),
-        np.ones(len(rows)) if weights is None else weights[rows],
-    )
+    smaller = ensemble.subset(trees)
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
     factors, shifts = _fit_weights(smaller, data.take(rows), weights / weights.mean())
-    if isinstance(smaller, Ensemble):
-        pairs = zip(smaller.members, factors, strict=True)
-        members = [m._replace(votes=m.votes * factor + shifts / len(trees)) for m, factor in pairs]
-        return Ensemble(members, logits=True), trees
-    votes = smaller.votes[smaller.votes["node"] > 0]
-    votes["value"] *= factors[smaller.tree_of_splits[(votes["node"] - 1) // 2]]
-    base = smaller.base + shifts
-    roots = np.array([(0, label, vote) for label, vote in enumerate(base - base[0])], VOTE)
-    votes = np.concatenate([roots, votes])
-    smaller = replace(smaller, votes=votes[votes["value"] != 0])
-    importances = shuffled_importances(smaller, data, None, np.random.default_rng(0))
-    return replace(smaller, importances=importances), trees
+    return smaller.reweighted(factors, shifts, data.values), trees
 
 
-def _fit_weights(
-    ensemble: Ensemble | SparseEnsemble, data: Dataset, weights: Floats
-) -> tuple[Floats, Floats]:
-    """A factor for each tree's votes, and a shift for each class."""
+def _fit_weights(ensemble: TreeEnsemble, data: Dataset, weights: Floats) -> tuple[Floats, Floats]:
+    """A factor for each tree's votes, and a shift for each score.
+
+    No factor is negative, so a tree that rises with a column still does.
+    """
     from scipy.optimize import minimize  # It takes as long to load as a small search to run.
     from scipy.special import log_softmax
 
     scores = np.array([ensemble.tree_scores(tree, data.values) for tree in range(ensemble.n_trees)])
-    means, truth = scores.mean(axis=1), np.eye(data.n_classes)[data.labels]
-    scores -= means[:, None]  # Without their means, the factors hardly affect the shifts.
-    start = np.concatenate([np.ones(len(scores)), np.log(weights @ truth + 1) - ensemble.base])
+    means = scores.mean(axis=1)
+    if data.targets is None:
+        truth, centre, unit = np.eye(data.n_classes)[data.labels], 0.0, 1.0
+        intercepts = np.log(weights @ truth + 1)
+    else:
+        centre, unit = np.average(data.targets, weights=weights), data.targets.std() or 1.0
+        truth, intercepts = (data.targets[:, None] - centre) / unit, np.zeros(1)
+    scores = (scores - means[:, None]) / unit  # Without their means, they hardly move the shifts.
+    start = np.concatenate([np.ones(len(scores)), intercepts])
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        factors, shifts = np.split(point, [len(scores)])
-        logs = log_softmax(np.tensordot(factors, scores, 1) + ensemble.base + shifts, axis=1)
-        slopes, moved = (np.exp(logs) - truth) * weights[:, None], point - start
-        value = -weights @ (logs * truth).sum(axis=1) + _HOLD / 2 * moved @ moved
-        return value, np.concatenate(
-            [np.tensordot(scores, slopes), slopes.sum(axis=0)]
-        ) + _HOLD * moved
+        sums = np.tensordot(point[: len(scores)], scores, 1) + point[len(scores) :]
+        if data.targets is None:
+            logs = log_softmax(sums, axis=1)
+            losses, errors = -logs * truth, np.exp(logs) - truth
+        else:
+            losses, errors = (sums - truth) ** 2 / 2, sums - truth
+        slopes, moved = errors * weights[:, None], point - start
+        gradient = np.concatenate([np.tensordot(scores, slopes), slopes.sum(axis=0)])
+        return weights @ losses.sum(axis=1) + _HOLD / 2 * moved @ moved, gradient + _HOLD * moved
 
-    factors, shifts = np.split(minimize(loss, start, jac=True, method="L-BFGS-B").x, [len(scores)])
-    return factors, shifts - factors @ means
+    bounds = [(0, None)] * len(scores) + [(None, None)] * len(intercepts)
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+    factors, intercepts = np.split(best, [len(scores)])
+    return factors, centre + unit * intercepts - ensemble.base - factors @ means

@@ -14,13 +14,11 @@ from ateam.checks import whole
 from ateam.dataset import Dataset, Floats
 from ateam.ensembles.diversity import Diversity, diversity, tree_verdicts
 from ateam.ensembles.explaining import contributions
-from ateam.ensembles.importances import column_importances
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.ensembles.pruning import prune_trees
 from ateam.errors import InputError
 from ateam.models.describe import tree_lines
 from ateam.models.model import Model
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.tables.schema import Schema, encode_labels, learn_schema
 from ateam.text import listed
 
@@ -36,7 +34,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     _saved: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def _grow(self, data: Dataset) -> Ensemble | SparseEnsemble:
+    def _grow(self, data: Dataset) -> TreeEnsemble:
         """Check the settings, fit the trees, and set any fitted attributes of the subclass."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -97,7 +95,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         For the default ensemble, that is how much shuffling the column changes the probabilities.
         For other models, it is the information that the column's splits gain.
         """
-        shares = column_importances(self._fitted(), len(self.schema_.features))
+        shares = self._fitted().column_importances(len(self.schema_.features))
         importances = np.zeros(self.n_features_in_)
         importances[self._used_columns()] = shares
         return importances
@@ -175,7 +173,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             setattr(classifier, name, model.extras[name])
         return classifier
 
-    def _fitted(self) -> Ensemble | SparseEnsemble:
+    def _fitted(self) -> TreeEnsemble:
         # scikit-learn's own check builds the tags, which takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")

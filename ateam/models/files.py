@@ -3,24 +3,25 @@
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ateam import __version__
+from ateam.ensembles.interface import TreeEnsemble
+from ateam.ensembles.reading import require
 from ateam.errors import InputError
-from ateam.models.arrays import ARRAYS, pack_ensemble, unpack_ensemble
 from ateam.models.model import Model
-from ateam.models.stack_arrays import SPARSE_ARRAYS, pack_sparse, unpack_sparse
-from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.published.voting.arrays import pack_ensemble, unpack_ensemble
+from ateam.stack.model.arrays import pack_sparse, unpack_sparse, upgrade_sparse
 from ateam.system.atomic import replacing
 from ateam.tables.limits import MAX_CLASSES
 from ateam.tables.schema import Schema
 from ateam.text import quoted
 
-FORMAT = 2  # Format 1 had no sparse ensembles.
+FORMAT = 3
 MODEL_NAME = "model.ateam"  # in a run folder
 _HEADER = "model.json"
 _LABEL_TYPES = {
@@ -30,6 +31,11 @@ _LABEL_TYPES = {
     **{f"{sign}int{bits}": int for sign in ("", "u") for bits in (8, 16, 32, 64)},
     **{f"float{bits}": float for bits in (16, 32, 64)},
 }
+# For each kind of ensemble, the way to its arrays and the way back.
+_KINDS: dict[str, tuple[Callable[..., dict[str, bytes]], Callable[..., TreeEnsemble]]] = {
+    "forest": (pack_ensemble, unpack_ensemble),
+    "sparse": (pack_sparse, lambda packed, arity, count, _: unpack_sparse(packed, arity, count)),
+}
 # What zipfile, json and numpy raise on damaged bytes.
 _DAMAGE = (zipfile.BadZipFile, ValueError, OverflowError, RuntimeError, EOFError, OSError)
 
@@ -38,14 +44,16 @@ class _NewerFormat(InputError):
     pass
 
 
+class _Entries(dict[str, bytes]):
+    def __missing__(self, name: str) -> bytes:
+        raise InputError(f"it lacks {name}")
+
+
 def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Write a model file. A reader sees the old file or the whole new one, never a part."""
     path = Path(path)
-    ensemble = model.ensemble
-    arrays = (
-        pack_sparse(ensemble) if isinstance(ensemble, SparseEnsemble) else pack_ensemble(ensemble)
-    )
-    entries = {_HEADER: json.dumps(_header(model)).encode(), **arrays}
+    pack, _ = _KINDS[model.ensemble.kind]
+    entries = {_HEADER: json.dumps(_header(model)).encode(), **pack(model.ensemble)}
     try:
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
             for name, content in entries.items():
@@ -87,7 +95,8 @@ def _header(model: Model) -> dict[str, Any]:
         "classes": {"type": kind, "labels": model.classes.tolist()},
         "schema": model.schema.to_dict(),
         "logits": bool(model.ensemble.logits),
-        "sparse": isinstance(model.ensemble, SparseEnsemble),
+        "kind": model.ensemble.kind,
+        "positive": model.positive,
         "params": _plain(model.params),
         "extras": _plain(model.extras),
         "arrays": [name for name, value in model.extras.items() if isinstance(value, np.ndarray)],
@@ -102,50 +111,54 @@ def _plain(settings: Mapping[str, Any]) -> Any:
 
 
 def _read_archive(archive: zipfile.ZipFile, size: int) -> Model:
-    header = json.loads(_read_entry(archive, _HEADER, size))
-    match header:
-        case {"format": int(version)} if FORMAT < version < 1000:
-            raise _NewerFormat(f"model format {version}, and this ateam reads up to {FORMAT}")
+    # Nothing is ever inflated, so a small file cannot ask for much memory.
+    listed = archive.infolist()
+    stored = all(entry.compress_type == zipfile.ZIP_STORED for entry in listed)
+    require(
+        stored and sum(e.compress_size for e in listed) <= size, "it is compressed or cut short"
+    )
+    entries = _Entries({entry.filename: archive.read(entry) for entry in listed})
+    match header := _upgraded(json.loads(entries[_HEADER]), entries):
         case {
-            "format": 1 | 2,
+            "format": 3,
             "estimator": str(estimator),
             "target": str(target),
             "logits": bool(logits),
+            "kind": str(kind),
+            "positive": int() | None as positive,
             "params": dict(params),
             "extras": dict(extras),
             "arrays": list(arrays),
-        }:
+        } if kind in _KINDS:
             schema, classes = Schema.from_dict(header.get("schema")), _classes(header)
-            names = SPARSE_ARRAYS if header.get("sparse") else ARRAYS
-            packed = {name: _read_entry(archive, name, size) for name in names}
-            ensemble = (
-                unpack_sparse(packed, schema.arity, len(classes))
-                if header.get("sparse")
-                else unpack_ensemble(packed, schema.arity, len(classes), logits)
-            )
+            require(positive in (None, *range(len(classes))), "its positive class is no class")
+            ensemble = _KINDS[kind][1](entries, schema.arity, len(classes), logits)
             extras |= {name: _integers(extras.get(name)) for name in set(map(str, arrays))}
-            return Model(ensemble, schema, classes, target, estimator, params, extras)
+            return Model(ensemble, schema, classes, target, estimator, params, extras, positive)
     raise InputError("its header is incomplete")
 
 
-def _read_entry(archive: zipfile.ZipFile, name: str, size: int) -> bytes:
-    if name not in archive.namelist():
-        raise InputError(f"it lacks {name}")
-    entry = archive.getinfo(name)
-    # Nothing is ever inflated, so a small file cannot ask for much memory.
-    if entry.compress_type != zipfile.ZIP_STORED or entry.compress_size > size:
-        raise InputError(f"{name} is compressed or cut short")
-    return archive.read(entry)
+def _upgraded(header: Any, entries: _Entries) -> Any:
+    """The header of any older format as today's. The entries are changed to match."""
+    match header:
+        case {"format": int(version)} if FORMAT < version < 1000:
+            raise _NewerFormat(f"model format {version}, and this ateam reads up to {FORMAT}")
+        case {"format": 2, "sparse": True}:
+            entries |= upgrade_sparse(entries, len(Schema.from_dict(header.get("schema")).arity))
+            return header | {"format": FORMAT, "kind": "sparse", "positive": None}
+        case {"format": 1 | 2}:
+            return header | {"format": FORMAT, "kind": "forest", "positive": None}
+    return header
 
 
 def _classes(header: dict[str, Any]) -> np.ndarray:
     match header.get("classes"):
         case {"type": str(kind), "labels": list(labels)} if (
             all(type(label) is _LABEL_TYPES.get(kind) for label in labels)
-            and 0 < len(set(labels)) == len(labels) <= MAX_CLASSES
+            and len(set(labels)) == len(labels) <= MAX_CLASSES
         ):
             # In an array of text, every label takes the room of the longest.
-            roomy = kind == "str" and max(map(len, labels)) > 1000
+            roomy = kind == "str" and max(map(len, labels), default=0) > 1000
             return np.array(labels, dtype="object" if roomy else kind)
     raise InputError("the list of classes is damaged")
 

@@ -7,26 +7,27 @@ from typing import Any
 import numpy as np
 
 from ateam.dataset import Floats
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.tables.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A fitted classifier. `params` and `extras` hold JSON data, or flat arrays of integers."""
+    """A fitted model. `params` and `extras` hold JSON data, or flat arrays of integers."""
 
-    ensemble: Ensemble | SparseEnsemble
+    ensemble: TreeEnsemble
     schema: Schema
-    classes: np.ndarray  # (classes,): the user's labels, in the order of the votes
+    classes: np.ndarray  # (classes,): the user's labels, in order; none for a numeric target
     target: str = ""  # the name of the target column, if it had one
     estimator: str = "ATeamClassifier"  # the class that `load_model` gives
     params: Mapping[str, Any] = field(default_factory=dict)  # that class's settings
     extras: Mapping[str, Any] = field(default_factory=dict)  # its attributes, as `n_evaluations_`
+    positive: int | None = None  # the number of the class that constraints and reasons speak of
 
     def predict(self, X: Any) -> np.ndarray:
-        """The label of each row of an array or frame."""
-        return self.classes[self.ensemble.predict(self.schema.encode(X))]
+        """The label or number of each row of an array or frame."""
+        found = self.ensemble.predict(self.schema.encode(X))
+        return found if self.ensemble.output_range else self.classes[found]
 
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, (rows, classes)."""

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from ateam.compiled.bits import count_bits, lowest_bit, ranks_below, signed, unsigned
 from ateam.compiled.jit import step
 from ateam.dataset import Dataset, Floats, Ints, Words
+from ateam.ensembles.probabilities import GRID
 from ateam.published.trees.arrays import LEAF, ROW_MASK, Tree
-from ateam.published.trees.predicting import GRID, Trail, row_shares
+from ateam.published.trees.predicting import Trail, row_shares
 from ateam.published.trees.presorting import presort
 
 

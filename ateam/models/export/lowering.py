@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ateam.stack.model.ensemble import SparseEnsemble
-from ateam.stack.model.predicting import GAP, NUMBER
+from ateam.stack.model.records import GAP, NUMBER
 from ateam.tables.inference.cells import loose_key
 from ateam.tables.schema import Column
 
@@ -82,7 +82,7 @@ def lower(ensemble: SparseEnsemble, columns: Sequence[Column], classes: np.ndarr
     constants, fills = ensemble.fills.constants.tolist(), ensemble.fills.terms.tolist()
     terms, splits = ensemble.terms.tolist(), ensemble.splits.tolist()
     used = {column for _, column, *_ in terms} | {source for _, source, _ in fills}
-    used |= {column for _, _, column, named, _ in splits if named}
+    used |= {column for _, _, column, named, *_ in splits if named}
     numeric = _places([column for column in sorted(used) if not ensemble.arity[column]])
     nominal = _places([column for column in sorted(used) if ensemble.arity[column]])
 
@@ -128,7 +128,7 @@ def lower(ensemble: SparseEnsemble, columns: Sequence[Column], classes: np.ndarr
             Split(parent, places[of_splits[at]], 0.5)
             if at in of_splits
             else Split(parent, of_features[feature], threshold)
-            for at, (parent, feature, _, _, threshold) in enumerate(splits)
+            for at, (parent, feature, _, _, threshold, _) in enumerate(splits)
         ],
         *_votes(ensemble),
     )

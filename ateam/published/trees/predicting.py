@@ -7,10 +7,8 @@ import numpy as np
 from ateam.compiled.bits import signed
 from ateam.compiled.jit import step
 from ateam.dataset import Floats, Ints, Records
+from ateam.ensembles.probabilities import GRID
 from ateam.published.trees.arrays import LEAF, Tree
-
-# Shares are rounded to this grid, so that the order of a sum cannot break a tie between classes.
-GRID = 2.0**36
 
 
 class Trail(NamedTuple):

@@ -7,7 +7,8 @@ from scipy import sparse
 
 from ateam.compiled.jit import kernel
 from ateam.dataset import Dataset, Floats, Ints, Records
-from ateam.published.trees.predicting import GRID, Trail, follow
+from ateam.ensembles.probabilities import GRID
+from ateam.published.trees.predicting import Trail, follow
 from ateam.published.voting.ensemble import Ensemble, Member
 
 _SMOOTHING = 1.0  # A tree's vote is shared out as if one more tree had voted for all classes.

@@ -1,34 +1,29 @@
 """C4.5 trees that vote, each in its own feature space: the forests' and the papers' models."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ateam.compiled.simd import RUN
-from ateam.dataset import Floats
-from ateam.published.spaces.space import Space, join_spaces, make_program
-from ateam.published.trees.arrays import LEAF, Tree
-from ateam.published.voting.predicting import Packed, Scratch, normalise, plan_visits, sum_votes
+from ateam.dataset import Floats, Rows
+from ateam.ensembles.interface import TreeEnsemble
+from ateam.published.spaces.space import join_spaces, make_program
+from ateam.published.trees.arrays import LEAF
+from ateam.published.voting.explaining import add_parts
+from ateam.published.voting.importances import gain_shares
+from ateam.published.voting.member import Member
+from ateam.published.voting.predicting import Packed, Scratch, plan_visits, sum_votes
+
+if TYPE_CHECKING:
+    from ateam.tables.columns import Column
 
 
-class Member(NamedTuple):
-    """One tree of an ensemble."""
-
-    space: Space
-    tree: Tree
-    votes: Floats  # (nodes, classes): what a row adds to its scores when it stops at a node
-
-    def trimmed(self) -> "Member":
-        """The same member, with only the features that its tree tests."""
-        nodes = self.tree.nodes.copy()
-        splits = nodes["column"] != LEAF
-        used, nodes["column"][splits] = np.unique(nodes["column"][splits], return_inverse=True)
-        return Member(self.space.pick(used), self.tree._replace(nodes=nodes), self.votes)
-
-
-class Ensemble:
+class Ensemble(TreeEnsemble):
     """Members whose votes are summed. Scores are shares or, if `logits`, their logarithms."""
+
+    kind, boosted = "forest", False
+    importance_measure = "the information that the splits gain"
 
     def __init__(self, members: Sequence[Member], logits: bool = False) -> None:
         members = [member.trimmed() for member in members]
@@ -87,9 +82,9 @@ class Ensemble:
         """The votes that belong to no tree, of which this kind of ensemble has none."""
         return np.zeros(self._packed.votes.shape[1])
 
-    def tree_scores(self, tree: int, values: Floats) -> Floats:
-        """The votes of one tree, (rows, classes)."""
-        return self.subset([tree]).scores(values)
+    @property
+    def columns_read(self) -> Rows:
+        return np.unique(np.concatenate([member.space.columns for member in self.members]))
 
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
@@ -99,12 +94,27 @@ class Ensemble:
         sum_votes(self._packed, values, Scratch.sized(self._packed, *self._room), scores)
         return scores
 
-    def predict_proba(self, values: Floats) -> Floats:
-        """Class probabilities, (rows, classes)."""
-        scores = self.scores(values)
-        normalise(scores, self.logits)
-        return scores
+    def alone(self, tree: int) -> "Ensemble":
+        """A tree alone gives the class of the row's leaf, whatever votes it has learned."""
+        return Ensemble([self.members[tree]._replace(votes=self.members[tree].tree.shares)])
 
-    def predict(self, values: Floats) -> np.ndarray:
-        """The number of each row's likeliest class; of equals, the first."""
-        return self.predict_proba(values).argmax(axis=1)
+    def reweighted(self, factors: Floats, shifts: Floats, values: Floats) -> "Ensemble":
+        pairs, shift = zip(self.members, factors, strict=True), shifts / self.n_trees
+        return Ensemble([m._replace(votes=m.votes * factor + shift) for m, factor in pairs], True)
+
+    def score_parts(self, values: Floats) -> Floats:
+        parts = np.zeros((len(values), 1 + values.shape[1], len(self.base)))
+        for member in self.members:
+            add_parts(member, values, parts)
+        return parts
+
+    def column_importances(self, n_columns: int) -> Floats:
+        return gain_shares(self.members, n_columns)
+
+    def lines(
+        self, columns: Sequence["Column"], classes: np.ndarray, trees: Sequence[int]
+    ) -> Iterator[str]:
+        from ateam.published.voting.text import member_lines  # Agents never load pandas.
+
+        members = {tree: self.members[tree] for tree in trees}
+        return member_lines(members, columns, classes, self.logits)

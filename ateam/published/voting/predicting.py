@@ -18,7 +18,7 @@ from ateam.compiled.simd import BLOCK, RUN, add_run, aligned, increment_where, p
 from ateam.dataset import Floats, Ints, Records, Words
 from ateam.published.spaces.projecting import Program, load_block, make_sums
 from ateam.published.trees.arrays import LEAF
-from ateam.published.trees.predicting import GRID, Trail, follow
+from ateam.published.trees.predicting import Trail, follow
 
 # A split, in the order of a depth-first walk. `span` counts the splits of its subtree.
 VISIT = np.dtype([("node", np.uint32), ("span", np.uint32)])
@@ -201,18 +201,3 @@ def _add_stops(votes: Floats, size: int, scratch: Scratch) -> None:
                 votes,
                 scratch.stops[lane] * n_classes + label,
             )
-
-
-@kernel
-def normalise(scores: Floats, logits: bool) -> None:
-    """Turn summed votes into probabilities, in place."""
-    for row in scores:
-        top, total = row[0], 0.0
-        for score in row:
-            top = max(top, score)
-        for label in range(len(row)):
-            row[label] = np.exp(row[label] - top) if logits else row[label]
-            total += row[label]
-        for label in range(len(row)):
-            share = row[label] / total if total > 0 else 1 / len(row)
-            row[label] = np.rint(share * GRID) / GRID

@@ -8,7 +8,8 @@ from ateam.dataset import Ints
 from ateam.stack.fitting.axes import Axes
 from ateam.stack.fitting.errors import LANES
 from ateam.stack.fitting.stack import Member, Stack, features_of
-from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.ensemble import SparseEnsemble, unbounded
+from ateam.stack.model.records import SPLIT, TERM, VOTE
 
 
 def assemble(stack: Stack, axes: Axes, classes: Ints) -> SparseEnsemble:
@@ -31,6 +32,7 @@ def assemble(stack: Stack, axes: Axes, classes: Ints) -> SparseEnsemble:
         np.sort(found[found["value"] != 0], order=["node", "label"]),
         np.array(model.shares),
         np.zeros(len(axes.arity)),
+        unbounded(len(axes.arity)),
     ).with_splits(np.ones(len(splits), np.bool_))
 
 
@@ -87,10 +89,12 @@ class _Model:
             self._features[key] = feature = len(self._features)
             parts = axes.columns[used], axes.categories[used], rounded, self._means[used]
             self.terms += [(feature, *term) for term in zip(*parts, strict=True)]
-        self.splits.append((parent, self._features[key], -1, 0, np.clip(threshold, -1e308, 1e308)))
+        self.splits.append(
+            (parent, self._features[key], -1, 0, np.clip(threshold, -1e308, 1e308), 0)
+        )
         return weights[0] < 0
 
     def _add_set(self, parent: int, column: int, categories: np.ndarray) -> bool:
-        self.splits.append((parent, -1, column, len(categories), 0))
+        self.splits.append((parent, -1, column, len(categories), 0, 0))
         self.categories += categories.tolist()
         return False

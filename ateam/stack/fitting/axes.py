@@ -7,7 +7,7 @@ import numpy as np
 from ateam.dataset import Dataset, Flags, Floats, Ints, Singles
 from ateam.published.spaces.basis import MAX_INDICATORS
 from ateam.stack.model.gaps import Fills, filled
-from ateam.stack.model.predicting import GAP, NUMBER
+from ateam.stack.model.records import GAP, NUMBER
 
 _INDICATOR_SCALE = 2.0  # It gives an even split a spread of 1, and does not blow up a rare one.
 _FAR = 1e12  # Axes are clipped to this, so that their sums and squares fit in float32.

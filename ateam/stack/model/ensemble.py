@@ -1,59 +1,48 @@
-"""The default ensemble: binary trees in which any node may vote, each for a few classes.
+"""The default model: binary trees in which any node may vote, and may have several splits.
 
-All trees share node 0, which every row reaches. Split s sends the rows of its parent node to node
-2s + 2 if its test holds, and else to node 2s + 1. A row's score for a class is the sum of that
-class's votes on all the nodes that the row reaches, and its probabilities are their softmax.
+All trees share node 0, which every row reaches fully. Split s has a gate from 0 to 1. It passes
+that share of its parent's reach on to node 2s + 2, and the rest to node 2s + 1. A row's score for a
+class is the sum of that class's votes, each times its node's reach. The probabilities are the
+softmax of the scores. A numeric target has one score, which is clipped to `output_range`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ateam.dataset import Flags, Floats, Ints, Records, Rows
-from ateam.published.voting.predicting import normalise
-from ateam.stack.model.gaps import Fills
-from ateam.stack.model.predicting import Packed, score_rows
+from ateam.ensembles.interface import TreeEnsemble
+from ateam.stack.model.explaining import score_parts
+from ateam.stack.model.gaps import Fills, filled
+from ateam.stack.model.predicting import Packed, pack, score_rows
+from ateam.stack.model.records import GAP, NUMBER, VOTE
+from ateam.stack.model.statistics import with_round_thresholds, with_statistics
 
-# A feature is the sum, in order, of `weight * x` over its terms. x is the column's filled value
-# (NUMBER), 1 if the cell was a gap (GAP), or 1 if the filled cell is the given category, else 0.
-TERM = np.dtype(
-    [
-        ("feature", "<i4"),
-        ("column", "<i4"),
-        ("category", "<i4"),
-        ("weight", "<f4"),  # 1 for a feature's first term
-        ("mean", "<f8"),  # of x on the training rows; prediction does not need it
-    ]
-)
-# The test is `feature > threshold` or, if the split names categories, whether the filled cell of
-# the nominal `column` is one of them.
-SPLIT = np.dtype(
-    [
-        ("parent", "<i4"),
-        ("feature", "<i4"),  # or -1
-        ("column", "<i4"),  # or -1
-        ("named", "<i4"),  # the count of categories
-        ("threshold", "<f8"),
-    ]
-)
-VOTE = np.dtype([("node", "<i4"), ("label", "<i4"), ("value", "<f4")])
+if TYPE_CHECKING:
+    from ateam.tables.columns import Column
+
+_TRACED_CELLS = 1 << 19  # in one chunk of `trace`
 
 
 @dataclass(frozen=True, eq=False)
-class SparseEnsemble:
+class SparseEnsemble(TreeEnsemble):
     arity: Ints  # (columns,), as in `Dataset`
-    n_classes: int
+    n_classes: int  # 1 for a numeric target
     fills: Fills
     terms: Records  # of TERM, in order of their feature; several splits may test one feature
-    splits: Records  # of SPLIT, tree after tree, each after its parent's; a node has one at most
+    splits: Records  # of SPLIT, tree after tree, each after its parent's
     categories: Ints  # those that the splits name, split after split, each split's in rising order
     votes: Records  # of VOTE, none of them 0, in order of node and then of class
-    shares: Floats  # (nodes,): of the training weight, that reaches each node
+    shares: Floats  # (nodes,): the mean reach of the training rows
     importances: Floats  # (columns,)
+    bounds: Floats  # (columns, 2): the least and most that a sum of several terms sees of a cell
+    output_range: tuple[float, float] | None = None
 
-    logits = True
+    kind, boosted, logits = "sparse", True, True
+    importance_measure = "the harm from shuffling it"
 
     @property
     def n_nodes(self) -> int:
@@ -73,7 +62,25 @@ class SparseEnsemble:
         """The count of numbers that prediction needs."""
         named = self.splits["named"]
         further_terms = len(self.terms) - self.n_features + len(self.fills.terms)
-        return int(np.where(named, 1 + named, 2).sum()) + 2 * further_terms + len(self.votes)
+        tests = np.where(named, 1 + named, 2 + (self.splits["width"] > 0))
+        return int(tests.sum()) + 2 * further_terms + len(self.votes)
+
+    @cached_property
+    def columns_read(self) -> Rows:
+        tested = self.splits["column"][self.splits["named"] > 0]
+        return np.unique(np.concatenate([self.terms["column"], tested, self.fills.terms["source"]]))
+
+    @property
+    def clipped(self) -> Flags:
+        """Which terms see their cell within its bounds."""
+        features = self.terms["feature"]
+        return (self.terms["category"] == NUMBER) & (np.bincount(features)[features] > 1)
+
+    @property
+    def slopes(self) -> Floats:
+        """The inverse of each ramp's width, and 0 for the other splits."""
+        widths = self.splits["width"]
+        return np.where(widths > 0, 1 / widths.clip(np.finfo(float).tiny), 0)
 
     @property
     def tree_of_splits(self) -> Rows:
@@ -86,25 +93,62 @@ class SparseEnsemble:
         votes = self.votes[self.votes["node"] == 0]
         return np.bincount(votes["label"], votes["value"], self.n_classes).astype(np.float64)
 
-    def tree_scores(self, tree: int, values: Floats) -> Floats:
-        """The votes of one tree, (rows, classes)."""
-        return self.subset([tree]).scores(values) - self.base
-
     def scores(self, values: Floats) -> Floats:
         """The summed votes, (rows, classes)."""
         if values.shape[1] != len(self.arity):
             raise ValueError(f"the trees need {len(self.arity)} columns, not {values.shape[1]}")
         return score_rows(self.packed, values, self.n_classes)
 
-    def predict_proba(self, values: Floats) -> Floats:
-        """Class probabilities, (rows, classes)."""
-        scores = self.scores(values)
-        normalise(scores, True)
-        return scores
+    def trace(self, values: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Chunks of the rows, with the reach of each node and the x of each term, row by row."""
+        n_nodes, columns, kinds = (
+            2 * len(self.splits) + 1,
+            self.terms["column"],
+            self.terms["category"],
+        )
+        votes = np.ones(n_nodes, VOTE)  # If each node votes 1 for itself, its score is its reach.
+        votes["node"] = votes["label"] = np.arange(n_nodes)
+        tracer = replace(self, n_classes=n_nodes, votes=votes)
+        bounds = np.where(self.clipped, self.bounds[columns].T, [[-np.inf], [np.inf]])
+        step = max(256, _TRACED_CELLS // (n_nodes + len(columns) + len(self.arity)))
+        for start in range(0, len(values), step):
+            rows = np.require(values[start : start + step], np.float64, ["C", "W"])
+            cells = filled(self.fills, self.arity, rows)[:, columns].clip(*bounds)
+            flags = np.where(kinds == GAP, np.isnan(rows[:, columns]), cells == kinds)
+            cells = np.where(kinds == NUMBER, cells, flags)
+            yield slice(start, start + step), tracer.scores(rows), cells
 
-    def predict(self, values: Floats) -> np.ndarray:
-        """The number of each row's likeliest class; of equals, the first."""
-        return self.predict_proba(values).argmax(axis=1)
+    def score_parts(self, values: Floats) -> Floats:
+        return score_parts(self, values)
+
+    def column_importances(self, n_columns: int) -> Floats:
+        return self.importances
+
+    def lines(
+        self, columns: Sequence["Column"], classes: np.ndarray, trees: Sequence[int]
+    ) -> Iterator[str]:
+        from ateam.stack.model.text import sparse_lines  # Agents never load pandas.
+
+        return sparse_lines(self, columns, classes, trees)
+
+    def with_statistics(
+        self, values: Floats, weights: Floats | None, rng: np.random.Generator
+    ) -> "SparseEnsemble":
+        """With the shares, the terms' means and the importances of these training rows."""
+        return with_statistics(self, values, weights, rng)
+
+    def with_round_thresholds(self, values: Floats) -> "SparseEnsemble":
+        """With few digits in its steps on single columns, and the same scores on these rows."""
+        return with_round_thresholds(self, values)
+
+    def reweighted(self, factors: Floats, shifts: Floats, values: Floats) -> "SparseEnsemble":
+        votes, base = self.votes[self.votes["node"] > 0], self.base + shifts
+        votes["value"] *= factors[self.tree_of_splits[(votes["node"] - 1) // 2]]
+        base -= 0 if self.output_range else base[0]
+        roots = np.array([(0, label, vote) for label, vote in enumerate(base)], VOTE)
+        votes = np.concatenate([roots, votes])
+        smaller = replace(self, votes=votes[votes["value"] != 0])
+        return smaller.with_statistics(values, None, np.random.default_rng(0))
 
     def widened(self, columns: Rows, arity: Ints) -> "SparseEnsemble":
         """The same model for a wider table, in which its own columns stand at the given places."""
@@ -113,10 +157,10 @@ class SparseEnsemble:
             named[named >= 0] = columns[named[named >= 0]]
         constants, importances = arity.astype(np.float64), np.zeros(len(arity))
         constants[columns], importances[columns] = self.fills.constants, self.importances
-        fills = Fills(constants, fill_terms)
-        return replace(
-            self, arity=arity, fills=fills, terms=terms, splits=splits, importances=importances
-        )
+        bounds = unbounded(len(arity))
+        bounds[columns] = self.bounds
+        wide = replace(self, arity=arity, fills=Fills(constants, fill_terms), bounds=bounds)
+        return replace(wide, terms=terms, splits=splits, importances=importances)
 
     def subset(self, trees: Iterable[int]) -> "SparseEnsemble":
         """Only the given trees, in their old order, and the votes of node 0."""
@@ -135,7 +179,8 @@ class SparseEnsemble:
         )
         terms = self.terms[np.isin(self.terms["feature"], used)]
         terms["feature"] = np.searchsorted(used, terms["feature"])
-        fill_terms = self.fills.terms[np.isin(self.fills.terms["column"], terms["column"])]
+        numbers = terms["column"][terms["category"] == NUMBER]
+        fill_terms = self.fills.terms[np.isin(self.fills.terms["column"], numbers)]
         return replace(
             self,
             fills=self.fills._replace(terms=fill_terms),
@@ -148,7 +193,9 @@ class SparseEnsemble:
 
     @cached_property
     def packed(self) -> Packed:
-        # Copies are writable, whereas joblib's memory maps would make numba compile again.
-        fills = Fills(*map(np.array, self.fills))
-        arrays = self.arity, self.terms, self.splits, self.categories, self.votes
-        return Packed(fills, *map(np.array, arrays))
+        return pack(self)
+
+
+def unbounded(n_columns: int) -> Floats:
+    """Bounds that clip nothing."""
+    return np.tile([-np.inf, np.inf], (n_columns, 1))

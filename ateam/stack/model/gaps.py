@@ -61,7 +61,8 @@ def fit_fill_terms(data: Dataset, constants: Floats, columns: Rows) -> Records:
 def filled(fills: Fills, arity: Ints, values: Floats) -> Floats:
     """A copy of some rows, with their gaps filled."""
     copy = np.empty(values.shape)
-    _fill_rows(fills, arity, values, copy)
+    # Copies are writable, whereas joblib's memory maps would make numba compile again.
+    _fill_rows(Fills(*map(np.array, fills)), np.array(arity), values, copy)
     return copy
 
 

@@ -1,148 +1,219 @@
-"""The default ensemble's scores: a block of rows meets each split and each vote once, as bits."""
+"""The default model's scores: a block of rows meets each term, split and vote once, as a vector."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import lowest_bit, narrow, signed, unsigned, values_above
+from ateam.compiled.bits import narrow, unsigned
 from ateam.compiled.jit import kernel, step
-from ateam.compiled.simd import BLOCK, aligned
-from ateam.dataset import Flags, Floats, Ints, Records, Words
-from ateam.stack.model.gaps import Fills, fill_row
+from ateam.compiled.simd import aligned
+from ateam.compiled.vectors import Vector, as_bits, load, spread, store, where
+from ateam.dataset import Flags, Floats, Ints, Records
+from ateam.stack.model.records import GAP, NUMBER
 
-# In place of a term's category.
-NUMBER = -1
-GAP = -2
+if TYPE_CHECKING:
+    from ateam.stack.model.ensemble import SparseEnsemble
+
+_LANES = 32  # rows in a block: a sum over them fits in half of the registers of AVX2
+
+# A column that is read has three lines in a block: its cells as given, filled, and clipped.
+_GIVEN, _FILLED, _CLIPPED = range(3)
+_READ = np.dtype(
+    [("column", "i8"), ("limit", "f8"), ("constant", "f8"), ("low", "f8"), ("high", "f8")]
+)
+_FILL = np.dtype([("at", "i8"), ("source", "i8"), ("constant", "f8"), ("weight", "f8")])
+_TERM = np.dtype([("at", "i4"), ("category", "i4"), ("weight", "f8")])
+_VOTE = np.dtype([("at", "i8"), ("value", "f8")])
+_SPLIT = np.dtype(
+    [
+        (
+            "parent",
+            "i4",
+        ),  # a slot. The trees take turns in the same slots, which stay in the cache.
+        ("slot", "i4"),  # of the first child; the second has the next
+        ("at", "i8"),  # the line that it tests
+        ("members", "i8"),  # where its categories' flags start, or -1
+        ("threshold", "f8"),
+        ("slope", "f8"),  # 0 for a step
+    ]
+)
 
 
 class Packed(NamedTuple):
-    """The arrays of a `SparseEnsemble`."""
+    """A model as the kernel reads it. Fields named `at` or `source` are places in flat lines."""
 
-    fills: Fills
-    arity: Ints
+    reads: Records
+    fills: Records
     terms: Records
+    term_starts: Ints  # (features + 1,)
     splits: Records
-    categories: Ints
+    members: Flags  # for each split on categories, a flag for each category of its column
     votes: Records
+    vote_starts: Ints  # (nodes + 1,)
+    n_slots: int
 
 
 class _Block(NamedTuple):
-    row: Floats  # (columns,)
-    cells: Floats  # (columns, BLOCK), filled
-    features: Floats  # (features, BLOCK)
-    reached: Words  # (nodes,): the block's rows at each node, as bits
-    totals: Floats  # (classes, BLOCK)
+    lines: Floats  # (3 * columns that are read + features, lanes)
+    reach: Floats  # (slots + 1, lanes); the last is scratch
+    live: Flags  # (slots,): whether any row of the block reaches the node
+    totals: Floats  # (outputs, lanes)
 
 
-def _new_block(packed: Packed, n_classes: int) -> _Block:
-    n_columns, n_features = len(packed.arity), packed.terms["feature"].max(initial=-1) + 1
-    return _Block(
-        np.empty(n_columns),
-        aligned(n_columns, BLOCK),
-        aligned(int(n_features), BLOCK),
-        np.empty(2 * len(packed.splits) + 1, np.int64),
-        aligned(n_classes, BLOCK),
+def pack(ensemble: "SparseEnsemble") -> Packed:
+    read, (constants, fills) = ensemble.columns_read, ensemble.fills
+    arity, terms, splits, votes = ensemble.arity, ensemble.terms, ensemble.splits, ensemble.votes
+    lines = np.zeros(len(arity), np.int64)
+    lines[read] = 3 * _LANES * np.arange(len(read))
+    forms = np.select([terms["category"] == GAP, ensemble.clipped], [_GIVEN, _CLIPPED], _FILLED)
+
+    named, parents = splits["named"], splits["parent"]
+    roots = np.flatnonzero(parents == 0)[ensemble.tree_of_splits]
+    lengths = np.where(named, arity[splits["column"]] + 1, 0)
+    starts, members = np.cumsum(lengths) - lengths, np.zeros(lengths.sum(), np.bool_)
+    members[np.repeat(starts, named) + ensemble.categories] = True
+    slots = 2 * (np.arange(len(splits)) - roots) + 1
+    features = _LANES * (3 * len(read) + splits["feature"])
+    limits = np.where(arity, arity, np.inf)
+    return Packed(
+        _records(_READ, read, limits[read], constants[read], *ensemble.bounds[read].T),
+        _records(
+            _FILL,
+            lines[fills["column"]],
+            lines[fills["source"]],
+            constants[fills["source"]],
+            fills["weight"],
+        ),
+        _records(
+            _TERM, lines[terms["column"]] + _LANES * forms, terms["category"], terms["weight"]
+        ),
+        np.searchsorted(terms["feature"], np.arange(ensemble.n_features + 1)).astype(np.int32),
+        _records(
+            _SPLIT,
+            np.where(parents, parents - 2 * roots, 0),
+            slots,
+            np.where(named, lines[splits["column"]] + _LANES * _FILLED, features),
+            np.where(named, starts, -1),
+            splits["threshold"],
+            ensemble.slopes,
+        ),
+        members,
+        _records(_VOTE, _LANES * votes["label"].astype(np.int64), votes["value"]),
+        np.searchsorted(votes["node"], np.arange(2 * len(splits) + 2)).astype(np.int32),
+        int(slots.max(initial=-1)) + 2,
     )
 
 
-def score_rows(packed: Packed, values: Floats, n_classes: int) -> Floats:
-    """The summed votes, (rows, classes)."""
-    block, scores = _new_block(packed, n_classes), np.empty((len(values), n_classes))
+def _records(kind: np.dtype, *fields: np.ndarray) -> Records:
+    records = np.empty(len(fields[0]), kind)
+    for name, field in zip(kind.names or (), fields, strict=True):
+        records[name] = field
+    return records
+
+
+def score_rows(packed: Packed, values: Floats, n_outputs: int) -> Floats:
+    """The summed votes, (rows, outputs)."""
+    counts = 3 * len(packed.reads) + len(packed.term_starts), packed.n_slots + 1, n_outputs
+    room, scores = aligned(sum(counts), _LANES), np.empty((len(values), n_outputs))
+    lines, reach, totals = room[: counts[0]], room[counts[0] : -n_outputs], room[-n_outputs:]
+    block = _Block(lines, reach, np.ones(packed.n_slots, np.bool_), totals)
     _score(packed, np.require(values, np.float64, ["C", "W"]), block, scores)
     return scores
 
 
-def trace_rows(packed: Packed, values: Floats) -> tuple[Floats, Flags]:
-    """The rows with their gaps filled, and which rows reach each node, (nodes, rows)."""
-    block, filled = _new_block(packed, 1), np.empty(values.shape)
-    words = np.empty((len(block.reached), -(-len(values) // BLOCK)), np.int64)
-    _trace(packed, np.require(values, np.float64, ["C", "W"]), block, filled, words)
-    bits = np.unpackbits(words.view(np.uint8), axis=1, count=len(values), bitorder="little")
-    return filled, bits.view(np.bool_)
-
-
-@kernel
-def _trace(packed: Packed, values: Floats, block: _Block, filled: Floats, words: Words) -> None:
-    for start in range(0, len(values), BLOCK):
-        rows = values[start : start + BLOCK]
-        _make_features(packed, rows, block)
-        _pass_down(packed, len(rows), block)
-        for node in range(len(words)):
-            words[node, start // BLOCK] = block.reached[node]
-        for lane in range(len(rows)):
-            for column in range(len(block.row)):
-                filled[start + lane, column] = block.cells[column, lane]
-
-
 @kernel
 def _score(packed: Packed, values: Floats, block: _Block, scores: Floats) -> None:
-    for start in range(0, len(values), BLOCK):
-        rows = values[start : start + BLOCK]
-        _make_features(packed, rows, block)
-        _pass_down(packed, len(rows), block)
-        for at in range(len(packed.votes)):
-            vote = packed.votes[at]
-            reached, totals = block.reached[narrow(vote.node)], block.totals[narrow(vote.label)]
-            value = np.float64(vote.value)
-            for lane in range(BLOCK if reached else 0):
-                totals[lane] += value if (reached >> lane) & 1 else 0.0
+    for start in range(0, len(values), _LANES):
+        rows = values[start : start + _LANES]
+        _read_cells(packed, rows, block.lines)
+        _sum_features(packed, block.lines)
+        for lane in range(_LANES):
+            block.reach[0, lane] = lane < len(rows)
+        _vote(packed, 0, load(block.reach, 0, _LANES), block.totals)
+        for split in range(len(packed.splits)):
+            _pass_down(packed, split, block)
         for label in range(len(block.totals)):
             for lane in range(len(rows)):
                 scores[unsigned(start + lane), label] = block.totals[label, lane]
-                block.totals[label, lane] = 0.0
+            store(block.totals, _LANES * label, spread(0.0, _LANES))
 
 
 @step
-def _make_features(packed: Packed, rows: Floats, block: _Block) -> None:
-    for lane in range(len(rows)):
-        fill_row(packed.fills, packed.arity, rows[lane], block.row)
-        for column in range(len(block.row)):
-            block.cells[column, lane] = block.row[column]
-    for feature in range(len(block.features)):
+def _read_cells(packed: Packed, rows: Floats, lines: Floats) -> None:
+    """Fill and clip the cells, by the rule of `Fills`."""
+    gaps = 0
+    for place in range(len(packed.reads)):
+        read = packed.reads[place]
         for lane in range(len(rows)):
-            block.features[feature, lane] = 0.0
-    for at in range(len(packed.terms)):
-        term = packed.terms[at]
-        sums, cells = block.features[narrow(term.feature)], block.cells[narrow(term.column)]
-        weight, category = np.float64(term.weight), term.category
-        if category == NUMBER:
-            for lane in range(len(rows)):
-                sums[lane] += weight * cells[lane]
-        elif category == GAP:
-            for lane in range(len(rows)):
-                sums[lane] += weight * np.isnan(rows[lane, term.column])
-        else:
-            for lane in range(len(rows)):
-                sums[lane] += weight if cells[lane] == category else 0.0
+            lines[unsigned(3 * place), lane] = rows[lane, unsigned(read.column)]
+        given = load(lines, _LANES * 3 * place, _LANES)
+        known = given < read.limit
+        store(lines, _LANES * (3 * place + _FILLED), where(known, given, read.constant))
+        gaps |= as_bits(known) ^ ((1 << _LANES) - 1)
+    for place in range(len(packed.fills) if gaps else 0):
+        fill = packed.fills[place]
+        given, at = load(lines, fill.at, _LANES), fill.at + _LANES * _FILLED
+        source, filled = load(lines, fill.source, _LANES), load(lines, at, _LANES)
+        shift = where(source == source, (source - fill.constant) * fill.weight, 0.0)
+        store(lines, at, where(given == given, filled, filled + shift))
+    for place in range(len(packed.reads)):
+        read, filled = packed.reads[place], load(lines, _LANES * (3 * place + _FILLED), _LANES)
+        store(lines, _LANES * (3 * place + _CLIPPED), _clip(filled, read.low, read.high))
 
 
 @step
-def _pass_down(packed: Packed, n_rows: int, block: _Block) -> None:
-    block.reached[0] = -1 if n_rows == BLOCK else (1 << n_rows) - 1
-    first = 0
-    for at in range(len(packed.splits)):
-        split = packed.splits[at]
-        rows = passing = block.reached[narrow(split.parent)]
-        if split.named:
-            named = packed.categories[first : first + split.named]
-            passing = _among(named, block.cells[narrow(split.column)], rows)
-            first += split.named
-        elif rows:
-            passing &= values_above(block.features, BLOCK * split.feature, split.threshold)
-        block.reached[2 * at + 1], block.reached[2 * at + 2] = rows ^ passing, passing
+def _sum_features(packed: Packed, lines: Floats) -> None:
+    for feature in range(len(packed.term_starts) - 1):
+        total = spread(0.0, _LANES)
+        for place in range(packed.term_starts[feature], packed.term_starts[feature + 1]):
+            term = packed.terms[unsigned(place)]
+            cells = load(lines, term.at, _LANES)
+            if term.category == NUMBER:
+                total += cells * term.weight
+            elif term.category == GAP:
+                total += where(cells == cells, spread(0.0, _LANES), term.weight)
+            else:
+                total += where(cells == term.category, spread(term.weight, _LANES), 0.0)
+        store(lines, _LANES * (3 * len(packed.reads) + feature), total)
 
 
 @step
-def _among(named: Ints, cells: Floats, rows: int) -> int:
-    """Those of the rows whose cell is one of the named categories, which are in order."""
-    found = 0
-    while rows:
-        lane = lowest_bit(rows)
-        rows &= rows - 1
-        at, span = 0, len(named)
-        while span > 1:
-            half = span >> 1
-            at += half * (named[unsigned(at + half)] <= cells[lane])
-            span -= half
-        found |= signed(named[unsigned(at)] == cells[lane]) << lane
-    return found
+def _pass_down(packed: Packed, place: int, block: _Block) -> None:
+    split, scratch = packed.splits[unsigned(place)], len(block.live)
+    if not block.live[narrow(split.parent)]:
+        block.live[narrow(split.slot)] = block.live[narrow(split.slot + 1)] = False
+        return
+    reach, tested = load(block.reach, _LANES * split.parent, _LANES), split.at
+    if split.members >= 0:
+        for lane in range(_LANES):
+            code = np.int64(block.lines[unsigned(tested // _LANES), lane])
+            block.reach[scratch, lane] = packed.members[unsigned(split.members + code)]
+        above = reach * load(block.reach, _LANES * scratch, _LANES)
+    elif split.slope:
+        gate = (load(block.lines, tested, _LANES) - split.threshold) * split.slope + 0.5
+        above = reach * _clip(gate, 0.0, 1.0)
+    else:
+        above = where(load(block.lines, tested, _LANES) > split.threshold, reach, 0.0)
+    _arrive(packed, 2 * place + 1, split.slot, reach - above, block)
+    _arrive(packed, 2 * place + 2, split.slot + 1, above, block)
+
+
+@step
+def _arrive(packed: Packed, node: int, slot: int, reach: Vector, block: _Block) -> None:
+    store(block.reach, _LANES * slot, reach)
+    block.live[unsigned(slot)] = as_bits(reach > 0.0) != 0
+    _vote(packed, node, reach, block.totals)
+
+
+@step
+def _vote(packed: Packed, node: int, reach: Vector, totals: Floats) -> None:
+    for place in range(packed.vote_starts[unsigned(node)], packed.vote_starts[unsigned(node + 1)]):
+        vote = packed.votes[unsigned(place)]
+        store(totals, vote.at, load(totals, vote.at, _LANES) + reach * vote.value)
+
+
+@step
+def _clip(vector: Vector, low: float, high: float) -> Vector:
+    """NaN, as from a sum that overflows both ways, becomes `low`."""
+    raised = where(vector > low, vector, low)
+    return where(raised < high, raised, high)

@@ -11,6 +11,7 @@ from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForest
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import tree_verdicts
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.errors import InputError
 from ateam.estimators.c45 import C45Classifier
 from ateam.published.forests.designs import DESIGNS, Design
@@ -18,7 +19,6 @@ from ateam.published.forests.growing import grow_forest, grow_ranked_forest
 from ateam.published.selectors import SELECTORS
 from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import stratified_sample
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.text import quoted
 from ateam_agents.learners import learner_names, make_learner, recipe_of
 from ateam_agents.learners.recipes import build_classifier
@@ -46,9 +46,9 @@ class Fitted(NamedTuple):
 Method = Callable[[Training, Settings], Fitted]
 
 
-def _of_ensemble(ensemble: Ensemble | SparseEnsemble, kept: int) -> Fitted:
+def _of_ensemble(ensemble: TreeEnsemble, kept: int) -> Fitted:
     # The default ensemble's trees correct one another, and none is a classifier alone.
-    voters = isinstance(ensemble, Ensemble) and ensemble.n_trees > 1
+    voters = not ensemble.boosted and ensemble.n_trees > 1
     verdicts = partial(tree_verdicts, ensemble) if voters else None
     return Fitted(ensemble.predict_proba, kept, ensemble.n_nodes, verdicts, size=ensemble.size)
 

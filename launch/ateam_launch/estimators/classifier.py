@@ -8,9 +8,8 @@ import numpy as np
 
 from ateam.checks import row_groups, row_weights, whole
 from ateam.dataset import Dataset
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.estimators.base import EnsembleClassifier
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 
@@ -120,9 +119,7 @@ kernel_width, fuzziness
             )
         return smaller
 
-    def _grow(
-        self, data: Dataset, sample_weight: Any = None, groups: Any = None
-    ) -> Ensemble | SparseEnsemble:
+    def _grow(self, data: Dataset, sample_weight: Any = None, groups: Any = None) -> TreeEnsemble:
         folds = None if self.n_folds is None else whole("n_folds", self.n_folds, 1, 100)
         count = len(data.labels)
         weights = None if sample_weight is None else row_weights(sample_weight, count)

@@ -9,14 +9,13 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ateam.dataset import Floats, Ints
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.protocol.progress import Score
 from ateam.published.clustering import cluster_classes
 from ateam.published.spaces.space import Space
-from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import class_weights, stratified_sample
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.training import Training
 from ateam_agents.learners import packages_in
 from ateam_agents.search.problem import Problem
@@ -82,7 +81,7 @@ class Fit:
     """What a run made."""
 
     choices: list[Choice]
-    ensemble: Ensemble | SparseEnsemble | None  # None for a reduction
+    ensemble: TreeEnsemble | None  # None for a reduction
     hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
     pool: Ints | None = None  # the kept rows, if they were chosen before the prototypes
 

@@ -7,9 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ateam.ensembles.importances import column_importances
 from ateam.models.model import Model
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
 from ateam_launch.runs.records.results import Figures, Summary
 from ateam_launch.scoring.records import Curve
@@ -23,9 +21,7 @@ def model_charts(summary: Summary, figures: Figures, model: Model | None) -> Ite
         caption = f"{'Balanced accuracy' if balanced else 'Accuracy'} on the held-out rows."
         yield plot("Beside the baselines", caption, partial(_baselines, figures, balanced))
     if model:
-        caption = "Each one's share of the information that the splits gain."
-        if isinstance(model.ensemble, SparseEnsemble):
-            caption = "Each one's share of the harm from shuffling it."
+        caption = f"Each one's share of {model.ensemble.importance_measure}."
         yield plot("The columns that matter", caption, partial(_importances, model))
     if figures.confusion:
         shown, some = largest_classes(figures.counts_before)
@@ -57,7 +53,7 @@ def _baselines(figures: Figures, balanced: bool, axes: Axes) -> None:
 
 def _importances(model: Model, axes: Axes) -> None:
     columns = model.schema.features
-    shares = column_importances(model.ensemble, len(columns))
+    shares = model.ensemble.column_importances(len(columns))
     top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
     axes.bar_label(axes.barh(range(len(top)), shares[top], color=BLUE), fmt="{:.1%}", padding=3)
     axes.set_yticks(range(len(top)), [short(columns[at].name, 24) for at in top])

@@ -7,13 +7,11 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, C45Classifier, RotationForestClassifier
-from ateam.dataset import Dataset
 from ateam.ensembles.explaining import contributions
-from ateam.ensembles.importances import shuffled_importances
 from ateam.models.model import Model
-from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.gaps import FILL_TERM, Fills
-from ateam.stack.model.predicting import NUMBER
+from ateam.stack.model.records import NUMBER, SPLIT, TERM, VOTE
 from ateam.tables.schema import Column, Schema
 from made_up import mixed
 from sparse_models import random_ensemble, random_rows
@@ -35,11 +33,12 @@ def loan_model():
         2,
         Fills(np.array([20.0, 5, 3, 40]), np.array([(1, 0, 0.25)], FILL_TERM)),
         np.array([(0, 0, NUMBER, 1, 20), (0, 1, NUMBER, -2, 5), (1, 1, NUMBER, 1, 5)], TERM),
-        np.array([(0, 0, -1, 0, 10), (2, -1, 2, 2, 0), (0, 1, -1, 0, 5.50000003)], SPLIT),
+        np.array([(0, 0, -1, 0, 10, 0), (2, -1, 2, 2, 0, 0), (0, 1, -1, 0, 5.50000003, 0)], SPLIT),
         np.array([1, 3], np.int32),
         np.array([(0, 1, -1), (2, 1, 2), (4, 1, 1), (6, 1, -0.5)], VOTE),
         np.array([1, 0.5, 0.5, 0.25, 0.25, 0.8, 0.2]),
         np.array([0.5, 0.3, 0.2, 0]),
+        unbounded(4),
     )
     model = Model(ensemble, Schema(columns), np.array(["no", "yes"]), "loan")
     return ATeamClassifier.from_model(model)
@@ -66,13 +65,10 @@ def test_the_text_gives_the_votes_that_the_model_uses():
         "z1 = income - 2.0 * debt",
         "",
         "Tree 1 (5 nodes)",
-        "z1 <= 10 (50%)",
         "z1 > 10 (50%): yes +2",
-        "|   job not in {nurse, (missing or unseen)} (25%)",
         "|   job in {nurse, (missing or unseen)} (25%): yes +1",
         "",
         "Tree 2 (3 nodes)",
-        "debt <= 5.5 (80%)",
         "debt > 5.5 (20%): yes -0.5",
         "",
         "A missing value, or a category that training never saw, counts as",
@@ -114,8 +110,8 @@ def test_importances_are_the_rise_of_the_log_loss_under_shuffling():
         shuffled = rows.copy()
         shuffled[:, column] = rng.permutation(rows[:, column])
         losses.append(log_loss(labels, ensemble.predict_proba(shuffled)))
-    rises, data = np.array(losses[1:]) - losses[0], Dataset(rows, labels, ARITY, 2)
-    assert_allclose(shuffled_importances(ensemble, data, None, rng), rises / rises.sum(), atol=0.03)
-    assert not shuffled_importances(ensemble.subset([]), data, None, rng).any()
-    alike = ensemble, data, np.arange(len(rows)) == 0, rng
-    assert not shuffled_importances(*alike).any()  # All the weight is on one row.
+    rises, alike = np.array(losses[1:]) - losses[0], np.arange(len(rows)) == 0
+    found = ensemble.with_statistics(rows, None, rng).importances
+    assert_allclose(found, rises / rises.sum(), atol=0.03)
+    assert not ensemble.subset([]).with_statistics(rows, None, rng).importances.any()
+    assert not ensemble.with_statistics(rows, alike, rng).importances.any()

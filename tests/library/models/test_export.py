@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose
 from ateam import ATeamClassifier, C45Classifier, InputError, export_model
 from ateam.models.files import write_model
 from ateam.models.model import Model
-from ateam.stack.model.ensemble import SPLIT, TERM, VOTE
-from ateam.stack.model.predicting import NUMBER
+from ateam.stack.model.records import NUMBER, SPLIT, TERM, VOTE
 from ateam.tables.schema import Column, Schema
 from export_runners import MISSING, STRICT, query, run, run_c
 from made_up import mixed

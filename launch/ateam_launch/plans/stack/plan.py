@@ -6,7 +6,6 @@ from functools import cached_property, partial
 import numpy as np
 
 from ateam.dataset import Flags, Ints, Rows
-from ateam.ensembles.importances import shuffled_importances
 from ateam.ensembles.pruning import prune_trees
 from ateam.errors import InputError
 from ateam.protocol.jobs import KINDS, Context
@@ -83,8 +82,7 @@ class SparsePlan(Method):
         with one_thread():
             ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
             rng = self.rng("importances")
-            importances = shuffled_importances(ensemble, lesson.data, lesson.real_weights, rng)
-            ensemble = replace(ensemble, importances=importances)
+            ensemble = ensemble.with_statistics(lesson.data.values, lesson.real_weights, rng)
             ensemble = ensemble.widened(self._columns, self.data.arity)
             pool = lesson.rows[stacker.pool]
             if not (self.settings.prune and choices and np.delete(self.importance, pool).any()):

@@ -6,10 +6,9 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import kappa, tree_verdicts
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.published.spaces.basis import fit_basis
-from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import plain_sample
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam_launch.runs.records.results import Points, Projection, TreePair
 
 _MOST_POINTS = 2000
@@ -47,18 +46,16 @@ def _points(places: Floats, labels: Rows) -> Points:
     return Points(x, y, labels.tolist())
 
 
-def tree_pairs(
-    ensemble: Ensemble | SparseEnsemble, data: Dataset, rng: np.random.Generator
-) -> list[TreePair]:
+def tree_pairs(ensemble: TreeEnsemble, data: Dataset, rng: np.random.Generator) -> list[TreePair]:
     """Each pair's agreement and mean error, where a tree gives the class of its own leaf.
 
     The default ensemble has none: its trees correct one another, and none is a classifier alone.
     """
-    if isinstance(ensemble, SparseEnsemble):
+    if ensemble.boosted:
         return []
     data, trees = (
         _thinned(data, _MOST_POINTS, rng),
-        plain_sample(len(ensemble.members), _MOST_TREES, rng),
+        plain_sample(ensemble.n_trees, _MOST_TREES, rng),
     )
     said = tree_verdicts(ensemble.subset(trees), data.values)
     errors = np.mean(said != data.labels, axis=1)

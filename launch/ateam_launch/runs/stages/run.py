@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ateam.dataset import Rows
-from ateam.published.voting.ensemble import Ensemble
-from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.system.interrupts import interrupt_sets
 from ateam.tables.table import Table
 from ateam.text import printable
@@ -91,7 +90,7 @@ class Kept:
     table: Table
     rows: Rows  # of the table, in order
     teams: list[list[int]]  # for each of them
-    ensemble: Ensemble | SparseEnsemble | None  # None if no model file can hold the learner
+    ensemble: TreeEnsemble | None  # None if no model file can hold the learner
     effort: Effort
     curve: SizeCurve | None = None  # by which the size was found
     barely_searched: bool = False

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from ateam.dataset import Ints
-from ateam.models.arrays import read_array, require
-from ateam.stack.model.ensemble import SPLIT, TERM, VOTE, SparseEnsemble
+from ateam.ensembles.reading import read_array, require
+from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.gaps import FILL_TERM, Fills
-from ateam.stack.model.predicting import GAP, NUMBER
+from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 # A change to one of these types needs a new format.
 SPARSE_ARRAYS = {
@@ -20,27 +20,55 @@ SPARSE_ARRAYS = {
     "votes": VOTE,
     "shares": np.dtype("<f8"),
     "importances": np.dtype("<f8"),
+    "bounds": np.dtype("<f8"),
+    "output_range": np.dtype("<f8"),
+}
+_FORMAT_2 = {
+    "terms": np.dtype([(name, "<f4" if name == "weight" else kind) for name, kind in TERM.descr]),
+    "splits": np.dtype(SPLIT.descr[:-1]),
+    "votes": np.dtype([*VOTE.descr[:-1], ("value", "<f4")]),
 }
 
 
 def pack_sparse(ensemble: SparseEnsemble) -> dict[str, bytes]:
     """The bytes of each of SPARSE_ARRAYS."""
-    fills = ensemble.fills
-    arrays = vars(ensemble) | {"fill_constants": fills.constants, "fill_terms": fills.terms}
+    arrays = vars(ensemble) | {"output_range": ensemble.output_range or ()}
+    arrays["fill_constants"], arrays["fill_terms"] = ensemble.fills
     return {name: np.asarray(arrays[name], kind).tobytes() for name, kind in SPARSE_ARRAYS.items()}
 
 
+def upgrade_sparse(packed: Mapping[str, bytes], n_columns: int) -> dict[str, bytes]:
+    """What format 2 lacks or has otherwise. Its steps are ramps of no width, and nothing clips."""
+    changed = {"bounds": unbounded(n_columns).astype("<f8").tobytes(), "output_range": b""}
+    for name, kind in _FORMAT_2.items():
+        old = read_array(packed[name], kind)
+        new = np.zeros(len(old), SPARSE_ARRAYS[name])
+        new[list(kind.names or ())] = old
+        changed[name] = new.tobytes()
+    return changed
+
+
 def unpack_sparse(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> SparseEnsemble:
-    """The inverse of `pack_sparse`, for bytes that may be damaged."""
+    """The inverse of `pack_sparse`, for bytes that may be damaged. A number has no classes."""
     arrays = {name: read_array(packed[name], kind) for name, kind in SPARSE_ARRAYS.items()}
+    bounds = arrays.pop("bounds")
     fields = [
         array[name] if name else array
         for array in arrays.values()
         for name in array.dtype.names or [""]
     ]
     require(all(np.isfinite(field).all() for field in fields), "a number is not finite")
-    fills = Fills(arrays.pop("fill_constants"), arrays.pop("fill_terms"))
-    ensemble = SparseEnsemble(arity, n_classes, fills, **arrays)
+    ends = tuple(arrays.pop("output_range").tolist())
+    require(
+        len(bounds) == 2 * len(arity)
+        and (bounds[::2] <= bounds[1::2]).all()
+        and (not ends if n_classes else len(ends) == 2 and ends[0] <= ends[1]),
+        "a range is damaged",
+    )
+    fills, n_classes = Fills(arrays.pop("fill_constants"), arrays.pop("fill_terms")), n_classes or 1
+    ensemble = SparseEnsemble(
+        arity, n_classes, fills, **arrays, bounds=bounds.reshape(-1, 2), output_range=ends or None
+    )
     n_nodes, votes = 2 * len(ensemble.splits) + 1, ensemble.votes
     require(
         len(fills.constants) == len(ensemble.importances) == len(arity)
@@ -87,7 +115,7 @@ def _check_splits(ensemble: SparseEnsemble) -> None:
     inner, nominal = parents[parents != 0], splits[named != 0]
     require(
         _below(parents, 2 * np.arange(len(splits)) + 1)
-        and len(np.unique(inner)) == len(inner)
+        and (splits["width"] >= 0).all()
         and (trees[(inner - 1) // 2] == trees[parents != 0]).all()
         and _below(splits["feature"][named == 0], ensemble.n_features)
         and _below(nominal["column"], len(ensemble.arity))

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ateam.dataset import Floats, Ints, Records
-from ateam.errors import InputError
+from ateam.ensembles.reading import read_array, require
 from ateam.published.spaces.space import Space, join_spaces
 from ateam.published.trees.arrays import LEAF, NODE, Tree
 from ateam.published.voting.ensemble import Ensemble, Member
@@ -67,6 +67,7 @@ def unpack_ensemble(
     n_nodes = sizes.sum()
     require(
         len(sizes) == len(widths) > 0
+        and n_classes > 0
         and (sizes > 0).all()
         and (widths >= 0).all()
         and widths.sum() == space.size
@@ -117,15 +118,5 @@ def _check_tree(nodes: Records, arity: Ints) -> None:
     )
 
 
-def read_array(raw: bytes, kind: np.dtype) -> np.ndarray:
-    require(len(raw) % kind.itemsize == 0, "an array is cut short")
-    return np.frombuffer(raw, kind).copy()
-
-
 def _within(values: Floats, least: float) -> bool:
     return bool(((values >= least) & (values <= _LARGEST)).all())
-
-
-def require(holds: bool | np.bool_, otherwise: str) -> None:
-    if not holds:
-        raise InputError(otherwise)

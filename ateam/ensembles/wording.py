@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ateam.tables.schema import Column
+from ateam.tables.columns import Column
 
+_FIRST_DAY, _LAST_DAY = -719162, 2932896  # the years 1 to 9999, in days since 1970
 _DEEPEST = 40  # Levels below this are numbered, since indenting them would fill the line.
 
 
@@ -26,7 +27,9 @@ def cut(threshold: float, column: Column | None) -> str:
 
     A column's keeps its digits, except for the tiny shift that settles a value right on it.
     """
-    if column and column.temporal:
+    if column and column.temporal == "date" and _FIRST_DAY <= threshold < _LAST_DAY:
+        return column.spell(threshold).partition(".")[0]  # to the whole second
+    if column and column.temporal == "time" and abs(threshold) < 86400 * _LAST_DAY:
         return column.spell(threshold)
     short = f"{threshold:.6g}"
     shifted = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))

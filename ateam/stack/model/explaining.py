@@ -1,0 +1,53 @@
+"""Each column's part of the default model's scores.
+
+A split changes the expected scores by `lead * (gate - odds)` times its parent's reach. `lead` is
+how much more the second child is worth than the first, and `odds` the training rows' mean gate.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Floats
+from ateam.ensembles.explaining import term_shares
+
+if TYPE_CHECKING:
+    from ateam.stack.model.ensemble import SparseEnsemble
+
+
+class Expectations(NamedTuple):
+    base: Floats  # (outputs,): the scores before any split is asked
+    leads: Floats  # (splits, outputs)
+    odds: Floats  # (splits,)
+
+
+def expectations(ensemble: "SparseEnsemble") -> Expectations:
+    worth, votes = np.zeros((len(ensemble.shares), ensemble.n_classes)), ensemble.votes
+    worth[votes["node"], votes["label"]] = votes["value"]
+    first, second = ensemble.shares[1::2] + 1e-300, ensemble.shares[2::2] + 1e-300
+    odds = second / (first + second)
+    for split, parent in reversed(list(enumerate(ensemble.splits["parent"]))):
+        worth[parent] += (1 - odds[split]) * worth[2 * split + 1] + odds[split] * worth[
+            2 * split + 2
+        ]
+    return Expectations(worth[0], worth[2::2] - worth[1::2], odds)
+
+
+def score_parts(ensemble: "SparseEnsemble", values: Floats) -> Floats:
+    splits, terms, (base, leads, odds) = ensemble.splits, ensemble.terms, expectations(ensemble)
+    parts = np.zeros((1 + values.shape[1], len(values), ensemble.n_classes))
+    parts[0], nominal = base, splits["named"] > 0
+    for rows, reach, cells in ensemble.trace(values):
+        moves = reach[:, 2::2] - odds * reach[:, splits["parent"]]
+        pushes = terms["weight"] * (cells - terms["mean"])
+        for column in np.unique(splits["column"][nominal]):
+            own = nominal & (splits["column"] == column)
+            parts[1 + column, rows] += moves[:, own] @ leads[own]
+        for feature in range(ensemble.n_features):
+            own, summed = ~nominal & (splits["feature"] == feature), terms["feature"] == feature
+            for side in -1, 1:
+                change = side * (side * moves[:, own]).clip(0) @ leads[own]
+                shares = term_shares(side * pushes[:, summed])
+                for column, share in zip(terms["column"][summed], shares.T, strict=True):
+                    parts[1 + column, rows] += share[:, None] * change
+    return parts.transpose(1, 0, 2)
