@@ -24,7 +24,7 @@ SPARSE_ARRAYS = {
     "output_range": np.dtype("<f8"),
 }
 _FORMAT_2 = {
-    "terms": np.dtype([(name, "<f4" if name == "weight" else kind) for name, kind in TERM.descr]),
+    "terms": np.dtype([*TERM.descr[:3], ("weight", "<f4"), TERM.descr[4]]),
     "splits": np.dtype(SPLIT.descr[:-1]),
     "votes": np.dtype([*VOTE.descr[:-1], ("value", "<f4")]),
 }
@@ -116,6 +116,7 @@ def _check_splits(ensemble: SparseEnsemble) -> None:
     require(
         _below(parents, 2 * np.arange(len(splits)) + 1)
         and (splits["width"] >= 0).all()
+        and (np.where(named, splits["feature"], splits["column"]) == -1).all()
         and (trees[(inner - 1) // 2] == trees[parents != 0]).all()
         and _below(splits["feature"][named == 0], ensemble.n_features)
         and _below(nominal["column"], len(ensemble.arity))

@@ -109,8 +109,8 @@ def test_a_model_with_no_tree(target, tmp_path, arity):
 
 
 def test_a_deep_tree_many_trees_extreme_votes_and_cells_on_a_threshold(target, tmp_path):
-    chain = [(2 * at, 0, -1, 0, at / 10) for at in range(150)]
-    stumps = [(0, 0, -1, 0, at / 100) for at in range(1100)]
+    chain = [(2 * at, 0, -1, 0, at / 10, 0) for at in range(150)]
+    stumps = [(0, 0, -1, 0, at / 100, 0) for at in range(1100)]
     voting = [*range(0, 150, 7), *range(150, 1250)]
     votes = [(2 * at + 2, 1, (-1) ** at * (2000 if at < 150 else 0.5)) for at in voting]
     model = with_ensemble(

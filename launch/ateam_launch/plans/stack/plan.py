@@ -90,8 +90,8 @@ class SparsePlan(Method):
             unkept = self.importance.copy()
             unkept[pool] = 0
             rows, weights = sample_by_importance(unkept, _PRUNING_ROWS, self.rng("prune"))
-            ensemble, trees = prune_trees(ensemble, self.data.take(rows), weights)
-        return Fit([choices[tree] for tree in trees], ensemble, hurried)
+            pruned, trees = prune_trees(ensemble, self.data.take(rows), weights)
+        return Fit([choices[tree] for tree in trees], pruned, hurried)
 
     def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
         """A stack of no more numbers, over trees that are grown on random rows with no search."""
