@@ -10,7 +10,9 @@ from ateam.compiled.jit import kernel, step
 from ateam.compiled.vectors import as_bits, load, spread, store, where
 from ateam.dataset import Flags, Floats, Ints, Rows, Singles
 from ateam.teaching.binning import Binned
-from ateam.teaching.forest import QuickForest
+from ateam.teaching.forest import grow_trees
+from ateam.teaching.kernel_regression import unit_codes
+from ateam.teaching.trees import leaf_values
 
 Shorts = NDArray[np.int16]
 
@@ -68,18 +70,13 @@ def distance_features(
     return features / np.float32(np.sqrt(2 * features[:fitted].var(axis=0).sum()) + 1e-9)
 
 
-def unit_codes(count: int, most: int, rng: np.random.Generator) -> Singles:
-    """`count` vectors of length 1: at right angles, or nearly so if they outnumber `most`."""
-    if count <= most:
-        return np.eye(count, dtype=np.float32)
-    return ((2 * rng.integers(2, size=(count, most)) - 1) / np.sqrt(most)).astype(np.float32)
-
-
 def forest_leaves(table: Binned, odds: Floats, size: int, rng: np.random.Generator) -> Shorts:
     """Each row's leaf in trees that are grown on `size` rows, as the user's trees will be."""
-    forest, rows, ends = QuickForest(table), np.arange(len(odds)), np.cumsum(odds)
+    ends = np.cumsum(odds)
     samples = np.searchsorted(ends, rng.random((TREES, size)) * ends[-1])
-    return np.column_stack([forest.tree(some, rows, rng)[0].astype(np.int16) for some in samples])
+    trees = grow_trees(table, samples, rng)
+    trees["value"] = np.arange(trees.shape[1])
+    return leaf_values(trees, table.codes).T.astype(np.int16, order="C")
 
 
 def divide(features: Singles, marked: Flags, count: int) -> Ints:

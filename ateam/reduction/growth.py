@@ -7,8 +7,11 @@ import numpy as np
 from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.reduction.pool import draw_pool, first_rows
 from ateam.reduction.student import study, worth
-from ateam.teaching.binning import Binned, bin_table
-from ateam.teaching.teacher import Teaching, teach
+from ateam.reduction.teaching import Teaching, teach
+from ateam.splitting import make_folds
+from ateam.teaching.binning import Binned, Binning
+from ateam.teaching.teacher import fit_teacher
+from ateam.training import Training
 
 NO_ROWS = np.empty(0, np.int32)
 _POOL_ROWS, _POOL_ROWS_PER_KEPT = 24_000, 12  # The larger of the two holds.
@@ -61,9 +64,10 @@ def prepare_lesson(
     """Draw a pool that suits `keep` and holds the included rows, and ask the teacher."""
     most = max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)
     rows, weights = draw_pool(data, importance, included, keep, most, rng)
-    table = bin_table(data if len(rows) == len(importance) else data.take(rows), rng)
-    groups = None if groups is None else groups[rows]
-    return Lesson(rows, weights, table, teach(table, weights, rng, groups))
+    pool, groups = data.take(rows), None if groups is None else groups[rows]
+    teacher = fit_teacher(pool, weights, make_folds(Training(pool, groups), 3, rng), rng)
+    teaching = teach(teacher, np.arange(len(rows)), pool.labels)
+    return Lesson(rows, weights, Binning(pool, rng).table, teaching)
 
 
 def grow_rows(

@@ -12,8 +12,8 @@ import numpy as np
 from ateam.dataset import Floats, Ints, Singles
 from ateam.reduction.geometry import ALIKE, Geometry, Shorts, Tiles, compare, tile, unit_codes
 from ateam.reduction.regression import add_gains, make_regression, switch
+from ateam.reduction.teaching import Teaching
 from ateam.reduction.voting import make_voting, switch_voter
-from ateam.teaching.teacher import Teaching
 
 _SAYS = 0.6, 0.3, 0.1  # of the first three stand-ins, in the order above
 _BALANCE_SAY = 0.6

@@ -6,6 +6,7 @@ from ateam.compiled.bits import scramble
 from ateam.compiled.jit import kernel
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
 from ateam.sampling import draw_by_odds, sample_by_importance
+from ateam.teaching.binning import ranks_in_groups
 
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
 # A class that would get next to no rows gets so many, while all such take a quarter of the budget.
@@ -66,14 +67,6 @@ def first_rows(
     floors = (sizes.clip(max=1) + extra).astype(np.int32)
     leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | (keys[order] < 0)
     return order[np.argsort(~leads, kind="stable")], floors
-
-
-def ranks_in_groups(groups: Ints) -> Rows:
-    """For each place, how many earlier ones are of its group."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
-    ranks = np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return ranks
 
 
 def _merge_copies(data: Dataset, importance: Floats, included: Rows) -> Floats:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ateam.compiled.portable import logarithm
+from ateam.compiled.portable import logarithm, softmax
 from ateam.dataset import Ints, Rows, Singles
 from ateam.teaching.binning import Binned
-from ateam.teaching.boosting import MOST_CLASSES, Booster
-from ateam.teaching.forest import QuickForest
+from ateam.teaching.boosting import Booster, TreeShape
+from ateam.teaching.forest import grow_trees
+from ateam.teaching.trees import leaf_values
 
 _TREES = 30
 _LEAVES, _LEAF_ROWS = 36, 8  # With more classes, a tree has more leaves.
@@ -19,15 +20,18 @@ def study(
     table: Binned, kept: Rows, asked: Rows, classes: Ints, rng: np.random.Generator
 ) -> Singles:
     """Learn from the kept rows, and give the asked rows' shares of `classes` (rivals, asked)."""
-    both = table.take(np.concatenate([kept, asked]))
-    if table.n_classes <= MOST_CLASSES:
-        pace = (_TREES, 0.35) if len(kept) < _MANY_ROWS else (2 * _TREES, 0.18)
-        leaves = int(_LEAVES * np.sqrt(min(table.n_classes - 1, 8)))
-        shares = Booster(both, np.ones(len(kept)), max(2, leaves), _LEAF_ROWS, rng).add_trees(*pace)
+    pace = (_TREES, 0.35) if len(kept) < _MANY_ROWS else (2 * _TREES, 0.18)
+    leaves = int(_LEAVES * np.sqrt(np.clip(table.n_classes - 1, 1, 8)))
+    if table.n_classes <= 32:
+        booster = Booster(
+            table.take(kept), np.ones(len(kept)), TreeShape(leaves, _LEAF_ROWS, 0.5), rng
+        )
+        booster.add_trees(*pace)
+        shares = softmax(booster.model.scores(table.codes[asked]).T.copy())
         return np.take_along_axis(shares, classes, axis=0)
-    forest, (fitted, others) = QuickForest(both), np.split(np.arange(len(both.labels)), [len(kept)])
-    votes = sum(forest.tree(fitted, others, rng)[1] == classes for _ in range(_TREES))
-    return np.float32(1 / _TREES) * np.asarray(votes, np.float32)
+    trees = grow_trees(table, np.array([rng.permutation(kept) for _ in range(_TREES)]), rng)
+    votes = table.labels[leaf_values(trees, table.codes[asked])]
+    return (votes[:, None] == classes).mean(axis=0, dtype=np.float32)
 
 
 def worth(taught: Singles, learned: Singles) -> Singles:

@@ -1,36 +1,41 @@
-"""Made-up rows between a table's own, which a forest labels.
+"""Made-up rows between a table's own, for the teacher to label.
 
-A search that is scored on the same rows thousands of times learns their accidents. Fresh rows in
-every epoch leave it only the borders between the classes to learn.
+A search that is scored on the same rows thousands of times learns their accidents. Blends leave it
+only the teacher's smooth borders to learn.
 """
 
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints, Rows
-from ateam.neighbours.hvdm import Hvdm, embed
+from ateam.neighbours.hvdm import Hvdm, embed, fit_hvdm
 from ateam.neighbours.index import nearest
-from ateam.published.forests.designs import DESIGNS
-from ateam.published.forests.growing import grow_forest
-from ateam.system.machine import own_cores
+from ateam.sampling import sample_by_importance
 
-_NEIGHBOURS, _STRETCH = 20, 0.4
-_TREES = 32
+_PARTNERS = 20
+# A number may lie outside its parents' by this share of their distance. Without that, blends would
+# huddle closer together than real rows do.
+_STRETCH = 0.5
+_SEARCH_WORK = 4e9  # squared rows times features, in the search for partners
 
 
-class Blender:
-    def __init__(self, data: Dataset, importance: Floats, hvdm: Hvdm, seed: int) -> None:
-        self._data, self._odds = data, importance / importance.sum()
-        self._partners = find_partners(data, hvdm, _NEIGHBOURS)
-        self._forest = grow_forest(
-            data, DESIGNS["fast-rotation-forest"], _TREES, seed, own_cores()
-        ).ensemble
+def make_blends(
+    data: Dataset, count: int, rng: np.random.Generator, weights: Floats | None = None
+) -> tuple[Floats, Ints]:
+    """The blends' values, and their parents (count, 2): a row drawn by weight, and a near one.
 
-    def draw(self, count: int, rng: np.random.Generator) -> Dataset:
-        """Blends of random rows, with the forest's labels."""
-        rows = rng.choice(len(self._odds), count, p=self._odds)
-        values = blend_rows(self._data, self._partners, rows, rng, _STRETCH)
-        labels = self._forest.predict(values)
-        return self._data._replace(values=values, labels=labels.astype(np.int32))
+    No label has a say. Every cell is within the range of its column.
+    """
+    weights = np.ones(len(data.labels)) if weights is None else weights
+    features = np.clip(data.arity, 1, 32).sum()
+    rows, weights = sample_by_importance(weights, int(np.sqrt(_SEARCH_WORK / features)), rng)
+    some = data.take(rows)._replace(labels=np.zeros(len(rows), np.int32), n_classes=1)
+    firsts = seconds = rng.choice(len(rows), count, p=weights / weights.sum())
+    if len(rows) > 1:
+        partners = find_partners(some, fit_hvdm(some), min(_PARTNERS, len(rows) // 4 + 1))
+        seconds = partners[firsts, rng.integers(partners.shape[1], size=count)]
+    values = _between(some.values[firsts], some.values[seconds], data.arity, rng, _STRETCH)
+    lows, highs = np.fmin.reduce(some.values), np.fmax.reduce(some.values)
+    return values.clip(lows, highs), rows[np.column_stack([firsts, seconds])]
 
 
 def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
@@ -42,15 +47,16 @@ def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
 def blend_rows(
     data: Dataset, partners: Ints, rows: Rows, rng: np.random.Generator, stretch: float
 ) -> Floats:
-    """Each cell lies between those of a row and of one of its partners, or is one of the two.
-
-    A number may lie outside the two by up to `stretch` of their distance. Without that, blends
-    would huddle closer together than real rows do.
-    """
     others = partners[rows, rng.integers(partners.shape[1], size=len(rows))]
-    own, other = data.values[rows], data.values[others]
+    return _between(data.values[rows], data.values[others], data.arity, rng, stretch)
+
+
+def _between(
+    own: Floats, other: Floats, arity: Ints, rng: np.random.Generator, stretch: float
+) -> Floats:
+    """Each cell lies about between the two rows', or is one of them."""
     shares = rng.uniform(-stretch, 1 + stretch, own.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         between = (1 - shares) * own + shares * other
-    copied = (data.arity > 0) | ~np.isfinite(between) | (own == other)
+    copied = (arity > 0) | ~np.isfinite(between) | (own == other)
     return np.where(copied, np.where(shares < 0.5, own, other), between)

@@ -1,4 +1,4 @@
-"""Extremely randomised trees that are never stored: rows ride along as a tree grows."""
+"""Extremely randomised trees on binned columns, grown until their leaves are pure."""
 
 from typing import NamedTuple
 
@@ -6,83 +6,76 @@ import numpy as np
 
 from ateam.compiled.bits import signed, unsigned
 from ateam.compiled.jit import kernel, step
-from ateam.dataset import Ints, Rows, Words
+from ateam.dataset import Floats, Ints, Records, Rows, Words
 from ateam.teaching.binning import Binned, Bytes
+from ateam.teaching.trees import NODE, set_leaf, set_node
 
-_JUDGING_ROWS = 96  # of a node, on which its possible splits are compared
+_JUDGING_ROWS = 128  # of a node, by which its candidate splits are compared
 
 
 class _Growth(NamedTuple):
     columns: Bytes  # (columns, rows)
-    labels: Ints
-    fitted: Ints  # the rows that the tree learns from, in random order; sorted by node as it grows
-    asked: Ints  # the rows that ride along, likewise
-    spare: Ints  # scratch, as long as either
-    open_nodes: Words  # a stack of spans: of `fitted`, then of `asked`
+    labels: Ints  # classes, or the ranks of numeric targets
+    targets: Floats  # empty for classes
+    rows: Ints  # those that the tree learns from, in random order; sorted by node as it grows
+    spare: Ints  # scratch, as long
+    spans: Ints  # (nodes, 2): of each node's rows
     counts: Words  # (2, classes): zeros, between two splits
     random: Words  # (1,): the state of the generator
-    leaves: Ints  # (rows,)
-    votes: Ints  # (rows,)
 
 
-class QuickForest:
-    """Grows full trees on some rows of a table, and says where other rows end up."""
+def grow_trees(table: Binned, samples: Rows, rng: np.random.Generator) -> Records:
+    """A tree on each line of `samples`, (trees, rows), which are in random order.
 
-    def __init__(self, table: Binned) -> None:
-        self._table, self._columns = table, np.ascontiguousarray(table.codes.T)
-
-    def tree(self, fitted: Rows, asked: Rows, rng: np.random.Generator) -> tuple[Ints, Ints]:
-        """The leaf of each row in `asked`, and that leaf's class, in a tree grown on `fitted`."""
-        columns, rows = self._columns.shape
-        growth = _Growth(
-            self._columns,
-            self._table.labels,
-            rng.permutation(fitted).astype(np.int32),
-            asked.astype(np.int32),
-            np.empty(max(len(fitted), len(asked)) + 1, np.int32),
-            np.empty((len(fitted) + 1, 4), np.int64),
-            np.zeros((2, self._table.n_classes), np.int64),
-            rng.integers(1 << 62, size=1),
-            np.empty(rows, np.int32),
-            np.empty(rows, np.int32),
-        )
-        _grow(growth, int(np.sqrt(columns)) + 1)
-        return growth.leaves[asked], growth.votes[asked]
+    A leaf's value is a random one of its rows, whose label is the tree's vote.
+    """
+    (count, size), targets = samples.shape, table.targets
+    labels = table.labels if targets is None else np.unique(targets, return_inverse=True)[1]
+    growth = _Growth(
+        np.ascontiguousarray(table.codes.T),
+        labels.astype(np.int32),
+        np.empty(0) if targets is None else targets,
+        np.empty(size, np.int32),
+        np.empty(size + 1, np.int32),
+        np.empty((2 * size, 2), np.int32),
+        np.zeros((2, table.n_classes), np.int64),
+        rng.integers(1 << 62, size=1),
+    )
+    trees, most, tries = np.zeros((count, 2 * size), NODE), 1, int(np.sqrt(len(growth.columns))) + 2
+    for nodes, growth.rows[:] in zip(trees, samples, strict=True):
+        most = max(most, _grow(growth, nodes, tries))
+    return trees[:, :most].copy()
 
 
 @kernel
-def _grow(growth: _Growth, tries: int) -> None:
-    stack, depth, leaf = growth.open_nodes, 0, 0
-    start, end, first, last = 0, len(growth.fitted), 0, len(growth.asked)
-    while True:
-        column, cut = _choose_split(growth, start, end, tries) if first < last else (-1, 0)
-        if column >= 0:
-            middle = _partition(growth, growth.fitted, start, end, column, cut)
-            between = _partition(growth, growth.asked, first, last, column, cut)
-            stack[depth, 0], stack[depth, 1] = middle, end
-            stack[depth, 2], stack[depth, 3] = between, last
-            end, last, depth = middle, between, depth + 1
-            continue
-        vote = growth.labels[growth.fitted[start]]  # a random row's, if the leaf is mixed
-        for place in range(first, last):
-            growth.leaves[growth.asked[place]], growth.votes[growth.asked[place]] = leaf, vote
-        if depth == 0:
-            return
-        depth, leaf = depth - 1, leaf + 1
-        start, end, first, last = stack[depth, 0], stack[depth, 1], stack[depth, 2], stack[depth, 3]
+def _grow(growth: _Growth, nodes: Records, tries: int) -> int:
+    """Returns the count of nodes."""
+    spans, node, count = growth.spans, 0, 1
+    spans[0, 0], spans[0, 1] = 0, len(growth.rows)
+    while node < count:
+        start, end = signed(spans[node, 0]), signed(spans[node, 1])
+        column, cut = _choose_split(growth, start, end, tries)
+        if column < 0:
+            set_leaf(nodes, node, growth.rows[start])
+        else:
+            set_node(nodes, node, count, column, cut)
+            spans[count, 1] = spans[count + 1, 0] = _partition(growth, start, end, column, cut)
+            spans[count, 0], spans[count + 1, 1], count = start, end, count + 2
+        node += 1
+    return count
 
 
 @step
 def _choose_split(growth: _Growth, start: int, end: int, tries: int) -> tuple[int, int]:
-    """The best of some cuts that each part two rows of different classes, or column -1."""
-    rows, labels, n_columns = growth.fitted, growth.labels, growth.columns.shape[0]
+    """The best of some cuts that each part two rows of different labels, or column -1."""
+    rows, labels, n_columns = growth.rows, growth.labels, growth.columns.shape[0]
     other = start + 1
     while other < end and labels[rows[other]] == labels[rows[start]]:
         other += 1
     if other == end:
         return -1, 0
-    best, best_column, best_cut = -1.0, -1, 0
-    for _ in range(tries):
+    best, best_column, best_cut, last = -1.0, -1, 0, min(end, start + _JUDGING_ROWS)
+    for _ in range(min(tries, end - start)):
         one, two = (
             rows[start + _below(growth, end - start)],
             rows[start + _below(growth, end - start)],
@@ -94,9 +87,12 @@ def _choose_split(growth: _Growth, start: int, end: int, tries: int) -> tuple[in
             a, b = signed(growth.columns[column, one]), signed(growth.columns[column, two])
             if a != b:
                 cut = min(a, b) + _below(growth, abs(a - b))
-                purity = _purity(growth, start, min(end, start + _JUDGING_ROWS), column, cut)
-                if purity > best:
-                    best, best_column, best_cut = purity, column, cut
+                if len(growth.targets):
+                    merit = _explained(growth, start, last, column, cut)
+                else:
+                    merit = _purity(growth, start, last, column, cut)
+                if merit > best:
+                    best, best_column, best_cut = merit, column, cut
                 break
     return best_column, best_cut
 
@@ -106,7 +102,7 @@ def _purity(growth: _Growth, start: int, end: int, column: int, cut: int) -> flo
     """Gini's measure of a split: the higher the better."""
     counts, squares, right_squares, right = growth.counts, 0, 0, 0
     for place in range(start, end):
-        row = unsigned(growth.fitted[unsigned(place)])
+        row = unsigned(growth.rows[unsigned(place)])
         side = signed(growth.columns[unsigned(column), row] > cut)
         count = counts[unsigned(side), unsigned(growth.labels[row])]
         counts[unsigned(side), unsigned(growth.labels[row])] = count + 1
@@ -114,15 +110,26 @@ def _purity(growth: _Growth, start: int, end: int, column: int, cut: int) -> flo
         right_squares += side * (2 * count + 1)
         right += side
     for place in range(start, end):
-        label = unsigned(growth.labels[unsigned(growth.fitted[unsigned(place)])])
+        label = unsigned(growth.labels[unsigned(growth.rows[unsigned(place)])])
         counts[0, label] = counts[1, label] = 0
     return (squares - right_squares) / max(1, end - start - right) + right_squares / max(1, right)
 
 
 @step
-def _partition(growth: _Growth, rows: Ints, start: int, end: int, column: int, cut: int) -> int:
+def _explained(growth: _Growth, start: int, end: int, column: int, cut: int) -> float:
+    """The targets' sum of squares that the means of a split's sides explain."""
+    whole, high, right = 0.0, 0.0, 0
+    for place in range(start, end):
+        row = unsigned(growth.rows[unsigned(place)])
+        side, target = signed(growth.columns[unsigned(column), row] > cut), growth.targets[row]
+        whole, high, right = whole + target, high + side * target, right + side
+    return (whole - high) ** 2 / max(1, end - start - right) + high * high / max(1, right)
+
+
+@step
+def _partition(growth: _Growth, start: int, end: int, column: int, cut: int) -> int:
     """Move the rows above the cut to the back, in their order, and return where they begin."""
-    left, right = start, 0
+    rows, left, right = growth.rows, start, 0
     for place in range(start, end):
         row = rows[unsigned(place)]
         above = signed(growth.columns[unsigned(column), unsigned(row)] > cut)

@@ -9,7 +9,7 @@ from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Swaps
 from ateam.reduction.growth import draw_best, odds_of
 from ateam.reduction.student import chance_right, shortfall, worth
-from ateam.teaching.teacher import Teaching
+from ateam.reduction.teaching import Teaching
 from ateam_agents.search.batches import TOP_SCORE, BatchEvaluator, Trial
 from ateam_agents.search.moves import Generator
 from ateam_agents.search.problem import Problem

@@ -10,7 +10,7 @@ from ateam.compiled.pinning import brief_kernel
 from ateam.dataset import Flags, Floats, Ints, Singles, Words
 from ateam.neighbours.hvdm import Embedding, distances_to_span, embed
 from ateam.protocol.jobs import Swaps
-from ateam.reduction.pool import ranks_in_groups
+from ateam.teaching.binning import ranks_in_groups
 from ateam_agents.search.evaluator import Evaluator
 
 Generator = np.random.Generator

@@ -14,7 +14,6 @@ from ateam.stack.fitting.stack import in_bands
 from ateam.stack.fitting.targets import BlendTeacher, Material, Softener
 from ateam.stack.model.gaps import fit_fill_terms
 from ateam.teaching.blending import blend_rows, find_partners
-from ateam.teaching.boosting import MOST_CLASSES
 
 MOST_ROWS = 300_000
 _MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
@@ -25,6 +24,7 @@ _PARTNERS = 10
 _HEAVY, _FEW_HEAVY_ROWS = 2.0, 1000
 _SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
 _STRETCHES = 0.6, 0.4
+MOST_CLASSES = 32
 _BLEND_WEIGHT = 2 / 3  # as a share of all rows' together
 # In a small table that share goes by the teacher's loss, as a part of the loss with no model: clean
 # labels deserve their say, and noisy ones would be learned by heart.

@@ -1,5 +1,6 @@
 """A strong, large model that labels made-up rows, from which a small one learns smooth borders."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from ateam.published.forests.growing import grow_forest
 from ateam.stack.fitting.smoother import smoothed
 from ateam.system.machine import own_cores
 from ateam.system.threads import side_by_side
-from ateam.teaching.binning import bin_table
-from ateam.teaching.boosting import Booster, suitable_leaves
+from ateam.teaching.binning import Binning
+from ateam.teaching.boosting import Booster, TreeShape
 
 _FOREST_TREES = 32
 _BOOSTED_TREES, _BOOSTING_RATE = 120, 0.1
@@ -43,9 +44,9 @@ def opinions(
         return [np.log(forest.predict_proba(asked.values) + _UNSURE / data.n_classes)]
 
     def by_others() -> list[np.ndarray]:
-        shares = _booster(data, weights, asked, rng).add_trees(_BOOSTED_TREES, _BOOSTING_RATE)
+        shares = next(_boost(data, weights, asked.values, _BOOSTED_TREES, rng))
         return [
-            np.log(shares.T + 1e-4),
+            np.log(shares + 1e-4),
             *([smoothed(data, weights, asked.values, rng)] if smooth else []),
         ]
 
@@ -59,25 +60,24 @@ def denoised(
 
     None if those rows show that the trees are still learning, so that their errors are not noise.
     """
-    fitted, judges = np.delete(np.arange(len(weights)), held), data.take(held)
-    masked = judges._replace(labels=rng.choice(data.labels, len(held)))
-    booster, losses = _booster(data.take(fitted), weights[fitted], masked, rng), []
+    fitted, losses = np.delete(np.arange(len(weights)), held), []
+    stages = _boost(data.take(fitted), weights[fitted], data.values, _LONG_TREES // 2, rng)
     for _ in range(2):
-        shares = booster.add_trees(_LONG_TREES // 2, _BOOSTING_RATE)
-        losses.append(-weights[held] @ np.log(shares[judges.labels, np.arange(len(held))] + 1e-4))
-    if losses[1] < (1 - _LEVEL) * losses[0]:
-        return None
-    return booster.shares[np.argsort(np.concatenate([fitted, held]))]
+        shares = next(stages)
+        losses.append(-weights[held] @ np.log(shares[held, data.labels[held]] + 1e-4))
+    return None if losses[1] < (1 - _LEVEL) * losses[0] else shares
 
 
-def _booster(data: Dataset, weights: Floats, asked: Dataset, rng: np.random.Generator) -> Booster:
-    both = data._replace(
-        values=np.vstack([data.values, asked.values]),
-        labels=np.concatenate([data.labels, asked.labels]),
-    )
+def _boost(
+    data: Dataset, weights: Floats, asked: Floats, trees: int, rng: np.random.Generator
+) -> Iterator[Singles]:
     leaf_rows = int(np.clip(len(weights) / _ROWS_PER_LEAF_ROW, *_LEAF_ROWS))
-    leaves = suitable_leaves(len(weights), data.n_classes)
-    return Booster(bin_table(both, rng), weights, leaves, leaf_rows, rng)
+    leaves = int(np.clip(np.sqrt(len(weights) * (data.n_classes - 1)) / 4, 4, 128))
+    binning = Binning(data, rng)
+    booster = Booster(binning.table, weights, TreeShape(leaves, leaf_rows, 0.5), rng)
+    while True:
+        booster.add_trees(trees, _BOOSTING_RATE)
+        yield softmax(booster.model.scores(binning.codes(asked)), axis=1)
 
 
 class Mix(NamedTuple):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.kernel_ridge import KernelRidge
 
 from ateam.compiled.portable import logarithm, softmax
@@ -10,9 +10,6 @@ from ateam.reduction import panel
 from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
 from ateam.reduction.growth import choose_rows, prepare_lesson
 from ateam.reduction.panel import Panel, make_exam
-from ateam.teaching.binning import bin_table
-from ateam.teaching.boosting import Booster
-from ateam.teaching.forest import QuickForest
 
 
 def rings(rows, classes=3, seed=0):
@@ -27,30 +24,10 @@ def chosen(data, keep, importance=None):
     return choose_rows(data, keep, importance, np.random.default_rng(0))
 
 
-def test_bins_keep_the_order_of_numbers_and_set_gaps_apart():
-    data = rings(2000)
-    data.values[:50, 0] = np.nan
-    codes = bin_table(data, np.random.default_rng(0)).codes[:, 0].astype(int)
-    assert set(codes[:50]) == {0}
-    assert set(codes[50:]) == set(range(1, 64))
-    assert (np.diff(codes[50:][np.argsort(data.values[50:, 0])]) >= 0).all()
-
-
 def test_softmax_and_logarithm_are_near_the_true_ones():
     shares = np.array([[0.7], [0.25], [0.05]], np.float32)
     assert logarithm(shares) == pytest.approx(np.log(shares), rel=0.01)
     assert softmax(np.log(shares)) == pytest.approx(shares, abs=0.005)
-
-
-def test_the_quick_models_are_about_as_good_as_scikit_learns():
-    data, rng, (fitted, asked) = rings(3000), np.random.default_rng(0), np.split(np.arange(3000), 2)
-    table, truth = bin_table(data, rng), data.labels[asked]
-    peer = HistGradientBoostingClassifier(max_iter=30).fit(*data.take(fitted)[:2])
-    least = peer.score(data.values[asked], truth) - 0.03
-    boosted = Booster(table, np.ones(len(fitted)), 31, 5, rng).add_trees(30, 0.3)
-    assert np.mean(boosted.argmax(axis=0) == truth) > least
-    votes = np.array([QuickForest(table).tree(fitted, asked, rng)[1] for _ in range(30)])
-    assert np.mean((votes == truth).mean(axis=0) > 0.5) > least
 
 
 def test_grown_rows_beat_as_many_random_ones():

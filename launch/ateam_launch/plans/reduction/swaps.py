@@ -10,11 +10,12 @@ from ateam.dataset import Dataset, Floats
 from ateam.protocol.jobs import Context
 from ateam.reduction.growth import Lesson, grow_rows
 from ateam.reduction.pool import draw_pool, first_rows, rarity
+from ateam.reduction.teaching import teach
 from ateam.sampling import sample_by_importance, whole_weights
-from ateam.system.threads import one_thread
-from ateam.teaching.binning import bin_table
-from ateam.teaching.blending import Blender
-from ateam.teaching.teacher import teach
+from ateam.splitting import make_folds
+from ateam.teaching.binning import Binning
+from ateam.teaching.blending import make_blends
+from ateam.teaching.teacher import Teacher, fit_teacher
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.plans.base import History, Training
@@ -89,8 +90,8 @@ class SwapPlan(ReducePlan):
         candidates, pinned = self.data.take(rows), np.searchsorted(rows, self.included)
         order, floors = first_rows(candidates.labels, odds, odds, pinned, self.keep, rng)
         if self.learner.budget.grown_start and self.keep < len(rows):
-            table = bin_table(candidates, rng)
-            lesson = Lesson(rows, odds, table, teach(table, odds, rng))
+            teaching = teach(self._teacher, rows, candidates.labels)
+            lesson = Lesson(rows, odds, Binning(candidates, rng).table, teaching)
             order = grow_rows(lesson, self.keep, pinned, _GROWTH_ROUNDS, rng)
         return {
             "rows": rows,
@@ -101,9 +102,10 @@ class SwapPlan(ReducePlan):
         }
 
     @cached_property
-    def _blender(self) -> Blender:
-        with one_thread():
-            return Blender(self.data, self.importance, self.hvdm, self.settings.seed)
+    def _teacher(self) -> Teacher:
+        rng = self.rng("teacher")
+        folds = make_folds(self.training, 3, rng)
+        return fit_teacher(self.data, self.importance, folds, rng)
 
     def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)
@@ -113,10 +115,11 @@ class SwapPlan(ReducePlan):
         # The forest that labels blends knows too little of rare classes to protect them.
         if lacking < len(rows) // 4 or self.balanced or self.keep == self.rules.rows:
             return real, weights
-        blended = self._blender.draw(lacking, rng)
+        values = make_blends(self.data, lacking, rng, self.importance)[0]
+        labels = self._teacher.predict(values).argmax(axis=1).astype(np.int32)
         both = real._replace(
-            values=np.vstack([real.values, blended.values]),
-            labels=np.concatenate([real.labels, blended.labels]),
+            values=np.vstack([real.values, values]),
+            labels=np.concatenate([real.labels, labels]),
         )
         return both, np.concatenate([_REAL_WEIGHT * weights / weights.mean(), np.ones(lacking)])
 
