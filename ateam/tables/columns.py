@@ -2,10 +2,9 @@
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,13 @@ from ateam.tables.inference import dates
 from ateam.tables.inference.cells import (
     BLANKS,
     GAPS,
+    BadCell,
     as_number,
     as_text,
     distinct_cells,
-    loose_key,
 )
+from ateam.tables.inference.numerals import Numerals
+from ateam.tables.inference.spellings import Spellings, one_spelling_each, truth_of
 from ateam.tables.limits import MAX_CATEGORIES
 from ateam.text import quoted
 
@@ -29,17 +30,17 @@ Temporal = Literal["", "date", "time"]
 
 EMPTY = "empty"  # the reason of a numeric column that had only gaps, and so takes any cell
 _MOMENT_DTYPES = {"date": "M", "time": "m"}
-
-
-class BadCell(InputError):
-    """A cell that cannot be used. `row` counts from 0, so that a reader can name the line."""
-
-    def __init__(self, problem: str, row: int) -> None:
-        super().__init__(problem, row)
-        self.problem, self.row = problem, row
-
-    def __str__(self) -> str:
-        return f"row {self.row + 1:,}: {self.problem}"
+_SCALES = {
+    "date": "days since 1970-01-01",
+    "time": "seconds since midnight",
+    "%": "a share, so 50% is 0.5",
+}
+# What a database can read with no conversion: a number, a percentage, or an ISO date or time.
+_STANDARD = re.compile(
+    r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)? ?%?"
+    r"|\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:\d\d)?)?)?"
+    r"|\d\d:\d\d(:\d\d(\.\d+)?)?"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Column:
     A numeric column may be `temporal`: a date is encoded as days since 1970 in UTC, with its time
     as a fraction, and a time of day or a duration as seconds. `date_order` is how the training
     rows spelled a day such as 01/02/2024, if they did.
+
+    The other fields say how the training rows wrote a numeric column. `unit` is their percent
+    sign, currency or other unit, and `decimal` is a comma if that was their decimal mark. `example`
+    is one of their cells that a database cannot read as it stands, such as $1,200 or 31/01/2024.
+    `span` is their lowest and highest value.
     """
 
     name: str
@@ -57,28 +63,44 @@ class Column:
     reason: str = ""
     temporal: Temporal = ""
     date_order: str = ""
+    unit: str = ""
+    decimal: str = ""
+    example: str = field(default="", compare=False)
+    span: tuple[float, float] | None = field(default=None, compare=False)
 
     @property
     def holds_numbers(self) -> bool:
         """Whether the cells are numbers already, unlike categories, dates and times."""
         return self.type == "numeric" and not self.temporal
 
+    @property
+    def takes_flags(self) -> bool:
+        """Whether this numeric column ran from 0 to 1, so that a flag's words stand for those."""
+        return self.holds_numbers and self.span is not None and {*self.span} <= {0, 1}
+
+    @property
+    def scale(self) -> str:
+        """What an encoded number counts, in words, or nothing if the cells were bare numbers."""
+        return _SCALES.get(self.temporal or self.unit, self.unit and f"in {self.unit}")
+
     @cached_property
-    def _codes(self) -> dict[float | str, float]:
-        exact: dict[Any, float] = {name: float(code) for code, name in enumerate(self.categories)}
-        loose = {loose_key(name): code for name, code in exact.items()}
-        return {**dict.fromkeys(GAPS, math.nan), **loose, **exact}
+    def spellings(self) -> Spellings:
+        return Spellings(self.categories)
 
     def read_cell(self, cell: Any) -> float | None:
         """A cell's number or category code, NaN for a gap, or None if it has none of these."""
         if self.type == "nominal":
-            text = as_text(cell)
-            code = self._codes.get(text)
-            return self._codes.get(loose_key(text), len(self.categories)) if code is None else code
+            code = self.spellings.find(text := as_text(cell))
+            if code is None:
+                return math.nan if text in GAPS else len(self.categories)
+            return code
         if self.temporal:
             return self._read_moment(cell)
-        number = as_number(cell)
-        return math.nan if number is None and self.reason == EMPTY else number
+        if (number := as_number(cell)) is not None:
+            return number
+        if self.reason == EMPTY:
+            return math.nan
+        return truth_of(cell) if self.takes_flags and isinstance(cell, str) else None
 
     def _read_moment(self, cell: Any) -> float | None:
         if not isinstance(cell, str) and (number := as_number(cell)) is not None:
@@ -86,13 +108,6 @@ class Column:
         is_day = self.temporal == "date"
         count = dates.as_days(cell, self.date_order) if is_day else dates.as_seconds(cell)
         return math.nan if count is None and dates.is_gap(cell) else count
-
-    def encode_cell(self, cell: Any, row: int) -> float:
-        """Like `read_cell`, but a cell with no value is refused."""
-        value = self.read_cell(cell)
-        if value is None:
-            raise BadCell(self._problem(cell), row)
-        return value
 
     def _problem(self, cell: Any) -> str:
         if self.temporal == "date" and any(dates.as_days(cell, o) for o in dates.DATE_ORDERS):
@@ -113,6 +128,20 @@ class Column:
         distinct = distinct_cells(cells, f"column {quoted(self.name)}")[1]
         categories = categories_among(distinct) | set(self.categories)
         return nominal_column(self.name, categories, self.reason)
+
+    def written_as(self, cells: pd.Series, numerals: Numerals) -> "Column":
+        """A numeric column with the form of these cells, which `numerals` has converted."""
+        if self.type != "numeric" or cells.dtype.kind in "biufmM":
+            return replace(self, decimal=",") if self.holds_numbers and numerals.comma else self
+        distinct = distinct_cells(cells, f"column {quoted(self.name)}")[1]
+        texts = (c.strip() for c in distinct[:: len(distinct) // 1000 + 1] if isinstance(c, str))
+        unusual = (
+            text for text in texts if not _STANDARD.fullmatch(text) and not dates.is_gap(text)
+        )
+        column = replace(self, example=next(unusual, ""))
+        if self.temporal:
+            return column
+        return replace(column, unit=numerals.unit, decimal="," * numerals.comma)
 
     def with_order_of(self, cells: pd.Series) -> "Column":
         """A column of dates that has no order yet, with the one that these cells prove."""
@@ -156,8 +185,7 @@ class Column:
 def categories_among(distinct: list[Any]) -> set[str]:
     """The texts of the cells that are no gaps."""
     texts = {as_text(cell) for cell in distinct}
-    # macOS writes an accent apart from its letter. One spelling serves for both.
-    categories = {*{normalize("NFC", text): text for text in sorted(texts)}.values()} - GAPS
+    categories = one_spelling_each(texts - GAPS)
     # Beside EU and AS, or DE and FR, NA is a place.
     if len(categories) > 1 and all(re.fullmatch("[A-Z]{2}", text) for text in categories):
         categories |= texts & {"NA"}

@@ -15,7 +15,7 @@ from ateam.system.interrupts import interruptible
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import JOINED, Cells, Options, Source
-from ateam.tables.inference.cells import loose_key
+from ateam.tables.inference.spellings import Spellings
 from ateam.tables.inference.types import ColumnReader
 from ateam.tables.loading import load_batches, load_rows
 from ateam.tables.schema import Schema
@@ -55,9 +55,8 @@ class NewRows:
 
 def find_labels(texts: Iterable[str], classes: Sequence[Any] | np.ndarray) -> list[int]:
     """The place in `classes` of each label as typed, or `len(classes)` if it is none of them."""
-    exact = {str(label): at for at, label in enumerate(classes)}
-    loose = {loose_key(label): at for label, at in exact.items()}
-    return [exact.get(text, loose.get(loose_key(text), len(classes))) for text in texts]
+    places = map(Spellings([str(label) for label in classes]).find, texts)
+    return [len(classes) if at is None else at for at in places]
 
 
 class NewFile:

@@ -179,7 +179,8 @@ def _agree(guesses: list[tuple[Column, int]]) -> Column:
     worded = [column for column, _ in ignoring if column.reason != "row numbers"]
     if categories := {category for column in columns for category in column.categories}:
         return nominal_column(name, categories, reason)
-    return worded[0] if worded else Column(name, "numeric", reason=reason)
+    numeric = max(columns, key=lambda column: (column.type == "numeric", column.unit))
+    return worded[0] if worded else replace(numeric, type="numeric", reason=reason)
 
 
 def _agree_on_moments(columns: list[Column]) -> Column:
@@ -205,6 +206,7 @@ def combine(parts: Sequence[Part]) -> Table:
     classes, labels = read_labels(target, frame[target])
     check_classes(target, classes, labels, trusted=True)
     values = schema.encode(frame)
+    schema = schema.with_spans(values)
     table = Table(
         source=_Union(part),
         schema=schema,

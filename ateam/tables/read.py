@@ -184,6 +184,7 @@ def _build(
         schema = replace(schema, target=target, target_place=list(frame).index(target_at))
         ready = pd.DataFrame({column.name: cells for column, cells in typed}, copy=False)
         values = schema.encode(ready)
+        schema = schema.with_spans(values, ~held_out)
     unlabelled = total_rows - len(rows)
     return Table(
         source=source,

@@ -4,18 +4,20 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Floats, Ints
+from ateam.dataset import Flags, Floats, Ints
 from ateam.errors import InputError
-from ateam.tables.columns import BadCell, Column
+from ateam.tables.columns import Column
+from ateam.tables.inference.cells import BadCell
 from ateam.tables.inference.dates import DATE_ORDERS
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
+from ateam.tables.inference.numerals import Numerals, holds_numerals
 from ateam.tables.labels import encode_labels
 from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_memory, check_shape
 from ateam.text import listed, quoted
@@ -25,6 +27,10 @@ __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
 _CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
 _WIDE = 32  # columns, above which one conversion of the whole frame is quicker
 _FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
+# What a column in a file of an older format lacks.
+_ADDED_FIELDS = dict.fromkeys(("temporal", "date_order", "unit", "decimal", "example"), "") | {
+    "span": ()
+}
 
 
 @dataclass(frozen=True)
@@ -55,9 +61,23 @@ class Schema:
         return all(column.holds_numbers for column in self.features)
 
     @cached_property
-    def _has_open_dates(self) -> bool:
-        """Whether some column's day and month must be told apart by all new cells together."""
-        return any(c.temporal == "date" and not c.date_order for c in self.features)
+    def _few_rows(self) -> int:
+        """Up to so many go cell by cell, unless a column's cells must be read together."""
+        if any(column.decimal for column in self.features):
+            return 0
+        open_dates = any(c.temporal == "date" and not c.date_order for c in self.features)
+        return 1 if open_dates else _FEW_ROWS
+
+    def with_spans(self, values: Floats, rows: Flags | None = None) -> "Schema":
+        """This schema, with the span of each numeric feature in these encoded rows."""
+        where = True if rows is None or rows.all() else rows[:, None]
+        ends = (f.reduce(values, where=where, initial=np.nan).tolist() for f in (np.fmin, np.fmax))
+        spanned = {
+            column.name: replace(column, span=(low, high))
+            for column, low, high in zip(self.features, *ends, strict=True)
+            if column.type == "numeric" and low <= high
+        }
+        return replace(self, columns=tuple(spanned.get(c.name, c) for c in self.columns))
 
     def encode(self, X: Any) -> Floats:
         """X as writable C-contiguous float64 of shape (rows, features).
@@ -67,7 +87,7 @@ class Schema:
         """
         table = _as_table(X, dtypes=False)
         places = self._places(table)
-        few = len(table) <= (1 if self._has_open_dates else _FEW_ROWS)
+        few = len(table) <= self._few_rows
         if len(table) == 1 and isinstance(table, pd.DataFrame) and not self._all_numeric:
             table = np.asarray(table.iloc[0], dtype=object)[None]  # quicker than to_numpy
         elif few and isinstance(table, pd.DataFrame):
@@ -80,9 +100,9 @@ class Schema:
             values = np.require(chosen, np.float64, ["C", "W", "A"])
         elif few:
             pairs = list(zip(self.features, places, strict=True))
-            values = np.empty((len(table), len(pairs)))
-            for row, cells in enumerate(table):
-                values[row] = [column.encode_cell(cells[at], row) for column, at in pairs]
+            rows = [[column.read_cell(cells[at]) for column, at in pairs] for cells in table]
+            plain = not any(None in row for row in rows)
+            values = np.array(rows, np.float64) if plain else self._encode_columns(table, places)
         else:
             values = self._encode_columns(table, places)
         self._refuse_infinities(values)
@@ -109,7 +129,7 @@ class Schema:
 
     def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
         pairs = zip(self.features, places, strict=True)
-        encoded = [column.encode(_cells(table, at)) for column, at in pairs]
+        encoded = [column.encode(_numbers(column, _cells(table, at))) for column, at in pairs]
         values = np.empty((len(table), len(places)))
         for start in range(0, len(table), _CACHED_ROWS):
             rows = slice(start, start + _CACHED_ROWS)
@@ -148,7 +168,8 @@ class Schema:
     def to_dict(self) -> dict[str, Any]:
         """The schema as plain JSON data."""
         columns = [
-            {f.name: getattr(c, f.name) for f in fields(c)} | {"categories": list(c.categories)}
+            {f.name: getattr(c, f.name) for f in fields(c)}
+            | {"categories": list(c.categories), "span": list(c.span or ())}
             for c in self.columns
         ]
         target = {"target": self.target, "target_place": self.target_place}
@@ -171,8 +192,7 @@ class Schema:
 
 
 def _column_from_dict(entry: Any) -> Column:
-    # Format 1 had no dates or times.
-    match {"temporal": "", "date_order": ""} | entry if isinstance(entry, dict) else None:
+    match _ADDED_FIELDS | entry if isinstance(entry, dict) else None:
         case {
             "name": str(name),
             "type": "numeric" | "nominal" | "ignored" as kind,
@@ -180,6 +200,10 @@ def _column_from_dict(entry: Any) -> Column:
             "reason": str(reason),
             "temporal": "" | "date" | "time" as temporal,
             "date_order": str(order),
+            "unit": str(unit),
+            "decimal": "" | "," as decimal,
+            "example": str(example),
+            "span": [] | [float(), float()] as span,
         } if (
             all(isinstance(category, str) for category in categories)
             and len(set(categories)) == len(categories) <= MAX_CATEGORIES
@@ -187,7 +211,8 @@ def _column_from_dict(entry: Any) -> Column:
             and (kind == "numeric" or not temporal)
             and order in ("", *DATE_ORDERS)
         ):
-            return Column(name, kind, tuple(categories), reason, temporal, order)
+            form = unit, decimal, example, (span[0], span[1]) if span else None
+            return Column(name, kind, tuple(categories), reason, temporal, order, *form)
     raise InputError("the description of a column is damaged")
 
 
@@ -211,14 +236,26 @@ def learn_schema(
         elif plain[at] and at not in as_nominal:
             columns.append(Column(name, "numeric"))
         else:
-            columns.append(guess_column(name, _cells(table, at), at in as_nominal))
+            columns.append(_guess(name, _cells(table, at), at in as_nominal))
     schema = usable_schema(columns, named=bool(given))
     if guessed := [c for at, c in enumerate(columns) if c.type == "ignored" and at not in ignored]:
         mend = "give a column the dtype float, datetime or category to use it"
         if any(column.reason == AMBIGUOUS_DATES for column in guessed):
             mend += ", as with pandas.to_datetime(column, dayfirst=True)"
         warnings.warn(f"not used as features: {with_reasons(guessed)}; {mend}", stacklevel=3)
-    return schema, schema.encode(table)
+    values = schema.encode(table)
+    return schema.with_spans(values), values
+
+
+def _guess(name: str, cells: pd.Series, nominal: bool) -> Column:
+    numerals = Numerals(name, ".", None)
+    if not (nominal or isinstance(cells.dtype, pd.CategoricalDtype)) and holds_numerals(
+        name, cells
+    ):
+        column = guess_column(name, numerals.convert(cells))
+        if column.type == "numeric":
+            return column.written_as(cells, numerals)
+    return guess_column(name, cells, nominal).written_as(cells, numerals)
 
 
 def _surely_numeric(table: Any) -> list[bool]:
@@ -270,6 +307,13 @@ def _names(table: Any) -> list[str]:
         twice = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"several columns share a name: {listed(twice)}; rename them")
     return names
+
+
+def _numbers(column: Column, cells: pd.Series) -> pd.Series:
+    """The cells, with floats for amounts and percentages, as a file's reader would give them."""
+    if not column.holds_numbers or cells.dtype.kind != "O":
+        return cells
+    return Numerals(column.name, column.decimal or ".", None).convert(cells)
 
 
 def _cells(table: Any, at: int) -> pd.Series:

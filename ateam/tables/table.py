@@ -69,6 +69,8 @@ class Table:
                 entry["reason"] = column.reason
             elif column.temporal:
                 entry["temporal"] = column.temporal
+            if column.scale:
+                entry |= {"unit": column.temporal or column.unit, "scale": column.scale}
             columns.append(entry)
         return {
             "rows": len(self),

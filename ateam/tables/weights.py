@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Floats
-from ateam.tables.columns import BadCell, Column
+from ateam.tables.columns import Column
 from ateam.tables.formats.source import Source
-from ateam.tables.inference.cells import as_text
+from ateam.tables.inference.cells import BadCell, as_text
 from ateam.text import quoted
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.records import GAP, NUMBER
-from ateam.tables.inference.cells import loose_key
+from ateam.tables.inference.spellings import FLAG_WORDS, code_of
 from ateam.tables.schema import Column
 
 Terms = tuple[tuple[int, float], ...]  # pairs of a value's place and its weight, summed in order
@@ -159,13 +159,10 @@ def spellings(column: Column) -> dict[str, int]:
     A database may hold the category `1` as 1.0, and `True` as true or, in SQLite, as 1.
     """
     found = {name: code for code, name in enumerate(column.categories)}
+    words = [word for pair in FLAG_WORDS for word in pair]
     for code, name in enumerate(column.categories):
-        key, others = loose_key(name), []
-        if isinstance(key, float):
-            others = [repr(key), repr(key).removesuffix(".0")]
-        elif key in ("true", "false"):
-            others = [key, key.upper(), key.title()]
-            if len(column.categories) <= 2:
-                found.setdefault(str(int(key == "true")), code)
+        others = [case(word) for word in words for case in (str.lower, str.upper, str.title)]
+        if (key := code_of(name)) is not None:
+            others += [repr(key), repr(key).removesuffix(".0")]
         found |= {text: code for text in others if column.read_cell(text) == code}
     return found

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from ateam.dataset import Rows
 from ateam.errors import InputError
-from ateam.tables.columns import BadCell
 from ateam.tables.formats import libsvm
 from ateam.tables.formats.arff import Arff
 from ateam.tables.formats.delimited import Delimited
 from ateam.tables.formats.excel import Workbook
 from ateam.tables.formats.parquet import Parquet
 from ateam.tables.formats.source import Options, Source, TextSource
+from ateam.tables.inference.cells import BadCell
 from ateam.tables.limits import IN_PARTS
 from ateam.text import printable
 

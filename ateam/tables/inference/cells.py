@@ -4,7 +4,6 @@ import datetime
 import math
 import numbers
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,17 @@ MOMENTS = (
     *(datetime.date, datetime.time, datetime.timedelta),
     *(np.datetime64, np.timedelta64, pd.Period),
 )
+
+
+class BadCell(InputError):
+    """A cell that cannot be used. `row` counts from 0, so that a reader can name the line."""
+
+    def __init__(self, problem: str, row: int) -> None:
+        super().__init__(problem, row)
+        self.problem, self.row = problem, row
+
+    def __str__(self) -> str:
+        return f"row {self.row + 1:,}: {self.problem}"
 
 
 class CellTypeError(InputError, TypeError):
@@ -74,16 +84,6 @@ def as_text(cell: Any) -> str:
     ):
         return str(int(cell))
     return str(cell)
-
-
-def loose_key(text: str) -> float | str:
-    """What spellings share that programs change on saving.
-
-    These are `1`, `1.0` and `01`; `TRUE` and `True`; and a letter with its accent, or before it.
-    """
-    if len(text) < 16 and _NUMBER.fullmatch(text):  # longer numerals may differ beyond a float
-        return float(text)
-    return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
 def distinct_cells(cells: Any, where: str) -> tuple[np.ndarray, list[Any]]:

@@ -108,7 +108,8 @@ def _is_lower_line(sample: Sequence[Cells], top: int, at: int, width: int) -> bo
     if len(cells) != width or _filled(cells) < 2 or cells == sample[top]:
         return False
     body = [row for row in sample[at + 1 : at + 300] if len(row) == width]
-    body = [row for row in body if row not in sample[top : at + 1]]  # A header may repeat.
+    if sample[top] in body:  # A header may repeat.
+        body = [row for row in body if row not in sample[top : at + 1]]
     votes: Counter[str] = Counter()
     for place, cell in enumerate(cells[:200]):
         below = [row[place] for row in body if row[place] not in GAPS]

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ateam.errors import InputError
-from ateam.tables.columns import BadCell
-from ateam.tables.inference.cells import as_number, as_text, distinct_cells
+from ateam.tables.inference.cells import BadCell, as_number, as_text, distinct_cells
 from ateam.tables.inference.dates import as_seconds, is_date
 from ateam.text import quoted
 
@@ -132,8 +131,13 @@ class Numerals:
         """`usual` is the decimal mark of the rest of the file, and `asked` that of --decimal."""
         self._name, self._usual, self._asked = name, usual, asked
         self._proved: str | None = None
-        self._unit = ""
+        self.unit = ""  # of the cells so far
         self._has_thousands = False
+
+    @property
+    def comma(self) -> bool:
+        """Whether the cells so far have a decimal comma."""
+        return (self._proved or self._usual) == ","
 
     def convert(self, cells: pd.Series) -> pd.Series:
         """The cells, with floats for the numerals. Others stay, so that they can be named."""
@@ -143,9 +147,9 @@ class Numerals:
         self._proved = self._proved or find_decimal(distinct[:_SOME])
         mark = self._proved or self._usual
         pairs = [_undress(cell, mark or ".") for cell in distinct]
-        self._unit = self._unit or _common_unit(pairs, distinct)
+        self.unit = self.unit or _common_unit(pairs, distinct)
         values = [
-            value if unit in ("", self._unit) else cell
+            value if unit in ("", self.unit) else cell
             for cell, (value, unit) in zip(distinct, pairs, strict=True)
         ]
         if (at := self._first_ambiguous(distinct, values, mark)) is not None:

@@ -65,7 +65,8 @@ def type_column(
             f"{unread.sum():,} held-out cell(s) of {quoted(column.name)} count as gaps, since "
             f"the training rows hold only {column.temporal or 'number'}s there."
         )
-    return column, pd.Series(values, copy=False)
+    seen = cells if held_out is None or cells.dtype.kind != "O" else cells[~held_out]
+    return column.written_as(seen, source.numerals(column.name)), pd.Series(values, copy=False)
 
 
 def _type_by(

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ateam.tables.read import read_table
-from ateam.text import aligned
+from ateam.text import aligned, without_empty_columns
 from ateam_launch.commands._options import given, json_option, reading_options, weight_option
 from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 
@@ -29,9 +29,9 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield from aligned([["class", "rows"], *([c, f"{n:,}"] for c, n in found["classes"].items())])
     yield ""
-    rows = [["column", "type", "missing"]]
+    rows = [["column", "type", "numbers are", "missing"]]
     for column in found["columns"]:
         detail = column.get("reason") or column.get("temporal") or column.get("categories")
         kind = f"{column['type']} ({detail})" if detail else column["type"]
-        rows.append([column["name"], kind, f"{column['missing']:,}"])
-    yield from aligned(rows, texts=2)
+        rows.append([column["name"], kind, column.get("scale", ""), f"{column['missing']:,}"])
+    yield from aligned(rows := without_empty_columns(rows), texts=len(rows[0]) - 1)
