@@ -18,6 +18,7 @@ from ateam.tables.read import read_table as read_table
 from ateam_launch.estimators.classifier import ATeamClassifier as ATeamClassifier
 from ateam_launch.estimators.persistence import load_model as load_model
 from ateam_launch.estimators.persistence import save_model as save_model
+from ateam_launch.estimators.regressor import ATeamRegressor as ATeamRegressor
 from ateam_launch.estimators.selector import ATeamSelector as ATeamSelector
 
 __version__: str

@@ -22,6 +22,7 @@ class Training(NamedTuple):
     included: Ints | None = None  # distinct rows that a reduction must keep
     given: Any = None  # the table as a Python caller passed it, for the types of its cells
     order: Floats | None = None  # (rows,): each row's time, where later rows are to be predicted
+    positive: int | None = None  # the class of two that constraints speak of
 
     def take(self, rows: Rows) -> "Training":
         """The given distinct rows, in the given order. Groups keep their numbers."""

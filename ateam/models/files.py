@@ -4,6 +4,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ from ateam import __version__
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.ensembles.reading import require
 from ateam.errors import InputError
+from ateam.models.intervals import Intervals
 from ateam.models.model import Model
+from ateam.positive import positive_class
 from ateam.published.voting.arrays import pack_ensemble, unpack_ensemble
+from ateam.records import from_json
 from ateam.stack.model.arrays import pack_sparse, unpack_sparse, upgrade_sparse
 from ateam.system.atomic import replacing
 from ateam.tables.limits import MAX_CLASSES
@@ -97,6 +101,7 @@ def _header(model: Model) -> dict[str, Any]:
         "logits": bool(model.ensemble.logits),
         "kind": model.ensemble.kind,
         "positive": model.positive,
+        "intervals": model.intervals and vars(model.intervals),
         "params": _plain(model.params),
         "extras": _plain(model.extras),
         "arrays": [name for name, value in model.extras.items() if isinstance(value, np.ndarray)],
@@ -134,7 +139,10 @@ def _read_archive(archive: zipfile.ZipFile, size: int) -> Model:
             require(positive in (None, *range(len(classes))), "its positive class is no class")
             ensemble = _KINDS[kind][1](entries, schema.arity, len(classes), logits)
             extras |= {name: _integers(extras.get(name)) for name in set(map(str, arrays))}
-            return Model(ensemble, schema, classes, target, estimator, params, extras, positive)
+            model = Model(ensemble, schema, classes, target, estimator, params, extras)
+            intervals = from_json(table, Intervals) if (table := header.get("intervals")) else None
+            positive = positive_class(classes) if positive is None else positive
+            return replace(model, positive=positive, intervals=intervals)
     raise InputError("its header is incomplete")
 
 

@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from ateam.checks import number
 from ateam.dataset import Floats
 from ateam.ensembles.interface import TreeEnsemble
+from ateam.errors import InputError
+from ateam.models.intervals import Intervals
 from ateam.tables.schema import Schema
 
 
@@ -23,6 +26,7 @@ class Model:
     params: Mapping[str, Any] = field(default_factory=dict)  # that class's settings
     extras: Mapping[str, Any] = field(default_factory=dict)  # its attributes, as `n_evaluations_`
     positive: int | None = None  # the number of the class that constraints and reasons speak of
+    intervals: Intervals | None = None  # for a numeric target
 
     def predict(self, X: Any) -> np.ndarray:
         """The label or number of each row of an array or frame."""
@@ -32,3 +36,14 @@ class Model:
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, (rows, classes)."""
         return self.ensemble.predict_proba(self.schema.encode(X))
+
+    def bounds(self, predictions: Floats, level: float) -> Floats:
+        """The prediction intervals, (rows, 2), that hold the share `level` of the true values."""
+        if not (self.intervals and self.ensemble.output_range):
+            raise InputError(
+                "this model has no intervals; they need a numeric target, and a fit with 2 or more "
+                "folds"
+            )
+        if number("the level of an interval", level, 0, 1) in (0, 1):
+            raise InputError("the level of an interval must lie between 0 and 1, as 0.9 does")
+        return self.intervals.bounds(predictions, level, self.ensemble.output_range)

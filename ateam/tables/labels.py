@@ -86,3 +86,21 @@ def _one_column(y: Any) -> np.ndarray:
     if labels.ndim != 1:
         raise InputError(f"y should be a 1d array of labels, but its shape is {labels.shape}")
     return labels
+
+
+def encode_targets(y: Any) -> np.ndarray:
+    """A numeric target from Python, as floats."""
+    from sklearn.utils import column_or_1d
+
+    if y is None:
+        raise InputError("a regressor requires y to be passed, but the target y is None")
+    cells = column_or_1d(y, warn=True)
+    try:
+        targets = cells.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError("y must hold numbers only; for classes, use ATeamClassifier") from error
+    if not np.isfinite(targets).all():
+        raise InputError("y contains NaN or infinity; drop those rows")
+    if not len(targets):
+        raise InputError("y is empty; give one number for each row")
+    return targets

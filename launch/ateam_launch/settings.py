@@ -86,6 +86,7 @@ class Settings:
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
     within: float | None = None  # of `reduce`, in place of `keep`: points below all rows
     size: int | str = "auto"  # the most numbers in the default ensemble
+    positive: str | None = None  # the label of the positive class
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None

@@ -33,6 +33,9 @@ _DEMO_SIZE, _DEMO_FOLDS = 500, 8
 )
 @click.option("--preset", type=click.Choice(tuple(PRESETS)), help="A published method.")
 @click.option("--prune", is_flag=True, help="Keep only the trees that forward search chooses.")
+@click.option(
+    "--positive", metavar="LABEL", help="The positive class of two.  [default: 1, true or yes]"
+)
 @run_options
 @paper_options
 def launch(data: str | None, **options: Any) -> None:

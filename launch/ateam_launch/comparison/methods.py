@@ -67,7 +67,7 @@ def _preset(name: str, prune: bool, random: bool, training: Training, settings: 
 def _boosted(training: Training, settings: Settings) -> Fitted:
     data = training.data
     model = BoostedTrees(data, np.ones(len(data.labels)), 100, settings.seed % 2**32)
-    return Fitted(model.predict_proba, len(data.labels), model.n_nodes, size=model.size)
+    return Fitted(model.outputs, len(data.labels), model.n_nodes, size=model.size)
 
 
 def _forest(design: Design, prune: bool, training: Training, settings: Settings) -> Fitted:

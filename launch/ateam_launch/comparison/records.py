@@ -10,8 +10,9 @@ from filelock import FileLock, Timeout
 
 from ateam.errors import InputError
 from ateam.records import from_json
+from ateam_launch.folder.formats import FORMAT
 from ateam_launch.folder.log_lines import entries
-from ateam_launch.folder.run_folder import FORMAT, write_whole
+from ateam_launch.folder.run_folder import write_whole
 from ateam_launch.runs.records.results import read_record
 
 MARKER = "comparison.json"

@@ -1,12 +1,13 @@
 """From an estimator's parameters to a search."""
 
+import copy
 import time
 import warnings
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from ateam.checks import flag, seed_from, whole
 from ateam.protocol.progress import Monitor
@@ -21,18 +22,25 @@ from ateam_launch.settings import Settings
 
 
 class Searching(BaseEstimator):
-    """What both estimators do with their parameters."""
+    """What the A-Teams' estimators do with their parameters."""
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store the arguments of `__init__` under their own names, as scikit-learn asks."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def __sklearn_clone__(self) -> Self:
-        """A Dask client cannot be copied. Clones share it, and a pickle keeps its address."""
-        given = self.get_params(deep=False).items()
-        return type(self)(**{k: v if k == "dask" else clone(v, safe=False) for k, v in given})
+        """Clones share a Dask client, which cannot be copied, and models that must stay fitted."""
+        shared = {
+            name: vars(self)[name] for name in ("dask", "init", "teacher") if name in vars(self)
+        }
+        bare = copy.copy(self)
+        vars(bare).update(dict.fromkeys(shared))
+        made = super(Searching, bare).__sklearn_clone__()
+        vars(made).update(shared)
+        return made
 
     def __getstate__(self) -> dict[str, Any]:
+        """A pickle keeps a Dask client's address."""
         state = dict(super().__getstate__())
         if not isinstance(self.dask, str | None):
             state["dask"] = self.dask.scheduler and self.dask.scheduler.address

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from ateam.checks import row_groups, row_weights
 from ateam.dataset import Dataset, Ints, Rows
@@ -94,6 +95,14 @@ class ATeamSelector(Sampler, Searching):
         """The kept rows of X and y, unchanged, in the kind of container that each came in."""
         rows = self.fit(X, y, sample_weight, groups, include).sample_indices_
         return take_rows_of(X, rows), take_rows_of(y, rows)
+
+    def set_fit_resample_request(self, **requests: bool | str | None) -> Self:
+        """Ask a pipeline for `fit_resample`'s metadata, as `set_fit_request` does for `fit`'s."""
+        # scikit-learn writes this method only for classes that are made after this import.
+        import imblearn  # noqa: F401
+
+        later = type("Later", (BaseEstimator,), {"fit_resample": type(self).fit_resample})
+        return vars(later)["set_fit_resample_request"].__get__(self, type(self))(**requests)
 
     def _select(self, dataset: Dataset) -> Rows:
         return self._search(Training(dataset, schema=self.schema_, classes=self.classes_))

@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from ateam import __version__
 from ateam.errors import AteamError, InputError, StoppedEmpty
 from ateam.system.atomic import DRAFT, replacing
+from ateam_launch.folder.formats import FORMAT, read_fields
 
-FORMAT = 2  # of every JSON file of a run. Format 1 lacks some fields, and is still read.
 RUNS = Path("ateam-runs")
 _LIVE_STATES = ("starting", "running", "finishing")
 
@@ -110,7 +110,7 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run's folder: it has no {self.marker.name}.")
         if self._never_began():
             raise InputError(f"The run in {self.path} never began. Start it again.")
-        return dict(self._read(self.marker).get("settings", {}))
+        return dict(read_fields(self.marker).get("settings", {}))
 
     @contextmanager
     def hold(self) -> Iterator[Self]:
@@ -176,17 +176,8 @@ class RunFolder:
         status = {"format": FORMAT, "state": "starting", "stopped": False, "server_pid": None}
         status |= {"jobs_done": 0, "evaluations": 0, "done": 0.0, "seconds": 0.0}
         with suppress(InputError):  # A power cut may leave it empty, and nothing depends on it.
-            status |= self._read(self._status)
+            status |= read_fields(self._status)
         return {"teams": [], "agents": [], **status}
-
-    def _read(self, file: Path) -> dict[str, Any]:
-        try:
-            fields = dict(json.loads(file.read_bytes()))
-        except (OSError, ValueError, TypeError, RecursionError) as error:
-            raise InputError(f"{file} is damaged or cannot be read.") from error
-        if fields.get("format") not in (1, FORMAT):
-            raise InputError(f"{self.path} was made by another version of ateam. Use that version.")
-        return fields
 
 
 def latest(*markers: str) -> Path:

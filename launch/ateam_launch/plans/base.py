@@ -1,7 +1,7 @@
 """What the coordinator needs from a method, and what all methods share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Protocol
@@ -84,6 +84,8 @@ class Fit:
     ensemble: TreeEnsemble | None  # None for a reduction
     hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
     pool: Ints | None = None  # the kept rows, if they were chosen before the prototypes
+    out_of_fold: Floats | None = None  # (training rows, outputs); NaN for rows that have none
+    teacher: Callable[[Floats], Floats] | None = None  # the outputs of a user's teacher
 
     @cached_property
     def rows(self) -> Ints:

@@ -7,58 +7,94 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ateam.models.model import Model
-from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
+from ateam_launch.reports.page import BLUE, GREY, amounts_on, largest_classes, plot, short
+from ateam_launch.runs.outputs.wording import TITLES, spelled
 from ateam_launch.runs.records.results import Figures, Summary
-from ateam_launch.scoring.records import Curve
+from ateam_launch.scoring.records import Curve, Score
 
-_MOST_COLUMNS = 15
+_SKEWED = 8  # the largest value as a multiple of the median
 
 
-def model_charts(summary: Summary, figures: Figures, model: Model | None) -> Iterator[str]:
-    if figures.scores:
-        balanced = summary.settings.get("metric") == "balanced"
-        caption = f"{'Balanced accuracy' if balanced else 'Accuracy'} on the held-out rows."
-        yield plot("Beside the baselines", caption, partial(_baselines, figures, balanced))
-    if model:
-        caption = f"Each one's share of {model.ensemble.importance_measure}."
-        yield plot("The columns that matter", caption, partial(_importances, model))
+def model_charts(summary: Summary, figures: Figures) -> Iterator[str]:
+    rare = summary.headline == "log_loss"
+    for measure in ["auc", "log_loss"] if rare else [summary.headline]:
+        if scores := [score for score in figures.scores if score.figure(measure) is not None]:
+            better = "Higher" if measure in ("accuracy", "balanced", "auc") else "Lower"
+            title = f"{TITLES[measure][0].upper()}{TITLES[measure][1:]} beside the baselines"
+            caption = f"On the held-out rows. {better} is better."
+            yield plot(title, caption, partial(_baselines, scores, measure))
+    if points := figures.predictions:
+        caption = "Held-out rows. On the diagonal, a prediction is exact."
+        yield plot("Predicted against true", caption, partial(_predictions, points))
+        caption = "True less predicted. The line is their mean in each tenth of the predictions."
+        yield plot("Residuals", caption, partial(_residuals, points))
+    if curves := figures.curves:
+        some = f" These are the {len(curves.roc)} largest classes."
+        some *= 1 < len(curves.roc) < len(figures.classes)
+        caption = (
+            f"A class against the rest, as its threshold falls. High and left is better.{some}"
+        )
+        names = "share of the other rows flagged", "recall"
+        yield plot("ROC curve", caption, partial(_curves, curves.roc, names, "-", True))
+        caption = f"How many of the flagged rows are right, as more of a class is found.{some}"
+        draw = partial(_curves, curves.precision, ("recall", "precision"), "-", False)
+        yield plot("Precision against recall", caption, draw)
+        caption = "Bins of rows. On the diagonal, a probability of 5% comes true 5% of the time."
+        yield plot("Calibration", caption, partial(_calibration, curves.calibration, rare))
     if figures.confusion:
         shown, some = largest_classes(figures.counts_before)
         caption = f"Held-out rows, shaded by their share of the true class.{some}"
         yield plot("Confusion matrix", caption, partial(_confusion, figures, shown))
-    if curves := figures.curves:
-        caption = "A class against the rest, as its threshold falls. High and left is better."
-        names = "share of the other rows flagged", "recall"
-        yield plot("ROC curve", caption, partial(_curves, curves.roc, names, "-", True))
-        caption = "How many of the flagged rows are right, as more of a class is found."
-        draw = partial(_curves, curves.precision, ("recall", "precision"), "-", False)
-        yield plot("Precision against recall", caption, draw)
-        caption = "On the diagonal, a probability of 80% comes true 80% of the time."
-        names = "probability", "share that came true"
-        yield plot("Calibration", caption, partial(_curves, curves.calibration, names, "o-", True))
 
 
-def _baselines(figures: Figures, balanced: bool, axes: Axes) -> None:
-    scores = figures.scores
+def _baselines(scores: list[Score], measure: str, axes: Axes) -> None:
     places = 1.7 * np.arange(len(scores))
     colours = [BLUE if score.kind == "kept" else GREY for score in scores]
-    widths = [score.balanced_accuracy if balanced else score.accuracy for score in scores]
-    axes.bar_label(axes.barh(places, widths, color=colours), fmt="{:.1%}", padding=3)
+    widths = [score.figure(measure) or 0 for score in scores]
+    texts = [spelled(measure, width) for width in widths]
+    axes.bar_label(axes.barh(places, widths, color=colours), texts, padding=3)
     for place, score in zip(places, scores, strict=True):
-        axes.text(0.01, place - 0.55, short(score.name, 60), size=min(9, 55 / len(scores)))
-    axes.set(yticks=[], xlim=(0, 1.12), ylim=(places[-1] + 0.7, -1.2))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.text(0, place - 0.55, short(score.name, 60), size=min(9, 55 / len(scores)))
+    axes.set(xlim=(0, 1.2 * max(widths) or 1), ylim=(places[-1] + 0.7, -1.2))
+    axes.set_axis_off()
 
 
-def _importances(model: Model, axes: Axes) -> None:
-    columns = model.schema.features
-    shares = model.ensemble.column_importances(len(columns))
-    top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
-    axes.bar_label(axes.barh(range(len(top)), shares[top], color=BLUE), fmt="{:.1%}", padding=3)
-    axes.set_yticks(range(len(top)), [short(columns[at].name, 24) for at in top])
-    axes.set(xticks=[], xlim=(0, 1.18 * shares.max() or 1), ylim=(len(top) - 0.4, -0.6))
-    axes.spines["bottom"].set_visible(False)
+def _predictions(points: Curve, axes: Axes) -> None:
+    values = np.array(points.x + points.y)
+    ends = [values.min(), values.max()]
+    axes.plot(ends, ends, ":", color="black", lw=1)
+    axes.scatter(points.x, points.y, 6, BLUE, alpha=0.4, lw=0)
+    scale = _scale(values)
+    axes.set(xlabel="predicted", ylabel="true", xscale=scale, yscale=scale)
+    amounts_on(axes.xaxis, axes.yaxis)
+
+
+def _residuals(points: Curve, axes: Axes) -> None:
+    said, errors = np.array(points.x), np.subtract(points.y, points.x)
+    axes.axhline(0, ls=":", color="black", lw=1)
+    axes.scatter(said, errors, 6, BLUE, alpha=0.4, lw=0)
+    tenths = np.array_split(np.argsort(said), min(10, len(said)))
+    axes.plot(*([own[rows].mean() for rows in tenths] for own in (said, errors)), color="C1")
+    axes.set(xlabel="predicted", ylabel="residual", xscale=_scale(said))
+    amounts_on(axes.xaxis, axes.yaxis)
+
+
+def _scale(values: np.ndarray) -> str:
+    """A logarithmic axis for values whose tail would press the rest into a corner."""
+    return "log" if values.min() > 0 and values.max() > _SKEWED * np.median(values) else "linear"
+
+
+def _calibration(curves: list[Curve], rare: bool, axes: Axes) -> None:
+    _curves(curves, ("probability", "share that came true"), "o-", True, axes)
+    shares = [share for curve in curves for share in curve.x + curve.y if share > 0]
+    if rare and shares:
+        # A bin in which nothing came true lies on the axis, where the scale turns linear.
+        least, limits = 10 ** np.floor(np.log10(min(shares))), (0, min(1.1, 2 * max(shares)))
+        axes.set_xscale("symlog", linthresh=least, linscale=0.3)
+        axes.set_yscale("symlog", linthresh=least, linscale=0.3)
+        axes.set(xlim=limits, ylim=limits)
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def _curves(

@@ -10,12 +10,14 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from ateam.text import printable
 
 GREY, BLUE = "#b4bcc6", "#1f6fb2"
-_MOST_CLASSES = 20  # in a chart
+_MOST_CLASSES = 30  # in a chart
 _PLOT_STYLE: Any = {
     "text.parse_math": False,  # or a label with two dollar signs would be a formula
     "svg.fonttype": "none",  # The browser has glyphs that matplotlib lacks.
@@ -115,6 +117,15 @@ def short(text: str, width: int = 18) -> str:
     """A user's text as a label of a chart."""
     shown = printable(text)
     return shown if len(shown) <= width else shown[: width - 1] + "…"
+
+
+def amounts_on(*axes: Axis) -> None:
+    """Ticks as plain numbers, with no offset or power set apart from them."""
+    for axis in axes:
+        axis.set_major_formatter(lambda x, _: f"{x:,.10g}" if abs(x) < 1e9 else f"{x:.10g}")
+        axis.set_minor_formatter(NullFormatter())
+        if axis.get_scale() == "linear":
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
 
 
 def largest_classes(sizes: Sequence[int]) -> tuple[np.ndarray, str]:

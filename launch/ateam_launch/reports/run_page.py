@@ -6,6 +6,7 @@ from ateam.models.describe import tree_lines
 from ateam.models.files import read_model
 from ateam.models.model import Model
 from ateam_launch.folder.run_folder import RunFolder
+from ateam_launch.reports.column_charts import column_charts
 from ateam_launch.reports.model_charts import model_charts
 from ateam_launch.reports.page import chapter, folded, grid, lead, page, section, table
 from ateam_launch.reports.search_charts import row_charts, search_charts
@@ -16,9 +17,11 @@ from ateam_launch.runs.outputs.closing import (
     row_facts,
     score_table,
     search_facts,
+    threshold_table,
 )
 from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.records.results import read_figures, read_summary
+from ateam_launch.settings import NUMERIC_METRICS
 
 _MOST_CLASSES = 30
 _MOST_TREES = 100
@@ -30,17 +33,25 @@ def run_page(run: RunFolder) -> str:
     title = f"{', '.join(summary.data[:3])}{', ...' * (len(summary.data) > 3)}: {summary.target}"
     tables = []
     if figures.scores:
-        caption = "Size counts the numbers that prediction needs. A lower log loss is better."
-        caption = caption if summary.results else ""  # Format 1 has neither.
+        caption = "Size counts the numbers that prediction needs. "
+        if summary.headline in NUMERIC_METRICS:
+            caption += "RMSE and MAE are errors in the target's units. An R² of 1 is perfect."
+        else:
+            caption += "An AUC of 0.5 is chance. A lower log loss is better."
         tables.append(section("Scores", caption, table(score_table(summary, figures.scores))))
     if summary.classes:
         caption = "Precision: how often a class is right when predicted. Recall: how much is found."
         tables.append(section("Classes", caption, table(class_table(summary, _MOST_CLASSES))))
+    if summary.thresholds:
+        caption = "On the held-out rows. `ateam predict --threshold LABEL=P` applies one."
+        tables.append(section("Thresholds", caption, table(threshold_table(summary))))
+    effects = "Each chart gives the mean over a sample of rows, if all of them had that value."
     return page(
         title,
         lead([*verdict(summary), *caveats(summary)]),
         grid(tables, wide=True),
-        grid(model_charts(summary, figures, model)),
+        grid(model_charts(summary, figures)),
+        chapter("What the columns do", [effects], grid(column_charts(summary, figures, model))),
         chapter("The trees", model_facts(summary), _trees(model) if model else ""),
         chapter("The kept rows", row_facts(summary), grid(row_charts(summary, figures))),
         chapter("The search", search_facts(summary), grid(search_charts(run, summary, figures))),

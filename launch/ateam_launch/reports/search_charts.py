@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -14,6 +15,7 @@ from ateam_launch.folder.log_lines import entries
 from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
 from ateam_launch.runs.records.results import Figures, SizeCurve, Summary
+from ateam_launch.settings import NUMERIC_METRICS
 
 _MOST_STEPS = 500  # of one team's line
 _MOST_LARGE_POINTS = 400  # More kept rows are drawn small, so that they do not hide each other.
@@ -25,9 +27,11 @@ def row_charts(summary: Summary, figures: Figures) -> Iterator[str]:
         yield plot("Score against size", caption, partial(_sizes, curve))
     shown, some = largest_classes(figures.counts_before)
     caption = "On the first two principal components, over a sample of the training rows."
-    yield plot("Where they lie", caption, partial(_projection, figures, shown))
-    caption = f"Each class's share of the rows, and its count.{some}"
-    yield plot("Classes before and after", caption, partial(_classes, figures, shown))
+    numeric = summary.headline in NUMERIC_METRICS
+    yield plot("Where they lie", caption, partial(_projection, figures, shown, numeric))
+    title, each = ("Targets", "range") if numeric else ("Classes", "class")
+    caption = f"Each {each}'s share of the rows, and its count.{some}"
+    yield plot(f"{title} before and after", caption, partial(_classes, figures, shown))
 
 
 def search_charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterator[str]:
@@ -59,16 +63,21 @@ def _sizes(curve: SizeCurve, axes: Axes) -> None:
     axes.legend(frameon=False)
 
 
-def _projection(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
-    view = figures.projection
+def _projection(figures: Figures, shown: np.ndarray, numeric: bool, axes: Axes) -> None:
+    view, count = figures.projection, len(figures.classes)
+    palette = (
+        colormaps["viridis"](np.linspace(0, 1, count))
+        if numeric
+        else [f"C{n % 10}" for n in range(count)]
+    )
     few = len(view.kept.x) <= _MOST_LARGE_POINTS
     kept = (view.kept, 16, 1, 0.5) if few else (view.kept, 5, 1, 0.2)
     for points, size, alpha, edge in ((view.sample, 5, 0.25, 0), kept):
-        colours = [f"C{label % 10}" for label in points.labels]
+        colours = [palette[label] for label in points.labels]
         axes.scatter(points.x, points.y, size, colours, alpha=alpha, lw=edge, edgecolors="black")
     if len(figures.classes) <= 10:
-        marks = [axes.scatter([], [], 16, f"C{label}") for label in shown]
-        names = [short(figures.classes[label], 12) for label in shown]
+        marks = [axes.scatter([], [], 16, color=palette[label]) for label in shown]
+        names = [short(figures.classes[label], 22 if numeric else 12) for label in shown]
         axes.legend(marks, names, loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0)
     across, up = (f"{share:.0%} of the variance" for share in view.explained)
     axes.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
@@ -84,7 +93,7 @@ def _classes(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
         own = np.array(counts)[shown]
         bars = axes.barh(places + shift, own / max(1, sum(counts)), 0.4, color=colour, label=name)
         axes.bar_label(bars, [f"{n:,}" for n in own], padding=2, size=min(9, 70 / len(shown)))
-    axes.set_yticks(places, [short(figures.classes[label]) for label in shown])
+    axes.set_yticks(places, [short(figures.classes[label], 22) for label in shown])
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.margins(x=0.12, y=0.02)
     axes.invert_yaxis()

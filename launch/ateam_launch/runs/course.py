@@ -4,6 +4,8 @@ from dataclasses import replace
 from functools import partial
 
 from ateam.dataset import Dataset, Rows
+from ateam.models.intervals import out_of_fold_intervals
+from ateam.positive import positive_class
 from ateam.published.selectors import SELECTORS
 from ateam_agents.learners import make_learner
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
@@ -19,7 +21,10 @@ from ateam_launch.runs.stages.within import find_size
 def run_stages(run: Run, source: Source) -> None:
     """Choose the rows, write them and the model, then score them and write the summary."""
     split, request = source.split, run.request
-    training, settings = split.training, source.settings
+    settings = source.settings
+    training = split.training._replace(
+        positive=positive_class(split.table.classes, settings.positive)
+    )
     curve, sizing_stopped = None, False
     if settings.within is not None:
         settings, curve, outcomes = find_size(
@@ -34,7 +39,7 @@ def run_stages(run: Run, source: Source) -> None:
     else:
         learner = make_learner(settings.learner, training, request.allow)
     run.begin(source.notices, plan)
-    ensemble, barely = None, False
+    ensemble, intervals, barely = None, None, False
     if plan is None:
         rows, effort = _select(run, training.data)
         teams: list[list[int]] = [[] for _ in rows]
@@ -45,6 +50,7 @@ def run_stages(run: Run, source: Source) -> None:
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
         barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
+        intervals = out_of_fold_intervals(fit.out_of_fold, training)
     chosen = training.data.take(rows)
     kept = Kept(
         split.table,
@@ -54,8 +60,10 @@ def run_stages(run: Run, source: Source) -> None:
         effort,
         curve,
         barely,
+        training.positive,
+        intervals,
     )
-    write_kept(run, kept, learner.estimator)
+    write_kept(run, kept, source.settings, learner.estimator)
 
     run.view.stage("Scoring on the held-out rows")
     if plan and ensemble:

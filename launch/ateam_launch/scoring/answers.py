@@ -6,24 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
+from ateam.dataset import Dataset, Flags, Floats, Singles
 from ateam.errors import RunError
 from ateam_launch.scoring.measures import log_losses
 
 log = logging.getLogger("ateam")
 
-MOST_SHARES = 1 << 21  # rows times classes, of the probabilities that are kept for AUC and curves
+MOST_PROBABILITIES = 1 << 21  # rows times classes, that are kept for AUC and curves
 _CHUNK_CELLS = 1 << 24
 
 
 class Answers(NamedTuple):
     """The last three are None if the model gives no probabilities."""
 
-    labels: Ints  # (rows,): the true classes; `n_classes` stands for one that training lacks
-    predicted: Rows  # (rows,)
+    truth: np.ndarray  # (rows,): targets, or classes with `n_classes` for one that training lacks
+    predicted: np.ndarray  # (rows,), likewise
     losses: Singles | None = None  # (rows,): minus the logarithm of the true class's probability
     sampled: Flags | None = None  # (rows,): those whose probabilities are kept
-    shares: Singles | None = None  # (sampled rows, classes)
+    probabilities: Singles | None = None  # (sampled rows, classes)
 
 
 class Entrant(NamedTuple):
@@ -32,7 +32,8 @@ class Entrant(NamedTuple):
     kind: str  # as in `Score`
     name: str
     rows: int
-    predict: Callable[[Floats], np.ndarray]  # probabilities (rows, classes), or class numbers
+    # It gives probabilities (rows, classes), class numbers, or numeric predictions.
+    predict: Callable[[Floats], np.ndarray]
     size: int | None = None
     learner: str = ""
 
@@ -41,31 +42,27 @@ class Entrant(NamedTuple):
         count = len(test.labels)
         chunks = np.array_split(np.arange(count), 1 + count * test.n_classes // _CHUNK_CELLS)
         try:
-            return joined(
-                [
-                    _answers_of(self.predict(test.values[rows]), test.labels[rows], total or count)
-                    for rows in chunks
-                ]
-            )
+            return joined([self._answer(test.take(rows), total or count) for rows in chunks])
         except RunError as error:
             log.info("%s is not scored: %s", self.name, error)
             return None
 
-
-def _answers_of(said: np.ndarray, labels: Ints, total: int) -> Answers:
-    """From class numbers or probabilities for some of the `total` test rows."""
-    if said.ndim == 1:
-        return Answers(labels, said.astype(np.int16))
-    count, n_classes = said.shape
-    # Every model is given the same sample.
-    sampled = np.random.default_rng(0).random(count) < MOST_SHARES / (total * n_classes)
-    return Answers(
-        labels,
-        said.argmax(axis=1).astype(np.int16),
-        log_losses(said, labels).astype(np.float32),
-        sampled,
-        said[sampled].astype(np.float32),
-    )
+    def _answer(self, test: Dataset, total: int) -> Answers:
+        said = self.predict(test.values)
+        if test.targets is not None:
+            return Answers(test.targets, said.ravel().astype(np.float64))
+        if said.ndim == 1:
+            return Answers(test.labels, said.astype(np.int16))
+        count, n_classes = said.shape
+        # Every model is given the same sample.
+        sampled = np.random.default_rng(0).random(count) < MOST_PROBABILITIES / (total * n_classes)
+        return Answers(
+            test.labels,
+            said.argmax(axis=1).astype(np.int16),
+            log_losses(said, test.labels).astype(np.float32),
+            sampled,
+            said[sampled].astype(np.float32),
+        )
 
 
 def answer_all(

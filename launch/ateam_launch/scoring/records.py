@@ -1,20 +1,25 @@
-"""The scores and curves that a run folder keeps. Fields with a default came with format 2."""
+"""The scores and curves that a run folder keeps."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Score:
-    """One model on held-out rows."""
+    """One model on held-out rows. It has the measures for its kind of target, and no others."""
 
-    kind: str  # "kept" for the run's own result; the baselines are "random", "all" and "majority"
+    # "kept" for the run's own result. Baselines are "random", "all", "teacher" and "majority", or
+    # for a numeric target "linear" and "mean" in place of the last.
+    kind: str
     name: str
-    rows: int  # that it was fitted on
+    rows: int  # that it was fitted on; 0 if that is not known
     scored_rows: int  # fewer than were held out, if all would take long
-    accuracy: float
-    balanced_accuracy: float
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
     auc: float | None = None  # None, like the log loss, if the model gives no probabilities
     log_loss: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None  # None too if all held-out targets are equal
     size: int | None = None
     learner: str = ""  # of a reduction: the title of the learner that was fitted on the rows
     draws: int = 1  # of a random baseline, whose figures are their means
@@ -25,6 +30,13 @@ class Score:
     # Likewise for the log loss: by how much the run's own is lower, and the noise of that.
     loss_lead: float | None = None
     loss_noise: float | None = None
+    auc_noise: float | None = None  # of the run's own AUC, with two classes
+    # Of a teacher: the share of rows on which its copy gives its class, or the copy's R² for it.
+    agreement: float | None = None
+
+    def figure(self, measure: str) -> float | None:
+        """The value of a metric, or of any other measure by the name of its field."""
+        return getattr(self, "balanced_accuracy" if measure == "balanced" else measure)
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,17 @@ class ClassScore:
 
 
 @dataclass(frozen=True)
+class ThresholdScore:
+    """What comes of flagging the held-out rows whose probability of a class is above a value."""
+
+    label: str
+    threshold: float
+    flagged: float  # as a share of all rows
+    precision: float | None  # None if no row is flagged
+    recall: float
+
+
+@dataclass(frozen=True)
 class Curve:
     name: str
     x: list[float]
@@ -48,7 +71,7 @@ class Curve:
 
 @dataclass(frozen=True)
 class Curves:
-    """Of the run's own probabilities on held-out rows: for the rarer of two classes, or several."""
+    """Of the run's own probabilities on held-out rows: for one of two classes, or for several."""
 
     roc: list[Curve]  # true alarms against false ones, as shares of their classes
     precision: list[Curve]  # against recall

@@ -1,25 +1,33 @@
 """From answers to scores, each baseline's beside the run's own."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints, Rows
+from ateam.dataset import Floats, Rows
 from ateam_launch.scoring.answers import Answers, Entrant
-from ateam_launch.scoring.measures import class_aucs, mean_and_noise, mean_auc, row_shares
+from ateam_launch.scoring.measures import (
+    auc_noise,
+    class_aucs,
+    errors_of,
+    mean_and_noise,
+    mean_auc,
+    row_shares,
+)
 from ateam_launch.scoring.records import ClassScore, Score
+from ateam_launch.settings import NUMERIC_METRICS
 
 _MOST_BASELINE_AUCS = 50  # classes; each takes milliseconds for each baseline and draw
 
 
 class Judged(NamedTuple):
-    """The held-out rows, and how the run's own result did on them."""
+    """The held-out rows, and what the run's own result said of them."""
 
-    labels: Ints
+    truth: np.ndarray
     weights: Floats
     groups: Rows | None
-    right: np.ndarray
+    predicted: np.ndarray
     losses: np.ndarray | None
 
     def take(self, rows: Rows) -> "Judged":
@@ -28,35 +36,70 @@ class Judged(NamedTuple):
 
 def score(entrants: Sequence[Entrant], draws: Sequence[Answers], own: Judged, metric: str) -> Score:
     """The mean over the draws of one model."""
-    first, labels, weights = entrants[0], own.labels, own.weights
-    shares = {m: row_shares(labels, weights, m == "balanced") for m in ("accuracy", "balanced")}
-    rights = np.array([draw.predicted == labels for draw in draws])
-    right = rights.mean(axis=0)
-    losses = [draw.losses for draw in draws if draw.losses is not None]
-    lead = loss_lead = loss_noise = None
-    if first.kind == "kept":
-        noise = mean_and_noise(right, shares[metric], own.groups)[1]
-    else:
-        lead, noise = _lead(own.right - rights.astype(float), shares[metric], own.groups)
-        if losses and own.losses is not None:
-            loss_lead, loss_noise = _lead(np.array(losses) - own.losses, shares[metric], own.groups)
+    first = entrants[0]
+    measure = _measure_numbers if metric in NUMERIC_METRICS else _measure_classes
     return Score(
         kind=first.kind,
         name=first.name,
         rows=round(np.mean([entrant.rows for entrant in entrants])),
-        scored_rows=len(labels),
-        accuracy=float(np.average(right, weights=weights)),
-        balanced_accuracy=float(np.average(right, weights=shares["balanced"])),
-        auc=_mean([_auc(draw, weights, first.kind == "kept") for draw in draws]),
-        log_loss=_mean([np.average(drawn, weights=weights) for drawn in losses] or [None]),
+        scored_rows=len(own.truth),
         size=first.size and round(np.mean([entrant.size or 0 for entrant in entrants])),
         learner=first.learner,
         draws=len(draws),
-        lead=lead,
-        noise=noise,
-        loss_lead=loss_lead,
-        loss_noise=loss_noise,
+        **measure(first.kind, draws, own, metric),
     )
+
+
+def _measure_classes(
+    kind: str, draws: Sequence[Answers], own: Judged, metric: str
+) -> dict[str, Any]:
+    labels, weights = own.truth, own.weights
+    shares = {m: row_shares(labels, weights, m == "balanced") for m in ("accuracy", "balanced")}
+    rights = np.array([draw.predicted == labels for draw in draws], float)
+    losses = [draw.losses for draw in draws if draw.losses is not None]
+    found = {
+        "accuracy": float(np.average(rights.mean(axis=0), weights=weights)),
+        "balanced_accuracy": float(np.average(rights.mean(axis=0), weights=shares["balanced"])),
+        "auc": _mean([_auc(draw, weights, kind == "kept") for draw in draws]),
+        "log_loss": _mean([np.average(drawn, weights=weights) for drawn in losses] or [None]),
+    }
+    if kind == "kept":
+        found["noise"] = mean_and_noise(rights[0], shares[metric], own.groups)[1]
+        if (both := draws[0].probabilities) is not None and both.shape[1] == 2 and found["auc"]:
+            some = own.take(np.flatnonzero(np.asarray(draws[0].sampled)))
+            found["auc_noise"] = auc_noise(some.truth == 1, both[:, 1], some.weights, some.groups)
+        return found
+    gains = (own.predicted == labels) - rights
+    found["lead"], found["noise"] = _lead(gains, shares[metric], own.groups)
+    if losses and own.losses is not None:
+        gains = np.array(losses) - own.losses
+        found["loss_lead"], found["loss_noise"] = _lead(gains, shares[metric], own.groups)
+    if kind == "teacher":
+        found["agreement"] = float(np.average(draws[0].predicted == own.predicted, weights=weights))
+    return found
+
+
+def _measure_numbers(
+    kind: str, draws: Sequence[Answers], own: Judged, metric: str
+) -> dict[str, Any]:
+    said, shares = np.array([draw.predicted for draw in draws]), own.weights / own.weights.sum()
+    errors, ours = (errors_of(p, own.truth, own.weights) for p in (said, own.predicted))
+    found = errors._asdict()
+    # In this unit a row's loss is about 1, which is the scale that `mean_and_noise` is made for.
+    unit, power = getattr(ours, metric), 2 if metric == "rmse" else 1
+    unit = unit or getattr(errors, metric) or 1.0
+    losses, own_losses = (np.abs((p - own.truth) / unit) ** power for p in (said, own.predicted))
+    if kind == "kept":
+        scale = getattr(ours, metric) / power
+        found["noise"] = mean_and_noise(own_losses, shares, own.groups)[1] * scale
+        return found
+    # Two mean squares differ by the difference of their roots times the sum of those.
+    factor = unit * (unit / (errors.rmse + ours.rmse or 1.0) if metric == "rmse" else 1)
+    lead, noise = _lead(losses - own_losses, shares, own.groups)
+    found["lead"], found["noise"] = lead * factor, noise * factor
+    if kind == "teacher":
+        found["agreement"] = errors_of(own.predicted, said[0], own.weights).r2
+    return found
 
 
 def _lead(gains: np.ndarray, shares: Floats, groups: Rows | None) -> tuple[float, float]:
@@ -67,9 +110,10 @@ def _lead(gains: np.ndarray, shares: Floats, groups: Rows | None) -> tuple[float
 
 
 def _auc(answers: Answers, weights: Floats, own: bool) -> float | None:
-    if answers.shares is None or (answers.shares.shape[1] > _MOST_BASELINE_AUCS and not own):
+    said, sampled = answers.probabilities, answers.sampled
+    if said is None or (said.shape[1] > _MOST_BASELINE_AUCS and not own):
         return None
-    return mean_auc(answers.shares, answers.labels[answers.sampled], weights[answers.sampled])
+    return mean_auc(said, answers.truth[sampled], weights[sampled])
 
 
 def _mean(figures: Sequence[float | np.floating | None]) -> float | None:
@@ -78,15 +122,15 @@ def _mean(figures: Sequence[float | np.floating | None]) -> float | None:
 
 def confusion(answers: Answers, n_classes: int, weights: Floats | None = None) -> np.ndarray:
     """Rows by [true, predicted] class. The last line is for classes that training lacks."""
-    cells = answers.labels.astype(np.int64) * n_classes + answers.predicted
+    cells = answers.truth.astype(np.int64) * n_classes + answers.predicted
     return np.bincount(cells, weights, (n_classes + 1) * n_classes).reshape(-1, n_classes)
 
 
 def class_scores(answers: Answers, weights: Floats, classes: Sequence[str]) -> list[ClassScore]:
     counts, sums = confusion(answers, len(classes)), confusion(answers, len(classes), weights)
-    aucs = np.full(len(classes), np.nan)
-    if answers.shares is not None:
-        aucs = class_aucs(answers.shares, answers.labels[answers.sampled], weights[answers.sampled])
+    aucs, sampled = np.full(len(classes), np.nan), answers.sampled
+    if answers.probabilities is not None:
+        aucs = class_aucs(answers.probabilities, answers.truth[sampled], weights[sampled])
     with np.errstate(invalid="ignore"):
         precisions, recalls = sums.diagonal() / sums.sum(0), sums.diagonal() / sums.sum(1)[:-1]
     return [

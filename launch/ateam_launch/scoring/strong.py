@@ -34,15 +34,15 @@ class Strong(NamedTuple):
     title: str
     rows: int
     size: int
-    shares: Floats  # of the test rows
+    outputs: Floats  # for the test rows: probabilities, or one column of predictions
 
     def balanced(self, class_sizes: np.ndarray) -> "Strong":
         """As if all classes were equally common.
 
         If a rare class's rows were given more weight instead, the trees would only memorise them.
         """
-        shares = self.shares / np.where(class_sizes > 0, class_sizes, np.inf)
-        return self._replace(shares=shares / shares.sum(axis=1, keepdims=True))
+        odds = self.outputs / np.where(class_sizes > 0, class_sizes, np.inf)
+        return self._replace(outputs=odds / odds.sum(axis=1, keepdims=True))
 
 
 def strong_model(
@@ -52,17 +52,21 @@ def strong_model(
     least_rows: int,
     budget: float,
     rng: np.random.Generator,
+    median: bool = False,
 ) -> Strong:
     """Boosted trees or a forest, on all rows or as many as `budget` allows: 1 is the usual."""
     (rows, columns), n_classes = train.values.shape, train.n_classes
-    boosted = (
+    numeric = train.targets is not None
+    boosted = numeric or (
         budget * rows >= _FEWEST_BOOSTED_ROWS
         and n_classes <= _MOST_BOOSTED_CLASSES
         and np.bincount(train.labels).min() >= _FEWEST_BOOSTED_CLASS_ROWS
         and train.arity.max() <= MOST_CATEGORIES
     )
     if boosted:
-        work = _BOOSTING_WORK / (1 if n_classes == 2 else n_classes) / (0.5 + columns / 32)
+        work = (
+            _BOOSTING_WORK / (1 if numeric or n_classes == 2 else n_classes) / (0.5 + columns / 32)
+        )
     else:
         work = _FOREST_WORK / (math.sqrt(max(1, columns / 16)) + n_classes / 60)
         work *= 2 if _is_plain(train) else 1
@@ -75,8 +79,8 @@ def strong_model(
     trees = int(np.clip(budget * work / len(weights), _FEWEST_TREES, _MOST_TREES))
     if not boosted:
         return _random_forest(train, weights, tests, trees, rng)
-    model = BoostedTrees(train, weights, trees, int(rng.integers(2**32)))
-    return Strong("Boosted trees", len(weights), model.size, model.predict_proba(tests))
+    model = BoostedTrees(train, weights, trees, int(rng.integers(2**32)), median)
+    return Strong("Boosted trees", len(weights), model.size, model.outputs(tests))
 
 
 def _random_forest(

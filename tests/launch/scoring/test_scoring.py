@@ -57,7 +57,7 @@ def test_a_model_that_learned_nothing_is_called_that(ateam):
     frame = mixed(1000)[0].assign(label=np.where(np.arange(1000) % 50, "fine", "fraud"))
     frame.assign(x=1, y=2, noise=3).to_csv("noise.csv", index=False)
     printed = ateam("launch", "noise.csv", *QUICK).stdout
-    assert printed.startswith("In accuracy, the result is within the noise of always answering")
+    assert printed.startswith("In log loss, the result is within the noise of giving every row")
     assert "never predicts 'fraud'" in printed
 
 
@@ -111,7 +111,7 @@ def test_the_report_opens_with_the_verdict_and_ends_with_the_search(ateam):
     page = Path(ateam("report", "run").stdout.strip()).read_text()
     titles = re.findall("<h[23]>(.*?)</h", page)
     assert page.index("This model has an accuracy") < page.index("<h3>")
-    wanted = ["Scores", "The columns that matter", "ROC curve", "Calibration", "The search"]
+    wanted = ["Scores", "ROC curve", "Calibration", "The effect of x", "The search"]
     assert [title for title in titles if title in wanted] == wanted
 
 
@@ -140,8 +140,8 @@ def test_the_strong_model_takes_gaps_empty_columns_and_unseen_categories(rows, t
     rng, train = np.random.default_rng(0), data.take(np.arange(rows))
     found = strong_model(train, np.ones(rows), data.values[test], 0, 1.0, rng)
     assert found.title.startswith(title) and found.rows == rows
-    assert np.allclose(found.shares.sum(axis=1), 1)
-    right = np.mean(found.shares.argmax(axis=1) == data.labels[test])
+    assert np.allclose(found.outputs.sum(axis=1), 1)
+    right = np.mean(found.outputs.argmax(axis=1) == data.labels[test])
     assert right > np.bincount(data.labels[test]).max() / 100
 
 
@@ -152,12 +152,14 @@ def test_the_strong_model_finds_a_rare_class_under_the_balanced_metric():
     rare = rng.normal(size=(200, 2)) + 2
     found = strong_model(data, np.ones(7000), rare, 0, 0.1, rng)
     balanced = found.balanced(np.bincount(labels))
-    assert balanced.shares.argmax(axis=1).mean() > found.shares.argmax(axis=1).mean() + 0.2
+    assert balanced.outputs.argmax(axis=1).mean() > found.outputs.argmax(axis=1).mean() + 0.2
 
 
-def test_boosted_trees_are_sized_by_our_rule():
-    values = np.arange(400.0)[:, None] % 4
-    labels, ones = (values[:, 0] >= 2).astype(np.int32), np.ones(400)
-    numeric, nominal = (Dataset(values, labels, np.array([n], np.int32), 2) for n in (0, 4))
-    assert BoostedTrees(numeric, ones, 3, 0).size == 3 * (2 + 2)
-    assert BoostedTrees(nominal, ones, 3, 0).size == 3 * (1 + 2 + 2)
+@pytest.mark.parametrize("numeric", [False, True])
+def test_boosted_trees_are_sized_by_their_own_leaves(numeric):
+    data = awkward(2, 800)
+    data = data._replace(arity=0 * data.arity, targets=data.values.sum(1) ** 2 if numeric else None)
+    model = BoostedTrees(data, np.ones(800), 10, 0)
+    leaves = [tree.get_n_leaf_nodes() for trees in model._model._predictors for tree in trees]
+    exact = sum(3 * count - 2 for count in leaves)
+    assert 0.9 * exact < model.size <= exact

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ateam.text import aligned, counted, printable, without_empty_columns
+from ateam.text import aligned, counted, printable, quoted, without_empty_columns
 from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.outputs.verdict import verdict
+from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
 from ateam_launch.runs.records.results import SizeCurve, Summary, read_figures, read_summary
 from ateam_launch.scoring.records import Score
 
@@ -14,10 +15,12 @@ _MOST_CLASSES = 12  # in the terminal
 def closing_lines(run: RunFolder) -> Iterator[str]:
     summary, scores = read_summary(run), read_figures(run).scores
     files = [file.name for file in (run.model, run.prototypes, run.summary) if file.exists()]
+    rare = summary.headline == "log_loss"
     blocks = [
         list(verdict(summary)),
         aligned(score_table(summary, scores)) if scores else [],
         aligned(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
+        aligned(threshold_table(summary)) if summary.thresholds and rare else [],
         aligned(size_table(summary.within)) if summary.within else [],
         [*caveats(summary), *model_facts(summary), *row_facts(summary), *search_facts(summary)],
     ]
@@ -28,14 +31,16 @@ def closing_lines(run: RunFolder) -> Iterator[str]:
 
 def score_table(summary: Summary, scores: list[Score]) -> list[list[str]]:
     head = f"On {summary.test_rows:,} held-out rows"
-    rows = [[head, "rows", "size", "accuracy", "balanced", "AUC", "log loss"]]
+    first = ["auc", "log_loss"] if summary.headline == "log_loss" else []
+    measures = [*first, *(measure for measure in TITLES if measure not in first)]
+    titles = TITLES | {"balanced": "balanced"}
+    rows = [[head, "rows", "size", *(titles[measure] for measure in measures)]]
     for score in scores:
         notes = [f"{score.draws} draws"] * (score.draws > 1)
         notes += [f"tested on {score.scored_rows:,}"] * (score.scored_rows < summary.test_rows)
         name = score.name + f" ({', '.join(notes)})" * bool(notes)
-        counts = (_cell(count, ",") for count in (score.rows, score.size))
-        shares = f"{score.accuracy:.1%}", f"{score.balanced_accuracy:.1%}"
-        rows.append([name, *counts, *shares, _cell(score.auc), _cell(score.log_loss)])
+        counts = (_cell(count or None, ",") for count in (score.rows, score.size))
+        rows.append([name, *counts, *(spelled(m, score.figure(m)) for m in measures)])
     return without_empty_columns(rows)
 
 
@@ -50,6 +55,15 @@ def class_table(summary: Summary, most: int) -> list[list[str]]:
         for c in classes
     ]
     return without_empty_columns([[head, "rows", "precision", "recall", "AUC"], *rows])
+
+
+def threshold_table(summary: Summary) -> list[list[str]]:
+    head = [f"Flagging {quoted(summary.thresholds[0].label, 30)} above", "flagged"]
+    rows = [
+        [f"{line.threshold:g}", *map(percent, (line.flagged, line.precision, line.recall))]
+        for line in summary.thresholds
+    ]
+    return [[*head, "precision", "recall"], *rows]
 
 
 def size_table(curve: SizeCurve) -> list[list[str]]:

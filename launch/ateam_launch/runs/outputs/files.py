@@ -6,33 +6,37 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ateam.dataset import Dataset, Floats
 from ateam.models.files import write_model
-from ateam.models.model import Model
 from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
+from ateam_launch.runs.outputs.details import RARE, Details, class_details, focus_of, number_details
 from ateam_launch.runs.outputs.diagrams import project, tree_pairs
+from ateam_launch.runs.outputs.effects import effects_of
+from ateam_launch.runs.outputs.wording import amount
 from ateam_launch.runs.records.results import Figures, Summary, write_results
 from ateam_launch.runs.stages.run import Kept, Run
 from ateam_launch.runs.stages.scoring import Scores
 from ateam_launch.runs.stages.source import Source
+from ateam_launch.scoring.records import Score
 from ateam_launch.settings import Settings
 
 
-def write_kept(run: Run, kept: Kept, estimator: str) -> None:
+def write_kept(run: Run, kept: Kept, settings: Settings, estimator: str) -> None:
     """The model and the kept rows. They are written before anything is scored.
 
     `estimator` is the class as which a reduction's model is loaded.
     """
     run.view.stage("Writing the result")
-    table, folder, settings = kept.table, run.folder, run.request.settings
-    if kept.ensemble:
-        model = Model(kept.ensemble, table.schema, table.classes, table.target)
+    table, folder = kept.table, run.folder
+    if model := kept.model:
         if settings.task == "reduce":
             model = replace(model, estimator=estimator)
         else:
             params = asdict(settings) | {"n_folds": settings.folds, "random_state": settings.seed}
             extras = {"sample_indices_": kept.rows, "n_evaluations_": kept.effort.evaluations}
-            model = replace(model, params=params, extras=extras)
+            estimator = "ATeamClassifier" if len(table.classes) else "ATeamRegressor"
+            model = replace(model, estimator=estimator, params=params, extras=extras)
         write_model(model, folder.model)
     rows = take_rows(table, kept.rows)
     write_parts([rows], folder.prototypes)
@@ -46,6 +50,18 @@ def write_kept(run: Run, kept: Kept, estimator: str) -> None:
 
 def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved: Settings) -> None:
     request, table, scores = run.request, kept.table, found.scores
+    training, model, rng = source.split.training, kept.model, run.rng("figures")
+    data, classes = training.data, [str(label) for label in table.classes]
+    shares = np.bincount(data.labels, training.weights, data.n_classes)
+    shares = shares / shares.sum()
+    focus = focus_of(shares, kept.positive) if classes else None
+    details, weights = Details(), source.test_weights_and_groups()[0]
+    if found.answers and classes:
+        details = class_details(found.answers, weights, classes, shares, focus)
+    elif found.answers:
+        details = number_details(found.answers, weights, model, rng)
+    results = [score for score in scores if score.kind == "kept"]
+    own = results[0] if results else Score("kept", "", 0, 0)
     summary = Summary(
         task=request.settings.task,
         method=request.selector or request.settings.preset,
@@ -56,8 +72,8 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         test_rows=source.count_test_rows(),
         duplicate_test_rows=source.count_duplicates(),
         kept_rows=len(kept.rows),
-        accuracy=scores[0].accuracy if scores else None,
-        balanced_accuracy=scores[0].balanced_accuracy if scores else None,
+        accuracy=own.accuracy,
+        balanced_accuracy=own.balanced_accuracy,
         baselines=[score for score in scores if score.kind != "kept"],
         trees=kept.ensemble.n_trees if kept.ensemble else None,
         nodes=kept.ensemble.n_nodes if kept.ensemble else None,
@@ -68,25 +84,47 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         stopped=kept.effort.stopped,
         seed=request.settings.seed,
         settings=asdict(resolved),
+        headline=_headline(str(resolved.metric), shares, results),
         size=kept.ensemble.size if kept.ensemble else None,
-        auc=scores[0].auc if scores else None,
-        log_loss=scores[0].log_loss if scores else None,
-        results=[score for score in scores if score.kind == "kept"],
-        classes=found.classes,
+        auc=own.auc,
+        log_loss=own.log_loss,
+        rmse=own.rmse,
+        mae=own.mae,
+        r2=own.r2,
+        interval_coverage=details.interval_coverage,
+        positive=None if kept.positive is None else classes[kept.positive],
+        thresholds=details.thresholds,
+        results=results,
+        classes=details.classes,
         within=kept.curve,
         barely_searched=kept.barely_searched,
     )
-    rng, size = run.rng("figures"), len(kept.table.classes)
     chosen = kept.table.dataset.take(kept.rows)
-    judged = source.split.test if len(source.split.test.labels) else source.split.training.data
+    judged = source.split.test if len(source.split.test.labels) else data
     figures = Figures(
-        classes=[str(label) for label in kept.table.classes],
+        classes=classes or _ranges(data),
         counts_before=source.class_sizes().tolist(),
-        counts_after=np.bincount(chosen.labels, minlength=size).tolist(),
-        confusion=found.confusion,
+        counts_after=np.bincount(chosen.labels, minlength=data.n_classes).tolist(),
+        confusion=details.confusion,
         scores=scores,
-        projection=project(source.split.training.data, chosen, rng),
+        projection=project(data, chosen, rng),
         pairs=tree_pairs(kept.ensemble, judged, rng) if kept.ensemble else [],
-        curves=found.curves,
+        curves=details.curves,
+        predictions=details.predictions,
+        effects=effects_of(model, data.values, focus, rng) if model else [],
     )
     write_results(run.folder, summary, figures)
+
+
+def _headline(metric: str, shares: Floats, results: list[Score]) -> str:
+    """Where all classes but one are rare together, every model has about the same accuracy."""
+    lopsided = metric == "accuracy" and 2 * (1 - shares.max()) < RARE
+    return "log_loss" if lopsided and results and all(own.auc for own in results) else metric
+
+
+def _ranges(data: Dataset) -> list[str]:
+    """Names for the strata of a numeric target."""
+    assert data.targets is not None
+    strata = (data.targets[data.labels == label] for label in range(data.n_classes))
+    ends = ([amount(f(own), 3) for f in (np.min, np.max) if len(own)] for own in strata)
+    return [" to ".join(dict.fromkeys(pair)) for pair in ends]

@@ -1,62 +1,105 @@
 """How good a run's result is, in words. The terminal and the report both open with this."""
 
+import shlex
 from collections.abc import Iterator
 
-from ateam.text import listed
+from ateam.text import listed, quoted
+from ateam_launch.runs.outputs.wording import TITLES, amount, percent, spelled
 from ateam_launch.runs.records.results import Summary
 from ateam_launch.scoring.records import Score
+from ateam_launch.settings import NUMERIC_METRICS
 
 _WEAK_RECALL = 0.5
 _MOST_NAMED = 5  # classes in a sentence
 
 
 def verdict(summary: Summary) -> Iterator[str]:
-    """Sentences. A run of format 1 has none beyond its accuracy."""
+    """Sentences."""
     if summary.barely_searched:
         yield "The search got almost no evaluations done. Give it more --time or --effort."
-    if summary.accuracy is None:
-        yield "No rows were held out, so the accuracy is not measured."
-        return
-    balanced = summary.settings.get("metric") == "balanced"
-    metric = "balanced accuracy" if balanced else "accuracy"
+    measure = summary.headline
     if not summary.results:
-        figure = summary.balanced_accuracy if balanced else summary.accuracy
-        yield f"The {metric} is {figure:.1%} on {summary.test_rows:,} held-out rows."
+        yield f"No rows were held out, so the {TITLES[measure]} is not measured."
         return
-    for majority in (score for score in summary.baselines if score.kind == "majority"):
-        if _side(majority.lead, majority.noise) <= 0:
-            yield f"In {metric}, the result is {_beside(majority)} {_guessing(majority)}."
+    paired = [score for score in summary.baselines if _lead(score, measure)[0] is not None]
+    for constant in (score for score in paired if score.kind in ("majority", "mean")):
+        if _side(*_lead(constant, measure)) <= 0:
+            guess = f"always answering {constant.name.removeprefix('Always ')}"
+            guess = "giving every row the classes' shares" if measure == "log_loss" else guess
+            yield f"In {TITLES[measure]}, the result is {_beside(constant, measure)} {guess}."
     for own in summary.results:
-        figure = own.balanced_accuracy if balanced else own.accuracy
-        baselines = {s.kind: s for s in summary.baselines if s.learner == own.learner}
-        yield (
-            f"{own.name} has {'a' if balanced else 'an'} {metric} of {figure:.1%} "
-            f"(give or take {_points(own.noise or 0)}) on {own.scored_rows:,} held-out rows."
-        )
-        if strong := baselines.get("all"):
-            rival = _which(strong) if own.learner else strong.name[0].lower() + strong.name[1:]
-            yield f"That is {_beside(strong)} {rival}{_sizes(own, strong)}{_losses(strong)}."
-        if (random := baselines.get("random")) and not summary.barely_searched:
-            rival = "on as many random rows" if own.learner else "method on random rows, unsearched"
-            yield f"It is {_beside(random)} the same {rival}{_losses(random)}."
+        yield _own_scores(own, measure)
+        rivals = {score.kind: score for score in paired if score.learner == own.learner}
+        yield from _comparisons(summary, own, rivals)
+    if summary.interval_coverage is not None:
+        yield f"Its 90% intervals hold {summary.interval_coverage:.1%} of the held-out values."
     yield from _weak_classes(summary)
-    if balanced and summary.task == "ensemble":
+    if measure == "balanced" and summary.task == "ensemble":
         yield (
             "With --metric balanced, probabilities are as if all classes were equally common, "
             "so those of a rare class are too high."
         )
 
 
-def _beside(baseline: Score) -> str:
-    if side := _side(baseline.lead, baseline.noise):
-        return f"{_points(abs(baseline.lead or 0))} {'above' if side > 0 else 'below'}"
-    return "within the noise of"
+def _own_scores(own: Score, measure: str) -> str:
+    def figure(name: str, margin: str = "") -> str:
+        article = "a" if name in ("balanced", "log_loss") else "an"
+        margin = margin and f" (give or take {margin})"
+        return f"{article} {TITLES[name]} of {spelled(name, own.figure(name))}{margin}"
+
+    if measure == "log_loss":
+        figures = [figure("auc", spelled("auc", own.auc_noise)), figure("log_loss")]
+    elif measure in NUMERIC_METRICS:
+        figures = [
+            figure(measure, amount(own.noise or 0, 2)),
+            *[figure("r2")] * (own.r2 is not None),
+        ]
+    else:
+        figures = [figure(measure, _points(own.noise) if own.noise else "")]
+    return f"{own.name} has {' and '.join(figures)} on {own.scored_rows:,} held-out rows."
 
 
-def _losses(baseline: Score) -> str:
-    """A clause on the log loss of an ensemble, if that tells another story than the accuracy."""
+def _comparisons(summary: Summary, own: Score, rivals: dict[str, Score]) -> Iterator[str]:
+    measure = summary.headline
+    by_loss = measure == "log_loss"
+    if strong := rivals.get("all"):
+        rival = _which(strong) if own.learner else strong.name[0].lower() + strong.name[1:]
+        rival += f" (AUC {spelled('auc', strong.auc)})" * (by_loss and strong.auc is not None)
+        yield (
+            f"{'In log loss, that' if by_loss else 'That'} is {_beside(strong, measure)} {rival}"
+            f"{_sizes(own, strong)}{_losses(strong, measure)}."
+        )
+    if linear := rivals.get("linear"):
+        yield f"It is {_beside(linear, measure)} a linear model."
+    if teacher := rivals.get("teacher"):
+        yield f"It is {_beside(teacher, measure)} its teacher{_agreement(teacher)}."
+    if (random := rivals.get("random")) and not summary.barely_searched:
+        rival = "on as many random rows" if own.learner else "method on random rows, unsearched"
+        yield f"It is {_beside(random, measure)} the same {rival}{_losses(random, measure)}."
+
+
+def _lead(baseline: Score, measure: str) -> tuple[float | None, float | None]:
+    """How far the result is ahead of a baseline, and the noise of that."""
+    if measure == "log_loss":
+        return baseline.loss_lead, baseline.loss_noise
+    return baseline.lead, baseline.noise
+
+
+def _beside(baseline: Score, measure: str) -> str:
+    lead, noise = _lead(baseline, measure)
+    if not (lead and _side(lead, noise)):
+        return "within the noise of"
+    if measure in ("accuracy", "balanced"):
+        return f"{_points(abs(lead))} {'above' if lead > 0 else 'below'}"
+    error = baseline.figure(measure) or 0
+    gap = percent(abs(lead) / error) if abs(lead) < 10 * error else "far"
+    return f"{gap} {'better' if lead > 0 else 'worse'} than"
+
+
+def _losses(baseline: Score, measure: str) -> str:
+    """A clause on the log loss of an ensemble, if that tells another story than the headline."""
     side = _side(baseline.loss_lead, baseline.loss_noise)
-    if baseline.learner or side in (0, _side(baseline.lead, baseline.noise)):
+    if baseline.learner or side in (0, _side(*_lead(baseline, measure))):
         return ""
     return f", but its probabilities are {'better' if side > 0 else 'worse'}"
 
@@ -72,10 +115,6 @@ def _points(share: float) -> str:
     return f"{100 * share:.{1 if share >= 0.001 else 2}f} points"
 
 
-def _guessing(majority: Score) -> str:
-    return f"always answering {majority.name.removeprefix('Always ')}"
-
-
 def _which(baseline: Score) -> str:
     return "the same" + baseline.name.removeprefix(baseline.learner)
 
@@ -89,6 +128,14 @@ def _sizes(own: Score, strong: Score) -> str:
     )
 
 
+def _agreement(teacher: Score) -> str:
+    if teacher.agreement is None:
+        return ""
+    if teacher.rmse is None:
+        return f", and gives the same class for {teacher.agreement:.1%} of the rows"
+    return f", whose predictions it follows with an R² of {teacher.agreement:.3f}"
+
+
 def _weak_classes(summary: Summary) -> Iterator[str]:
     """Sentences on classes that the model misses, which accuracy hides if they are rare."""
     tested = [c for c in summary.classes if c.recall is not None]
@@ -97,4 +144,12 @@ def _weak_classes(summary: Summary) -> Iterator[str]:
     weak = [(c.recall or 0, c) for c in tested if c.predicted_rows]
     recall, worst = min(weak, key=lambda pair: pair[0], default=(1, None))
     if worst and recall < _WEAK_RECALL:
-        yield f"It finds only {recall:.0%} of the {worst.rows:,} rows of {listed([worst.label])}."
+        yield f"It finds only {recall:.0%} of the {worst.rows:,} rows of {quoted(worst.label)}."
+    missed = {c.label for c in tested if (c.recall or 0) < _WEAK_RECALL}
+    enough = [t for t in summary.thresholds if t.label in missed and t.recall >= _WEAK_RECALL]
+    if enough and summary.trees is not None and (line := enough[0]).flagged < line.recall:
+        option = shlex.quote(f"{line.label}={line.threshold:g}")
+        yield (
+            f"With `predict --threshold {option}` it flags {percent(line.flagged)} of the rows, "
+            f"and finds {line.recall:.0%} of {quoted(line.label)}."
+        )

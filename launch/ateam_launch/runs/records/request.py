@@ -69,9 +69,8 @@ class Request:
     @classmethod
     def of(cls, run: RunFolder) -> Self:
         stored = run.settings()
-        deployment = stored.get("deployment", stored.get("placement"))  # as format 1 calls it
         try:
-            request = from_json(stored | {"deployment": deployment}, cls)
+            request = from_json(stored, cls)
         except ValueError as error:
             raise InputError(f"{run.marker} is damaged. Start a new run.") from error
         known = request.reading.keys() & {*LAYOUT_OPTIONS, *COLUMN_OPTIONS}

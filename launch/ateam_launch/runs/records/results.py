@@ -1,7 +1,6 @@
 """A finished run as data: `summary.json`, and `figures.json`, from which a report is drawn.
 
 Neither needs the user's table. Names and labels in them are the user's text: escape them.
-Fields with a default came with format 2.
 """
 
 import json
@@ -11,8 +10,10 @@ from typing import Any
 
 from ateam.errors import InputError
 from ateam.records import Record, from_json
-from ateam_launch.folder.run_folder import FORMAT, RunFolder, write_whole
-from ateam_launch.scoring.records import ClassScore, Curves, Score
+from ateam_launch.folder.formats import FORMAT, damaged, read_fields
+from ateam_launch.folder.run_folder import RunFolder, write_whole
+from ateam_launch.scoring.records import ClassScore, Curve, Curves, Score, ThresholdScore
+from ateam_launch.settings import METRICS
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Summary:
     test_rows: int
     duplicate_test_rows: int  # held-out rows with the very features of a training row
     kept_rows: int
-    accuracy: float | None  # None with no held-out rows
+    accuracy: float | None  # None with no held-out rows, or for a numeric target
     balanced_accuracy: float | None
     baselines: list[Score]
     trees: int | None  # None if the run made no model
@@ -63,10 +64,17 @@ class Summary:
     seconds: float  # of the command that wrote this
     stopped: bool  # by the clock or the user, so the seed alone does not fix the result
     seed: int
-    settings: dict[str, Any]  # as resolved; in format 1, as given
+    settings: dict[str, Any]  # as resolved
+    headline: str  # the measure that the verdict goes by: the metric, or "log_loss"
     size: int | None = None  # None if the run made no model
     auc: float | None = None
     log_loss: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    interval_coverage: float | None = None  # the share of held-out targets in their 90% interval
+    positive: str | None = None  # the label of the positive class
+    thresholds: list[ThresholdScore] = field(default_factory=list)  # falling
     results: list[Score] = field(default_factory=list)  # the run's own, one for each judge
     classes: list[ClassScore] = field(default_factory=list)
     within: SizeCurve | None = None
@@ -100,8 +108,18 @@ class TreePair:
 
 
 @dataclass(frozen=True)
+class Effect:
+    """The mean prediction, or mean probabilities, when all rows are given each value in turn."""
+
+    column: str
+    nominal: bool
+    values: list[str]  # the commonest categories, or quantiles
+    curves: list[Curve]  # over places in `values`
+
+
+@dataclass(frozen=True)
 class Figures:
-    classes: list[str]
+    classes: list[str]  # for a numeric target, the ranges of its strata
     counts_before: list[int]  # training rows of each class
     counts_after: list[int]  # kept rows of each class
     confusion: list[list[int]] | None  # [true][predicted], on held-out rows; None with none
@@ -109,6 +127,8 @@ class Figures:
     projection: Projection
     pairs: list[TreePair]  # on held-out rows, else on training rows; empty without two trees
     curves: Curves | None = None
+    predictions: Curve | None = None  # some held-out numeric targets, against their predictions
+    effects: list[Effect] = field(default_factory=list)
 
 
 def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
@@ -119,7 +139,10 @@ def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
 
 
 def read_summary(run: RunFolder) -> Summary:
-    return _read(run, run.summary, Summary)
+    summary = _read(run, run.summary, Summary)
+    if summary.headline not in (*METRICS, "log_loss"):
+        raise damaged(run.summary)
+    return summary
 
 
 def read_figures(run: RunFolder) -> Figures:
@@ -135,9 +158,12 @@ def read_figures(run: RunFolder) -> Figures:
         for points in (view.sample, view.kept)
     )
     curves = [c for own in vars(figures.curves).values() for c in own] if figures.curves else []
+    curves += [figures.predictions] if figures.predictions else []
+    curves += [curve for effect in figures.effects for curve in effect.curves]
+    points_agree &= all(len(c.x) == len(e.values) > 1 for e in figures.effects for c in e.curves)
     points_agree &= all(len(curve.x) == len(curve.y) for curve in curves)
     if not points_agree or len(view.explained) != 2 or any(len(x) != size for x in per_class):
-        raise _damaged(run.figures)
+        raise damaged(run.figures)
     return figures
 
 
@@ -148,14 +174,8 @@ def _read(run: RunFolder, path: Path, kind: type[Record]) -> Record:
 
 
 def read_record(path: Path, kind: type[Record]) -> Record:
+    fields = read_fields(path)
     try:
-        fields = json.loads(path.read_bytes())
-        if fields["format"] in (1, FORMAT):
-            return from_json(fields, kind)
-    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-        raise _damaged(path) from error
-    raise InputError(f"{path} was made by another version of ateam. Use that version.")
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path} is damaged or cannot be read. Copy or make the run again.")
+        return from_json(fields, kind)
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise damaged(path) from error

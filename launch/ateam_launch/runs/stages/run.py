@@ -8,6 +8,8 @@ import numpy as np
 
 from ateam.dataset import Rows
 from ateam.ensembles.interface import TreeEnsemble
+from ateam.models.intervals import Intervals
+from ateam.models.model import Model
 from ateam.system.interrupts import interrupt_sets
 from ateam.tables.table import Table
 from ateam.text import printable
@@ -94,3 +96,13 @@ class Kept:
     effort: Effort
     curve: SizeCurve | None = None  # by which the size was found
     barely_searched: bool = False
+    positive: int | None = None  # as in `Model`
+    intervals: Intervals | None = None
+
+    @property
+    def model(self) -> Model | None:
+        table = self.table
+        if self.ensemble is None:
+            return None
+        model = Model(self.ensemble, table.schema, table.classes, table.target)
+        return replace(model, positive=self.positive, intervals=self.intervals)

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from ateam.dataset import Dataset, Rows
+from ateam.dataset import Dataset, Floats, Rows
 from ateam.sampling import class_weights, plain_sample, stratified_sample
 from ateam.system.threads import side_by_side
 from ateam_agents.learners.base import Judge
 from ateam_launch.plans import Method
 from ateam_launch.plans.base import Fit
 from ateam_launch.runs.stages.source import Source
-from ateam_launch.scoring.answers import MOST_SHARES, Entrant
-from ateam_launch.scoring.curves import curves_of
-from ateam_launch.scoring.records import ClassScore, Curves, Score
-from ateam_launch.scoring.scores import Judged, class_scores, confusion, score
+from ateam_launch.scoring.answers import MOST_PROBABILITIES, Answers, Entrant
+from ateam_launch.scoring.linear import MOST_CELLS, linear_predictions
+from ateam_launch.scoring.records import Score
+from ateam_launch.scoring.scores import Judged, score
 from ateam_launch.scoring.strong import strong_model
 
 _DRAWS = 3  # of a random baseline
@@ -27,30 +27,30 @@ _MOST_STRONG_TESTS = 50_000
 
 @dataclass
 class Scores:
-    """All are empty with no held-out rows. The last three are those of the first score."""
+    """It is empty with no held-out rows."""
 
     scores: list[Score] = field(default_factory=list)  # each own result, then its baselines
-    classes: list[ClassScore] = field(default_factory=list)
-    confusion: list[list[int]] | None = None
-    curves: Curves | None = None
+    answers: Answers | None = None  # those of the first own result
 
 
 def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
-    """Beside the same method with no search, a strong model on all rows, and the majority class."""
+    """Beside the same method with no search, models on all rows, a teacher, and a constant."""
     scorer = _Scorer(source)
     own = _ensemble_entrant("kept", "This model", fit)
     if scorer.add([own]):
+        if fit.teacher:
+            scorer.add([Entrant("teacher", "Its teacher", 0, fit.teacher)])
         count = scorer.draws if (own.size or 0) * len(plan.data.labels) <= _DRAW_WORK else 1
         draws = (plan.on_random_sample(fit, draw) for draw in range(count))
-        random, strong = side_by_side(partial(list, draws), partial(scorer.strong, len(fit.rows)))
+        random, rivals = side_by_side(partial(list, draws), partial(scorer.rivals, len(fit.rows)))
         scorer.add([_ensemble_entrant("random", "The same on random rows", d) for d in random])
-        scorer.result.scores += strong
-        scorer.add_majority()
+        scorer.result.scores += rivals
+        scorer.add_constant()
     return scorer.result
 
 
 def score_rows(source: Source, judges: list[Judge], chosen: Dataset) -> Scores:
-    """Each judge on the kept rows, on random rows and on all rows; then the majority class."""
+    """Each judge on the kept rows, on random rows and on all rows; then a constant."""
     scorer, count = _Scorer(source), len(chosen.labels)
     for judge in judges:
         if scorer.add([_judge_entrant("kept", "the kept rows", judge, chosen)]):
@@ -59,13 +59,13 @@ def score_rows(source: Source, judges: list[Judge], chosen: Dataset) -> Scores:
             if source.whole:
                 scorer.add_on_all_rows(judge, count)
     if scorer.result.scores:
-        scorer.add_majority()
+        scorer.add_constant()
     return scorer.result
 
 
 def _ensemble_entrant(kind: str, name: str, fit: Fit) -> Entrant:
     assert fit.ensemble
-    return Entrant(kind, name, len(fit.rows), fit.ensemble.predict_proba, fit.ensemble.size)
+    return Entrant(kind, name, len(fit.rows), fit.ensemble.outputs, fit.ensemble.size)
 
 
 def _judge_entrant(kind: str, what: str, judge: Judge, train: Dataset) -> Entrant:
@@ -79,7 +79,8 @@ class _Scorer:
     def __init__(self, source: Source) -> None:
         self.source, self.result, run = source, Scores(), source.run
         self.training, self.test = source.split.training, source.split.test
-        self.metric = source.settings.metric
+        self.weights = class_weights(self.training.data.labels, False, self.training.weights)
+        self.metric = str(source.settings.metric)
         hurried = run.stop.is_set() or run.clock.limit is not None
         self.budget, self.draws = (_HURRIED, 1) if hurried else (1.0, _DRAWS)
 
@@ -91,39 +92,55 @@ class _Scorer:
             return False
         if draws[0].kind == "kept":
             (own,), (weights, groups) = answers, source.test_weights_and_groups()
-            self.own = Judged(own.labels, weights, groups, own.predicted == own.labels, own.losses)
+            self.own = Judged(own.truth, weights, groups, own.predicted, own.losses)
             if not result.scores:
-                self.first, classes = self.own, [str(c) for c in source.split.table.classes]
-                result.classes = class_scores(own, weights, classes)
-                result.confusion = confusion(own, len(classes))[:-1].tolist()
-                result.curves = curves_of(own, weights, classes)
+                self.first, result.answers = self.own, own
         result.scores.append(score(draws, answers, self.own, self.metric))
         return True
 
-    def add_majority(self) -> None:
-        """Always the commonest class, with the classes' shares as probabilities."""
-        training, labels = self.training, self.first.labels
-        sizes = np.bincount(training.data.labels, training.weights, training.data.n_classes)
-        name = f"Always '{self.source.split.table.classes[sizes.argmax()]}'"
+    def add_constant(self) -> None:
+        """The best guess from no column: the classes' shares, the mean, or for MAE the median."""
+        data, truth, weights = self.training.data, self.first.truth, self.weights
+        if data.targets is None:
+            said = np.bincount(data.labels, weights, data.n_classes) / weights.sum()
+            kind, name = "majority", f"Always '{self.source.split.table.classes[said.argmax()]}'"
+        elif self.metric == "mae":
+            said = np.quantile(data.targets, [0.5], method="inverted_cdf", weights=weights)
+            kind, name = "mean", "Always the median"
+        else:
+            said = np.average(data.targets, weights=weights, keepdims=True)
+            kind, name = "mean", "Always the mean"
         rows = int(self.source.class_sizes().sum())
-        shares = sizes / sizes.sum()
-        entrant = Entrant("majority", name, rows, lambda values: np.tile(shares, (len(values), 1)))
+        entrant = Entrant(kind, name, rows, lambda values: np.tile(said, (len(values), 1)))
+        targets = None if data.targets is None else truth
         answers = entrant.answer(
-            self.test._replace(values=np.empty((len(labels), 0)), labels=labels)
+            data._replace(values=np.empty((len(truth), 0)), labels=truth, targets=targets)
         )
         assert answers
         self.result.scores.append(score([entrant], [answers], self.first, self.metric))
 
-    def strong(self, kept: int) -> list[Score]:
-        data, rng = self.training.data, self.source.run.rng("all")
-        rows = self._some_tests(min(_MOST_STRONG_TESTS, 2 * MOST_SHARES // data.n_classes), rng)
-        weights = class_weights(data.labels, False, self.training.weights)
-        found = strong_model(data, weights, self.test.values[rows], kept, self.budget, rng)
+    def rivals(self, kept: int) -> list[Score]:
+        """A strong model and, for a numeric target, a linear one."""
+        data, weights, rng = self.training.data, self.weights, self.source.run.rng("all")
+        most = min(_MOST_STRONG_TESTS, 2 * MOST_PROBABILITIES // data.n_classes)
+        rows = self._some_tests(most, rng)
+        tests = self.test.values[rows]
+        found = strong_model(data, weights, tests, kept, self.budget, rng, self.metric == "mae")
         if self.metric == "balanced":
             found = found.balanced(np.bincount(data.labels, weights, data.n_classes))
-        name = f"{found.title} on {self._which_rows(found.rows)}"
-        entrant = Entrant("all", name, found.rows, lambda _: found.shares, found.size)
-        return list(self._scored_on(rows, entrant))
+        entrants = [self._known("all", found.title, found.rows, found.outputs, found.size)]
+        if data.targets is not None:
+            some = np.flatnonzero(weights)
+            some = some[plain_sample(len(some), MOST_CELLS // len(data.arity), rng)]
+            said = linear_predictions(data.take(some), weights[some], tests)
+            entrants.append(self._known("linear", "A linear model", len(some), said))
+        return [found for entrant in entrants for found in self._scored_on(rows, entrant)]
+
+    def _known(
+        self, kind: str, title: str, rows: int, said: Floats, size: int | None = None
+    ) -> Entrant:
+        """An entrant that has already answered."""
+        return Entrant(kind, f"{title} on {self._which_rows(rows)}", rows, lambda _: said, size)
 
     def add_on_all_rows(self, judge: Judge, kept: int) -> None:
         """The judge on all rows or, where that would take long, on more rows than were kept."""
@@ -145,7 +162,7 @@ class _Scorer:
         return rows[plain_sample(len(rows), count, rng)]
 
     def _which_rows(self, count: int) -> str:
-        return "all rows" if count >= len(self.training.data.labels) else "a large random sample"
+        return "all rows" if count >= np.count_nonzero(self.weights) else "a large random sample"
 
     def _scored_on(self, rows: Rows, entrant: Entrant) -> Iterator[Score]:
         if answers := entrant.answer(self.test.take(rows)):

@@ -1,0 +1,89 @@
+"""What `ATeamClassifier` and `ATeamRegressor` share: their parameters, and the search."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from ateam.checks import row_groups, row_weights, whole
+from ateam.dataset import Dataset
+from ateam.ensembles.interface import TreeEnsemble
+from ateam.estimators.base import EnsembleEstimator, positive_of
+from ateam.models.intervals import out_of_fold_intervals
+from ateam_launch.estimators.searching import Searching, run_search
+from ateam_launch.plans import Training
+
+
+class SmallModel(EnsembleEstimator, Searching):
+    """`ATeamClassifier` lists the parameters."""
+
+    _saved = ("sample_indices_", "n_evaluations_")
+
+    def __init__(
+        self,
+        keep: int | float | str = "auto",
+        *,
+        size: int | str = "auto",
+        n_folds: int | None = None,
+        n_agents: int | None = None,
+        preset: str = "default",
+        combine: str | None = None,
+        prune: bool = False,
+        metric: str | None = None,
+        effort: float = 1.0,
+        random_state: Any = None,
+        nominal: Sequence[str | int] | None = None,
+        max_seconds: float | None = None,
+        dask: Any = None,
+        listen: str | None = None,
+        advertise: str | None = None,
+        join_file: str | Path | None = None,
+        width: int | None = None,
+        population: int | None = None,
+        strategy: str | None = None,
+        iterations: int | None = None,
+        patience: int | None = None,
+        score_on: str = "training",
+        clustering: str | None = None,
+        delta: float = 1.0,
+        kernel_width: float = 1.0,
+        fuzziness: float = 1.1,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from an array or frame, which may hold numbers, text, categories and gaps.
+
+        `sample_weight` says how much each row counts. Rows with equal `groups` stay on one side of
+        every split into folds and validation rows.
+        """
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
+
+    def pruned(self, X: Any, y: Any, n_trees: int | None = None) -> Self:
+        """A copy with fewer trees, a vote that is fitted again, and only those trees' rows.
+
+        Give rows that it was not fitted on. Without `n_trees`, it keeps the size of least error.
+        A model file does not say which tree has which rows, so a loaded model keeps them all.
+        """
+        smaller, trees = self._with_fewer_trees(X, y, n_trees)
+        if rows := getattr(self, "_rows_of_trees", None):
+            smaller._rows_of_trees = [rows[tree] for tree in trees]
+            smaller.sample_indices_ = np.unique(np.concatenate(smaller._rows_of_trees)).astype(
+                np.intp
+            )
+        return smaller
+
+    def _grow(self, data: Dataset, sample_weight: Any = None, groups: Any = None) -> TreeEnsemble:
+        folds = None if self.n_folds is None else whole("n_folds", self.n_folds, 1, 100)
+        count = len(data.labels)
+        weights = None if sample_weight is None else row_weights(sample_weight, count)
+        groups = None if groups is None else row_groups(groups, count)
+        training = Training(data, groups, weights=weights, positive=positive_of(data))
+        fit = run_search(self, training, folds=folds)
+        self._intervals = out_of_fold_intervals(fit.out_of_fold, training)
+        self.sample_indices_ = fit.rows.astype(np.intp)
+        self._rows_of_trees = [choice.rows for choice in fit.choices]
+        assert fit.ensemble is not None
+        return fit.ensemble

@@ -1,0 +1,36 @@
+"""The measures by name, and their values as text."""
+
+import math
+
+TITLES = {
+    "accuracy": "accuracy",
+    "balanced": "balanced accuracy",
+    "auc": "AUC",
+    "log_loss": "log loss",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+}
+
+
+def spelled(measure: str, value: float | None) -> str:
+    """A measure's value, or nothing if it was not measured."""
+    if value is None:
+        return ""
+    if measure in ("rmse", "mae"):
+        return amount(value)
+    if measure in ("accuracy", "balanced"):
+        return f"{value:.1%}"
+    return f"{value:.4f}" if measure == "log_loss" and value < 0.1 else f"{value:.3f}"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """A number of any size, with so many digits, or all of them if it has more before the point."""
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def percent(share: float | None) -> str:
+    """A share, with one more digit if it is tiny."""
+    return "" if share is None else f"{share:.{2 if 0 < share < 0.01 else 1}%}"
