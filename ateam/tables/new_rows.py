@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Floats, Ints
+from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import InputError
 from ateam.system.interrupts import interruptible
 from ateam.tables.formats.libsvm import Libsvm
@@ -18,8 +18,9 @@ from ateam.tables.formats.source import JOINED, Cells, Options, Source
 from ateam.tables.inference.spellings import Spellings
 from ateam.tables.inference.types import ColumnReader
 from ateam.tables.loading import load_batches, load_rows
+from ateam.tables.names import find_column, find_name
 from ateam.tables.schema import Schema
-from ateam.tables.target import find_column, find_name, read_labels
+from ateam.tables.target import read_labels, read_targets
 from ateam.text import listed
 
 _BATCH_CELLS = 1 << 19
@@ -33,7 +34,8 @@ class NewRows:
 
     schema: Schema
     values: Floats  # (rows, features), encoded by the schema
-    y: np.ndarray | None  # labels as typed and None for a gap; None if there is no target column
+    # Labels as typed and None for a gap, or numbers and NaN. None if there is no target column.
+    y: np.ndarray | None
     notices: tuple[str, ...] = ()
     carried: dict[str, Cells] = field(default_factory=dict)  # columns as they came, by name
 
@@ -49,8 +51,17 @@ class NewRows:
         """Each row's place in `classes`: -1 with no label, and `len(classes)` for a new one."""
         if self.y is None:
             return np.full(len(self), -1, dtype=np.int32)
+        if self.schema.numeric_target:
+            return -np.isnan(self.y).astype(np.int32)
         places, distinct = pd.factorize(self.y)
         return np.array([*find_labels(distinct, classes), -1], dtype=np.int32)[places]
+
+    def dataset(self, classes: np.ndarray) -> Dataset:
+        """All rows with their `labels`. A numeric target has one stratum, and NaN for a gap."""
+        targets = self.y if self.schema.numeric_target else None
+        return Dataset(
+            self.values, self.labels(classes), self.schema.arity, len(classes) or 1, targets
+        )
 
 
 def find_labels(texts: Iterable[str], classes: Sequence[Any] | np.ndarray) -> list[int]:
@@ -91,7 +102,7 @@ class NewFile:
     def whole(self, labelled: bool = False) -> NewRows:
         """All rows. With `labelled`, the file must have the target column."""
         with reading(self._path):
-            rows = self._encode(load_rows(self._source, self._text), 0)
+            rows = self._encode(load_rows(self._source, self._text), 0, labelled)
             if labelled and (rows.y is None or pd.isna(rows.y).all()):
                 target = listed([self._schema.target])
                 raise InputError(f"it has no labels in a column {target} to test on")
@@ -113,7 +124,7 @@ class NewFile:
                 yield replace(rows, carried=dict(zip(names, cells, strict=True)))
                 start += len(frame)
 
-    def _encode(self, frame: pd.DataFrame, start: int) -> NewRows:
+    def _encode(self, frame: pd.DataFrame, start: int, labelled: bool = False) -> NewRows:
         source, schema, target = self._source, self._schema, self._target
         absent = pd.Series(np.full(len(frame), 0.0 if isinstance(source, Libsvm) else np.nan))
         with naming_lines(source, range(start, start + len(frame))):
@@ -126,6 +137,12 @@ class NewFile:
         self._unseen[nominal] |= (values[:, nominal] == arity[nominal]).any(axis=0)
         if target is None or target not in frame:
             return NewRows(schema, values, None)
+        if schema.numeric_target:
+            with naming_lines(source, range(start, start + len(frame))):
+                targets, bad = read_targets(source, schema.target or "", frame[target])
+                if bad and labelled:
+                    raise bad
+            return NewRows(schema, values, targets)
         classes, labels = read_labels(schema.target or "", frame[target], source.blanks(target))
         return NewRows(schema, values, np.append(classes, np.array([None]))[labels])
 

@@ -11,16 +11,18 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
+from ateam.objectives.strata import strata_of
 from ateam.tables.columns import EMPTY, Column, nominal_column
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import reading
 from ateam.tables.formats.parquet import plain_cells
 from ateam.tables.formats.source import Batch, Options, Record, Source, stamp
+from ateam.tables.inference.cells import as_text
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES
-from ateam.tables.read import notices, require_two_classes
+from ateam.tables.read import notices, require_varied_target
 from ateam.tables.schema import Schema, usable_schema
 from ateam.tables.table import Table
-from ateam.tables.target import check_classes, read_labels
+from ateam.tables.target import check_classes, read_labels, read_targets
 from ateam.text import listed, printable, quoted
 
 log = logging.getLogger("ateam")
@@ -62,6 +64,10 @@ class Part:
                             plain_cells(batch[column.name])
                         )
                         batch[column.name] = column.encode(cells)
+                if numbers and (target := self.schema.target) and self.schema.numeric_target:
+                    batch[target], bad = read_targets(source, target, plain_cells(batch[target]))
+                    if bad:
+                        raise InputError(f"{printable(source.path)}: {bad.problem}")
                 yield batch
 
     def frame(self) -> pd.DataFrame:
@@ -118,15 +124,18 @@ def origins(table: Table, rows: Rows | Sequence[int]) -> list[tuple[str, int]]:
 def _holds(part: Part, table: Table, rows: Rows) -> bool:
     """Whether a part has the features and labels of these rows."""
     frame = part.frame()
-    classes, labels = read_labels(table.target, frame[table.target], blanks=set())
+    y = frame[table.target]
+    if not table.schema.numeric_target:
+        classes, labels = read_labels(table.target, y, blanks=set())
+        y = classes[labels]
     same = np.array_equal(table.schema.encode(frame), table.dataset.values[rows], equal_nan=True)
-    return same and np.array_equal(classes[labels], table.classes[table.dataset.labels[rows]])
+    return same and np.array_equal(y, table.y[rows])
 
 
 def _from_memory(table: Table, rows: Rows, numbers: list[int]) -> Part:
     schema, data = table.schema, table.dataset.take(rows)
     columns = {name: cells.iloc[rows].tolist() for name, cells in table.ignored_cells.items()}
-    columns[table.target] = table.classes[data.labels].tolist()
+    columns[table.target] = list(map(as_text, table.y[rows].tolist()))
     for column, values in zip(schema.features, data.values.T.tolist(), strict=True):
         columns[column.name] = [column.spell(value) for value in values]
     source = Source(table.source.path, Options(decimal="."))
@@ -150,7 +159,11 @@ def join_parts(parts: Sequence[Part]) -> Part:
         for column in widest.schema.columns
     ]
     records = [record for part in parts for record in part.records]
-    schema = replace(widest.schema, columns=tuple(columns))
+    schema = replace(
+        widest.schema,
+        columns=tuple(columns),
+        numeric_target=any(part.schema.numeric_target for part in parts),
+    )
     return Part(schema, records, sum(part.table_rows for part in parts))
 
 
@@ -203,8 +216,13 @@ def combine(parts: Sequence[Part]) -> Table:
     # A part that took a nominal column for numbers has not listed its categories.
     columns = [c.with_cells(frame[c.name]) for c in part.schema.columns]
     schema = replace(part.schema, columns=usable_schema(columns).columns)
-    classes, labels = read_labels(target, frame[target])
-    check_classes(target, classes, labels, trusted=True)
+    if schema.numeric_target:
+        classes, targets = np.empty(0, object), np.array(frame[target], np.float64)
+        labels, count = strata_of(targets)
+    else:
+        classes, labels = read_labels(target, frame[target])
+        check_classes(target, classes, labels, trusted=True)
+        targets, count = None, len(classes)
     values = schema.encode(frame)
     schema = schema.with_spans(values)
     table = Table(
@@ -212,7 +230,7 @@ def combine(parts: Sequence[Part]) -> Table:
         schema=schema,
         target=target,
         classes=classes,
-        dataset=Dataset(values, labels, schema.arity, len(classes)),
+        dataset=Dataset(values, labels, schema.arity, count, targets),
         source_rows=np.arange(1, len(frame) + 1),
         groups=None,
         weights=None,
@@ -221,5 +239,5 @@ def combine(parts: Sequence[Part]) -> Table:
         unlabelled=0,
         notices=tuple(notices(schema, classes, 0)),
     )
-    require_two_classes(table)
+    require_varied_target(table)
     return table

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.errors import InputError
+from ateam.objectives.strata import strata_of
 from ateam.system.interrupts import interruptible
 from ateam.tables.columns import EMPTY, Column
 from ateam.tables.formats.opening import naming_lines, open_source, reading
@@ -19,9 +20,10 @@ from ateam.tables.inference.guessing import AMBIGUOUS_DATES, REPEATED_IDS
 from ateam.tables.inference.headers import TARGET_NAMES
 from ateam.tables.inference.types import type_column
 from ateam.tables.loading import load_rows
+from ateam.tables.names import find_column
 from ateam.tables.schema import Schema, usable_schema, with_reasons
 from ateam.tables.table import Table
-from ateam.tables.target import check_classes, find_column, read_labels
+from ateam.tables.target import check_classes, check_targets, is_numeric, read_labels, read_targets
 from ateam.tables.weights import read_weights
 from ateam.text import listed, quoted
 from ateam.training import Training
@@ -48,6 +50,7 @@ def read_table(
     sheet: str | None = None,
     skip: int | None = None,
     date_order: str | None = None,
+    numeric_target: bool | None = None,
     part: bool = False,
     hold_out: HoldOut | None = None,
 ) -> Table:
@@ -56,6 +59,8 @@ def read_table(
     Columns are given by name or by position from 1. The target defaults to a column named class,
     label or target, else the last. `ignore`, `nominal`, `numeric`, `header`, `sep`, `decimal`,
     `sheet`, `skip` (lines above the table) and `date_order` (dmy, mdy or ymd) override the guesses.
+    The target holds classes or numbers, as `nominal`, `numeric` or `numeric_target` say, or else
+    as its cells do.
     `group` names a column that ties rows together, and `weight` one that weighs them; neither is a
     feature. A `part` of a larger table may have just one class. The rows that `hold_out` flags
     have no say in the columns' types and categories.
@@ -73,14 +78,16 @@ def read_table(
         if len(set(roles.values())) < len(roles):
             raise InputError("--group and --weight name the same column; give each its own")
         frame, target_at = _load(source, target, forced, roles)
-        table = _build(source, frame, target_at, forced, roles, hold_out)
+        table = _build(source, frame, target_at, forced, roles, numeric_target, hold_out)
         if not part:
-            require_two_classes(table)
+            require_varied_target(table)
         return table
 
 
-def require_two_classes(table: Table) -> None:
-    if len(table.classes) < 2:
+def require_varied_target(table: Table) -> None:
+    if table.dataset.targets is not None:
+        check_targets(table.target, table.dataset.targets)
+    elif len(table.classes) < 2:
         raise InputError(
             f"the target {quoted(table.target)} has only one class, {quoted(table.classes[0])}; "
             "add rows of another class, or name the class column with --target"
@@ -145,18 +152,23 @@ def _build(
     target_at: int,
     forced: dict[int, str],
     roles: dict[str, int],
+    numeric_target: bool | None,
     hold_out: HoldOut | None,
 ) -> Table:
     target = source.names[target_at]
     if frame.shape[1] == 1:
         raise InputError("it has only one column; if it has more, name the separator with --sep")
     total_rows = len(frame)
-    classes, labels = read_labels(target, frame[target_at], source.blanks(target_at))
-    rows = np.flatnonzero(labels >= 0)
+    others = {
+        source.names[at]: frame[at]
+        for at in frame
+        if at != target_at and forced.get(at) != "ignored"
+    }
+    classes, rows, data = _read_target(
+        source, target_at, frame[target_at], others, forced.get(target_at), numeric_target
+    )
     if len(rows) < len(frame):
-        frame, labels = frame.iloc[rows].reset_index(drop=True), labels[rows]
-    declared = source.declared.get(target_at, Column(target, "numeric"))
-    check_classes(target, classes, labels, "nominal" in (forced.get(target_at), declared.type))
+        frame = frame.iloc[rows].reset_index(drop=True)
 
     role_of = {at: role for role, at in roles.items()}
     if empty := [at for at in role_of if at not in frame]:
@@ -166,8 +178,10 @@ def _build(
     groups = (
         _groups(source.names[roles["group"]], frame[roles["group"]]) if "group" in roles else None
     )
-    bare = Dataset(np.empty((len(rows), 0)), labels, np.empty(0, np.int32), len(classes))
-    held_out = hold_out(Training(bare, groups)) if hold_out else np.zeros(len(rows), bool)
+    held_out = hold_out(Training(data, groups)) if hold_out else np.zeros(len(rows), bool)
+    if data.targets is not None and held_out.any():
+        labels, count = strata_of(data.targets, data.targets[~held_out])
+        data = data._replace(labels=labels, n_classes=count)
 
     with naming_lines(source, rows):
         weights = _weights(source, frame, rows, roles.get("weight"))
@@ -181,7 +195,12 @@ def _build(
             if at != target_at
         ]
         schema = usable_schema(_spare_sole_feature([column for column, _ in typed]))
-        schema = replace(schema, target=target, target_place=list(frame).index(target_at))
+        schema = replace(
+            schema,
+            target=target,
+            target_place=list(frame).index(target_at),
+            numeric_target=data.targets is not None,
+        )
         ready = pd.DataFrame({column.name: cells for column, cells in typed}, copy=False)
         values = schema.encode(ready)
         schema = schema.with_spans(values, ~held_out)
@@ -191,7 +210,7 @@ def _build(
         schema=schema,
         target=target,
         classes=classes,
-        dataset=Dataset(values, labels, schema.arity, len(classes)),
+        dataset=data._replace(values=values, arity=schema.arity),
         source_rows=rows + 1,
         groups=groups,
         weights=weights,
@@ -200,6 +219,41 @@ def _build(
         unlabelled=unlabelled,
         notices=(*dict.fromkeys(source.notices), *notices(schema, classes, unlabelled)),
     )
+
+
+def _read_target(
+    source: Source,
+    at: int,
+    cells: pd.Series,
+    others: dict[str, pd.Series],
+    forced: str | None,
+    numeric: bool | None,
+) -> tuple[np.ndarray, Rows, Dataset]:
+    """The classes, the rows that have a target, and those rows with no features yet."""
+    name, declared = source.names[at], source.declared.get(at)
+    classes, targets = np.empty(0, object), None
+    with naming_lines(source, range(len(cells))):
+        if forced:
+            numeric = forced == "numeric"
+        elif declared and declared.type == "nominal" and not numeric:
+            numeric, forced = False, "nominal"
+        if is_numeric(source, at, cells, others) if numeric is None else numeric:
+            targets, bad = read_targets(source, name, cells)
+            if bad:
+                raise bad
+            rows = np.flatnonzero(~np.isnan(targets))
+        else:
+            classes, labels = read_labels(name, cells, source.blanks(at))
+            rows = np.flatnonzero(labels >= 0)
+    if len(rows) == 0:
+        raise InputError(f"the target {quoted(name)} has no labels; name another with --target")
+    if targets is None:
+        labels, count = labels[rows], len(classes)
+        check_classes(name, classes, labels, trusted=bool(forced))
+    else:
+        labels, count = strata_of(targets := targets[rows])
+    empty = np.empty((len(rows), 0))
+    return classes, rows, Dataset(empty, labels, np.empty(0, np.int32), count, targets)
 
 
 def _spare_sole_feature(columns: list[Column]) -> list[Column]:
@@ -232,7 +286,8 @@ def _weights(source: Source, frame: pd.DataFrame, rows: Rows, at: int | None) ->
 
 def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
     """What every run says about its table."""
-    lines = [f"The target is {quoted(schema.target)}, with {len(classes):,} classes."]
+    kind = "which is numeric" if schema.numeric_target else f"with {len(classes):,} classes"
+    lines = [f"The target is {quoted(schema.target)}, {kind}."]
     if ignored := [column for column in schema.columns if column.type == "ignored"]:
         lines.append(f"Not used as features: {with_reasons(ignored)}.")
     if any(column.reason == AMBIGUOUS_DATES for column in ignored):

@@ -38,13 +38,15 @@ class Schema:
     """The columns of a training table, less its target.
 
     `named` is false if the names were made up, as for an array: then all goes by position.
-    A schema from a file also knows the target's name, and its place among the file's columns.
+    A schema from a file also knows the target's name, its place among the file's columns, and
+    its kind.
     """
 
     columns: tuple[Column, ...]
     named: bool = True
     target: str | None = None
     target_place: int | None = None
+    numeric_target: bool = False
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -173,7 +175,12 @@ class Schema:
             for c in self.columns
         ]
         target = {"target": self.target, "target_place": self.target_place}
-        return {"named": self.named, "columns": columns, **target}
+        return {
+            "named": self.named,
+            "columns": columns,
+            **target,
+            "numeric_target": self.numeric_target,
+        }
 
     @classmethod
     def from_dict(cls, data: Any) -> "Schema":
@@ -185,7 +192,13 @@ class Schema:
                 "target": str() | None as target,
                 "target_place": int() | None as place,
             } if 0 <= (place or 0) <= len(entries) <= MAX_COLUMNS:
-                schema = cls(tuple(map(_column_from_dict, entries)), named, target, place)
+                schema = cls(
+                    tuple(map(_column_from_dict, entries)),
+                    named,
+                    target,
+                    place,
+                    data.get("numeric_target") is True,
+                )
                 if schema.features and len({c.name for c in schema.columns}) == len(entries):
                     return schema
         raise InputError("the list of columns is damaged")

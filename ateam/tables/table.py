@@ -20,7 +20,7 @@ class Table:
     source: Source
     schema: Schema
     target: str
-    classes: np.ndarray  # the labels as typed, sorted
+    classes: np.ndarray  # the labels as typed, sorted; empty if the target is numeric
     dataset: Dataset
     source_rows: Rows  # from 1, among the file's rows: unlabelled ones count, the header does not
     groups: Ints | None  # equal for the rows of one group
@@ -34,9 +34,10 @@ class Table:
         return len(self.source_rows)
 
     def __repr__(self) -> str:
+        kind = "numeric" if self.schema.numeric_target else f"{len(self.classes):,} classes of"
         return (
             f"<Table: {len(self):,} rows, {len(self.schema.features):,} features, "
-            f"{len(self.classes):,} classes of {self.target!r}>"
+            f"{kind} {self.target!r}>"
         )
 
     @cached_property
@@ -46,8 +47,9 @@ class Table:
 
     @cached_property
     def y(self) -> np.ndarray:
-        """Each row's label, as text."""
-        return self.classes[self.dataset.labels]
+        """Each row's label, as text, or its number."""
+        targets = self.dataset.targets
+        return self.classes[self.dataset.labels] if targets is None else targets
 
     @cached_property
     def missing(self) -> tuple[int, ...]:
@@ -59,7 +61,11 @@ class Table:
 
     def overview(self) -> dict[str, Any]:
         """How the file was read, as JSON data. `columns` leaves out the target."""
-        counts = np.bincount(self.dataset.labels, minlength=len(self.classes))
+        counts, targets = np.bincount(self.dataset.labels).tolist(), self.dataset.targets
+        spread = None
+        if targets is not None:
+            figures = targets.min(), np.median(targets), targets.mean(), targets.max()
+            spread = dict(zip(("min", "median", "mean", "max"), map(float, figures), strict=True))
         columns = []
         for column, missing in zip(self.schema.columns, self.missing, strict=True):
             entry = {"name": column.name, "type": column.type, "missing": missing}
@@ -75,7 +81,8 @@ class Table:
         return {
             "rows": len(self),
             "target": self.target,
-            "classes": dict(zip(self.classes.tolist(), counts.tolist(), strict=True)),
+            "classes": dict(zip(self.classes.tolist(), counts, strict=not spread)),
+            "numeric_target": spread,
             "columns": columns,
             "unlabelled_rows": self.unlabelled,
             "notices": list(self.notices),

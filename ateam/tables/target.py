@@ -1,56 +1,102 @@
-"""Find the columns that options name, and read the target's labels."""
+"""A file's target: whether it holds classes or numbers, and its labels or its values."""
 
-from collections.abc import Set
-from unicodedata import normalize
+import re
+from collections.abc import Mapping, Set
 
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Ints
+from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
-from ateam.tables.formats.source import JOINED, ROW_NAMES
-from ateam.tables.inference.cells import BLANKS, as_text, distinct_cells
+from ateam.tables.columns import Column
+from ateam.tables.formats.source import Source
+from ateam.tables.inference.cells import BLANKS, BadCell, as_text, distinct_cells
 from ateam.tables.inference.dates import is_date
-from ateam.tables.inference.numerals import looks_numeric
+from ateam.tables.inference.guessing import temporal_column
+from ateam.tables.inference.neighbouring import compare_neighbours
+from ateam.tables.inference.numerals import holds_numerals, looks_numeric
+from ateam.tables.inference.spellings import composed
 from ateam.tables.limits import MAX_CLASSES
 from ateam.text import listed, quoted
 
-
-def find_name(name: str, names: list[str]) -> int | None:
-    """The place of a name, or of the only one that differs just in case, spaces or dashes."""
-    if name in names:
-        return names.index(name)
-    alike = [at for at, other in enumerate(names) if fold_name(other) == fold_name(name)]
-    return alike[0] if len(alike) == 1 else None
+_MOST_CODES = 20  # whole numbers that are classes with no further look
+_PADDED = re.compile(r"0\d+")
+_CONTINUOUS = "looks continuous"
 
 
-def fold_name(name: str) -> str:
-    return " ".join(normalize("NFC", name).casefold().replace("_", " ").replace("-", " ").split())
+def read_targets(source: Source, name: str, cells: pd.Series) -> tuple[Floats, BadCell | None]:
+    """A numeric target's values, with NaN for a gap, and the first cell that has none, if any.
+
+    A duration such as 1:30:00 counts in seconds.
+    """
+    column = Column(name, "numeric")
+    if cells.dtype.kind not in "biuf" and _holds_durations(name, cells):
+        column = Column(name, "numeric", temporal="time")
+    elif cells.dtype.kind == "O":
+        cells = source.numerals(name).convert(cells)
+    targets, unread = column.read(cells)
+    bad = np.isinf(targets) | (False if unread is None else unread)
+    if not bad.any():
+        return targets, None
+    row = int(bad.argmax())
+    problem = (
+        f"the target {quoted(name)} holds numbers, but {quoted(cells.iloc[row])} is no finite "
+        "number; mend or empty the cell, or name the column in --nominal if it holds classes"
+    )
+    return np.where(bad, np.nan, targets), BadCell(problem, row)
 
 
-def find_column(choice: str | int, names: list[str], option: str) -> int:
-    """The place of a column that is given by name, or by position from 1."""
-    at = find_name(choice, names) if isinstance(choice, str) else None
-    position = str(choice)
-    if at is None and not position.isdecimal():  # One line of a name will do, if it is unique.
-        parts = (map(fold_name, name.split(JOINED)) for name in names)
-        alike = [place for place, folded in enumerate(parts) if fold_name(position) in folded]
-        at = alike[0] if len(alike) == 1 else None
-    unnamed = int(names[0] == ROW_NAMES)  # users count along the header, which lacks this column
-    if at is None and position.isdecimal() and len(position) < 10:
-        at = int(position) - 1 + unnamed if 1 <= int(position) <= len(names) - unnamed else None
-    if at is None:
+def _holds_durations(name: str, cells: pd.Series) -> bool:
+    column = temporal_column(name, cells.iloc[:: len(cells) // 1000 + 1].unique().tolist(), "")
+    return column is not None and column.temporal == "time"
+
+
+def is_numeric(source: Source, at: int, cells: pd.Series, others: Mapping[str, pd.Series]) -> bool:
+    """Whether a target that no option speaks of holds numbers. A real doubt is refused."""
+    name = source.names[at]
+    if _holds_durations(name, cells):
+        return cells.nunique() > _MOST_CODES
+    if cells.dtype.kind not in "iuf" and not holds_numerals(name, cells):
+        return False
+    targets = read_targets(source, name, cells)[0]
+    known = np.flatnonzero(~np.isnan(targets))
+    values, counts = np.unique(targets[known], return_counts=True)
+    some = [as_text(cell) for cell in cells.iloc[:1000].unique()]
+    continuous = len(values) > MAX_CLASSES or (
+        len(values) > 0 and why_not_classes(values.astype(str), counts) == _CONTINUOUS
+    )
+    if source.names_classes(at) and not continuous:
+        return False
+    if (values % 1).any() or source.numerals(name).unit or len(values) > MAX_CLASSES:
+        return True
+    if len(values) <= _MOST_CODES or any(map(_PADDED.fullmatch, some)):
+        return False
+    if len(known) < len(targets):
+        others = {other: column.iloc[known] for other, column in others.items()}
+    neighbours = compare_neighbours(targets[known], others)
+    if neighbours == "unclear" and not continuous:
         raise InputError(
-            f"{option} {quoted(choice)} is no column; give a position from 1 to "
-            f"{len(names) - unnamed:,} or one of {listed(names)}"
+            f"the target {quoted(name)} has {len(values):,} whole numbers, which could be amounts "
+            "or classes; name it in --numeric or in --nominal"
         )
-    return at
+    return neighbours != "unlike"
+
+
+def check_targets(name: str, targets: Floats) -> None:
+    """Refuse a numeric target with nothing to learn. It has no gaps."""
+    if targets.min() == targets.max():
+        raise InputError(
+            f"the target {quoted(name)} is {as_text(targets[0])} in every row; "
+            "add rows with other values, or name another column with --target"
+        )
 
 
 def read_labels(name: str, cells: pd.Series, blanks: Set[str] = BLANKS) -> tuple[np.ndarray, Ints]:
     """The sorted labels as typed, and each row's place among them, or -1 if it has none."""
     places, distinct = distinct_cells(cells, f"column {quoted(name)}")
     texts = [as_text(cell) for cell in distinct]
+    spelled = {composed(text): text for text in sorted(texts)}
+    texts = [spelled[composed(text)] for text in texts]
     classes = sorted(set(texts) - blanks)
     code = {label: at for at, label in enumerate(classes)}
     codes = np.array([*(code.get(text, -1) for text in texts), -1], dtype=np.int32)
@@ -59,14 +105,14 @@ def read_labels(name: str, cells: pd.Series, blanks: Set[str] = BLANKS) -> tuple
 
 def check_classes(name: str, classes: np.ndarray, labels: Ints, trusted: bool) -> None:
     """Refuse a target that is no class. `trusted` skips the guesses, but not the limit."""
-    mend = "name the class column with --target"
-    if len(classes) == 0:
-        raise InputError(f"the target {quoted(name)} has no labels; {mend}")
-    if not trusted and (problem := why_not_classes(classes, np.bincount(labels))):
+    mend = "name another column with --target"
+    problem = "" if trusted else why_not_classes(classes, np.bincount(labels))
+    # Whole numbers come here only where an option or their rows have shown them to be codes.
+    if problem and not (problem == _CONTINUOUS and all(map(str.isdecimal, classes))):
         raise InputError(
             f"the target {quoted(name)} {problem} ({len(classes):,} distinct values, such as "
-            f"{listed(classes[:3])}), and ateam predicts classes; {mend}, or name this one in "
-            "--nominal if its values are classes"
+            f"{listed(classes[:3])}), so it holds no classes; {mend}, or name this one in "
+            "--nominal if it does"
         )
     if len(classes) > MAX_CLASSES:
         raise InputError(
@@ -86,5 +132,5 @@ def why_not_classes(classes: np.ndarray, counts: np.ndarray) -> str:
         return "looks like names or free text" if scattered and len(classes) > 20 else ""
     fractions = any(label.replace(",", ".").partition(".")[2].strip("0") for label in some)
     if fractions and (len(classes) > 20 or (scattered and len(classes) > 3)):
-        return "looks continuous"
-    return "looks continuous" if many_rare or (scattered and len(classes) > 20) else ""
+        return _CONTINUOUS
+    return _CONTINUOUS if many_rare or (scattered and len(classes) > 20) else ""

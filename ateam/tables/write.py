@@ -101,6 +101,7 @@ def write_parts(parts: Sequence[Part], path: AnyPath) -> None:
         _write_lines(itertools.chain([first.bom], ended), path, first.options.encoding)
         return
     target = part.schema.target or ""
+    numeric = {c.name for c in part.schema.features if c.holds_numbers}
     categories: dict[str, set[str]] = {target: set()}
     if _format(path) in ("arff", "keel"):
         nominal = [column for column in part.schema.features if column.type == "nominal"]
@@ -109,11 +110,14 @@ def write_parts(parts: Sequence[Part], path: AnyPath) -> None:
             for column in nominal:
                 seen = column.with_cells(plain_cells(batch[column.name])).categories
                 categories.setdefault(column.name, set()).update(seen)
+    if part.schema.numeric_target:
+        numeric.add(target)
+        del categories[target]
     fields = [source.fields if isinstance(source, Parquet) else None for source in sources]
     sheet = Sheet(
         names=part.names,
         batches=part.batches,
-        numeric=frozenset(c.name for c in part.schema.features if c.holds_numbers),
+        numeric=frozenset(numeric),
         categories={name: tuple(sorted(values)) for name, values in categories.items()},
         target=target,
         fields=fields[0]

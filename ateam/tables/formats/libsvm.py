@@ -43,6 +43,9 @@ class Libsvm(TextSource):
         words = raw.partition("#")[0].split()[1:]
         return words[1:] if words and words[0].startswith("qid") else words
 
+    def names_classes(self, at: int) -> bool:
+        return False  # The name is ours.
+
     def records(self) -> Iterator[tuple[int, str]]:
         return (record for record in self.lines() if record[1].lstrip()[:1] not in ("", "#"))
 

@@ -115,6 +115,10 @@ class Source:
         declared = self.declared.get(at)
         return BLANKS - ({*declared.categories} - {""}) if declared else BLANKS
 
+    def names_classes(self, at: int) -> bool:
+        """Whether a column's name says that it holds classes."""
+        return not {"class", "label"}.isdisjoint(self.names[at].casefold().split(JOINED))
+
     def numerals(self, name: str) -> Numerals:
         """What turns a column's numerals into floats. A few rows go by what all of them showed."""
         if name not in self._numerals:

@@ -51,7 +51,7 @@ def one_spelling_each(texts: Iterable[str]) -> set[str]:
 
     def key(text: str) -> str:
         whole = _ZERO_FRACTION.sub("", text)
-        return whole if whole != text and whole.lstrip("-").isdecimal() else normalize("NFC", text)
+        return whole if whole != text and whole.lstrip("-").isdecimal() else composed(text)
 
     return {*{key(text): text for text in ordered}.values()}
 
@@ -66,7 +66,7 @@ class Spellings:
         # By `code_of`: each name's number, and that number as a float32 rounds it.
         codes = {code: at for n, at in self.exact.items() if (code := code_of(n)) is not None}
         self.codes = {float(np.float32(code)): at for code, at in codes.items()} | codes
-        self._composed = {_composed(name): at for name, at in self.exact.items()}
+        self._folded = {_folded(name): at for name, at in self.exact.items()}
 
     def find(self, text: str) -> int | None:
         """The place of the name that the text spells, if any."""
@@ -75,9 +75,14 @@ class Spellings:
         if self.flags and (truth := truth_of(text)) is not None:
             return self.flags.get(truth)
         code = code_of(text)
-        return self._composed.get(_composed(text)) if code is None else self.codes.get(code)
+        return self._folded.get(_folded(text)) if code is None else self.codes.get(code)
 
 
-def _composed(text: str) -> str:
-    """macOS writes an accent apart from its letter, and spreadsheets write True as TRUE."""
-    return text.lower() if text.lower() in FLAG_WORDS[0] else normalize("NFC", text)
+def composed(text: str) -> str:
+    """The text with each accent joined to its letter. macOS writes them apart."""
+    return normalize("NFC", text)
+
+
+def _folded(text: str) -> str:
+    """Spreadsheets write True as TRUE, among other categories too."""
+    return text.lower() if text.lower() in FLAG_WORDS[0] else composed(text)

@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from ateam.protocol.jobs import STRATEGIES
-from ateam_launch.settings import CLUSTERINGS, COMBINERS, METRICS, SCORED_ON
+from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+from ateam_launch.settings import CLUSTERINGS, COMBINERS, METRICS, NUMERIC_METRICS, SCORED_ON
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
@@ -38,6 +39,14 @@ def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     }
 
 
+def reading_from(options: dict[str, Any]) -> dict[str, Any]:
+    """The options of `read_table` that a command's options stand for."""
+    reading = given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)
+    if metric := options.get("metric"):
+        reading["numeric_target"] = metric in NUMERIC_METRICS
+    return reading
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 layout_options = _all(
@@ -53,7 +62,7 @@ reading_options = _all(
     _option(
         "--target",
         "COLUMN",
-        "The class column, by name or by position from 1.  "
+        "The column to predict, by name or by position from 1.  "
         "[default: class, label or target, else the last]",
     ),
     _option("--ignore", "COLUMN", "Do not use it as a feature. May be repeated.", multiple=True),

@@ -9,11 +9,11 @@ import click
 from ateam.errors import InputError
 from ateam.system.machine import count_cores
 from ateam_launch.cluster.deployment import Deployment
-from ateam_launch.commands._options import given
+from ateam_launch.commands._options import given, reading_from
 from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.conduct import conduct
 from ateam_launch.runs.outputs.closing import closing_lines
-from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS, Request
+from ateam_launch.runs.records.request import Request
 from ateam_launch.settings import Settings, parse_keep
 
 _FEWEST_AGENTS = 4  # one of each kind
@@ -42,7 +42,7 @@ def start(data: list[str], settings: Settings, options: dict[str, Any], **more: 
         raise InputError(f"--holdout is {holdout:g}; give a share from 0 to below 1, such as 0.2.")
     request = Request(
         data=data,
-        reading=given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS),
+        reading=reading_from(options),
         settings=settings,
         deployment=Deployment(
             **deployment_from(options, agents=max(_FEWEST_AGENTS, count_cores()))

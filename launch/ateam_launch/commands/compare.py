@@ -26,7 +26,6 @@ from ateam_launch.comparison.standings import as_text, standings
 from ateam_launch.folder.run_folder import RUNS, refuse_run_file
 from ateam_launch.plans import Training
 from ateam_launch.runs.inputs.files import digest
-from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 from ateam_launch.watching.view import View
 
 
@@ -69,7 +68,7 @@ def compare(
     if output := options["output"]:
         check_output_path(output, data)
         refuse_run_file(Path(output))
-    reading, files = _options.given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS), _named(data)
+    reading, files = _options.reading_from(options), _named(data)
     tables = {name: read_table(file, **reading) for name, file in files.items()}
     experiment = Experiment(list(files), names, folds, repeats, splits, settings.seed, "")
     inputs = [*map(digest, files.values()), reading, asdict(settings), asdict(experiment)]

@@ -8,8 +8,7 @@ import click
 
 from ateam.tables.read import read_table
 from ateam.text import aligned, without_empty_columns
-from ateam_launch.commands._options import given, json_option, reading_options, weight_option
-from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
+from ateam_launch.commands._options import json_option, reading_from, reading_options, weight_option
 
 
 @click.command()
@@ -18,8 +17,8 @@ from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 @reading_options
 @weight_option
 def inspect(data: str, as_json: bool, **options: Any) -> None:
-    """Show how DATA is read: its rows, its classes and the type of each column."""
-    found = read_table(data, **given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)).overview()
+    """Show how DATA is read: its rows, its target and the type of each column."""
+    found = read_table(data, **reading_from(options)).overview()
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))
 
 
@@ -27,7 +26,14 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield f"{found['rows']:,} rows."
     yield from found["notices"]
     yield ""
-    yield from aligned([["class", "rows"], *([c, f"{n:,}"] for c, n in found["classes"].items())])
+    if spread := found["numeric_target"]:
+        yield from aligned(
+            [["", *spread], [found["target"], *(f"{x:,.7g}" for x in spread.values())]]
+        )
+    else:
+        yield from aligned(
+            [["class", "rows"], *([c, f"{n:,}"] for c, n in found["classes"].items())]
+        )
     yield ""
     rows = [["column", "type", "numbers are", "missing"]]
     for column in found["columns"]:

@@ -162,7 +162,7 @@ def test_parts_and_trials_give_the_same_on_dask(ateam, dask_cluster):
         ("launch empty.csv", "empty"),
         ("launch data.csv --target nope", "'colour'"),
         ("launch one.csv", "only one class"),
-        ("launch data.csv --target x", "continuous"),
+        ("launch data.csv --target x --metric accuracy", "continuous"),
         ("launch data.csv --keep 2", "3 classes"),
         ("launch data.csv --keep many", "a count"),
         ("launch data.csv --holdout 1", "below 1"),

@@ -120,7 +120,7 @@ MEASURED = "".join(f"{n * 37 % 101}.5,{n % 2}\n" for n in range(40))
         (CLEAN, {"target": "kind"}, "'kind' is no column.*'size', 'count'"),
         (CLEAN, {"encoding": "utf-9"}, "unknown encoding"),
         (CLEAN.replace("no", "yes"), {}, "only one class"),
-        ("x,y\n" + MEASURED, {"target": "x"}, "looks continuous"),
+        ("x,y\n" + MEASURED, {"target": "x", "numeric_target": False}, "looks continuous"),
         (CLEAN + "1,2,no\n", {}, "line 26 has 3 cell.*--sep"),
         (CLEAN + "1,2,red,no,5\n" + BODY, {}, "line 26 has 5 cell"),
         (CLEAN + '1,"2,3",no\n', {}, "line 26 has 3 cell"),
@@ -285,7 +285,6 @@ def test_new_rows_must_have_the_used_columns_but_libsvm_may_stop_early(save):
 REFUSED = {
     "ReutersCorn-test.arff": "no usable column",
     "PAAweightsTest.arff": "relational",
-    "appleStocks2011.arff": "looks continuous",
     "house-votes-84-quoted-lines.data": "wrapped in quotes",
 }
 
@@ -304,11 +303,11 @@ def test_files_from_the_wild_match_their_index(data_folder):
             continue
         table = read_table(path, target=target)
         counts = {f"{label}={count}" for label, count in table.overview()["classes"].items()}
-        assert counts == set(entry["class_counts"].split("; ")), path.name
+        assert counts == set(entry["class_counts"].split("; ")) - {""}, path.name
         assert (len(table), sum(table.missing)) == (int(entry["rows"]), int(entry["missing_cells"]))
         rows = read_new_rows(path, table.schema)
         assert_array_equal(rows.values, table.dataset.values)
-        assert_array_equal(rows.labels(table.classes), table.dataset.labels)
+        assert_array_equal(rows.y, table.y)
 
 
 def test_clean_sets_read_as_pandas_reads_them(data_folder):

@@ -58,7 +58,7 @@ def read_test_rows(request: Request, table: Table) -> Dataset:
     """The labelled rows of the --test file, read with the table's column types."""
     assert request.test
     rows = read_new_rows(request.test, table.schema, labelled=True, **request.layout)
-    test = table.dataset._replace(values=rows.values, labels=rows.labels(table.classes))
+    test = rows.dataset(table.classes)
     notices = list(rows.notices)
     if count := np.count_nonzero(test.labels < 0):
         notices.append(f"Left out {count:,} row(s) with no label.")

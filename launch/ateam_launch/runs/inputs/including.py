@@ -23,7 +23,9 @@ def find_included(request: Request, table: Table) -> tuple[Ints, Flags]:
     assert request.include
     listed = read_new_rows(request.include, table.schema, **request.layout)
     wanted, known = listed.values, table.dataset.values
-    if listed.y is not None:
+    if listed.y is not None and table.schema.numeric_target:
+        wanted, known = np.column_stack([wanted, listed.y]), np.column_stack([known, table.y])
+    elif listed.y is not None:
         wanted = np.column_stack([wanted, listed.labels(table.classes)])
         known = np.column_stack([known, table.dataset.labels])
     wanted_keys, known_keys = row_hashes(wanted), row_hashes(known)

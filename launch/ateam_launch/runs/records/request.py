@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from ateam.tables.table import Table
 
 LAYOUT_OPTIONS = ("header", "encoding", "sep", "decimal", "sheet", "skip", "date_order")
-COLUMN_OPTIONS = ("target", "ignore", "nominal", "numeric", "group", "weight")
+COLUMN_OPTIONS = (
+    *("target", "ignore", "nominal", "numeric", "numeric_target"),
+    *("group", "group_by_file", "weight", "order_by", "guess_order"),
+)
 
 
 @dataclass(frozen=True)
