@@ -14,9 +14,11 @@ from ateam.dataset import Floats, Rows
 from ateam.ensembles.explaining import contributions
 from ateam.errors import InputError
 from ateam.models.files import read_model
+from ateam.models.model import Model
+from ateam.positive import class_number
 from ateam.tables.formats.source import Batch
 from ateam.tables.inference.cells import as_number
-from ateam.tables.new_rows import NewFile, find_labels
+from ateam.tables.new_rows import NewFile
 from ateam.tables.write import check_output_path, write_batches
 from ateam.text import listed, quoted
 from ateam_launch.commands._options import PATH, given, layout_options
@@ -50,8 +52,12 @@ class Threshold(NamedTuple):
     multiple=True,
     help="Predict LABEL where its probability is above P, and else the likeliest other class.",
 )
+@click.option("--explain", is_flag=True, help="Add what each column contributes.")
 @click.option(
-    "--explain", is_flag=True, help="Add what each column contributes to the predicted class."
+    "--interval",
+    type=float,
+    metavar="LEVEL",
+    help="Add bounds that hold this share of a numeric target's true values, such as 0.9.",
 )
 @layout_options
 def predict(
@@ -62,29 +68,38 @@ def predict(
     carry: tuple[str, ...],
     thresholds: tuple[str, ...],
     explain: bool,
+    interval: float | None,
     **options: Any,
 ) -> None:
-    """Predict the class of each row of DATA, which is read with the training file's types."""
+    """Predict the class or number of each row of DATA, read with the training file's types."""
     if output not in (None, "-"):
         check_output_path(output, [data, source])
         refuse_overwrite(Path(output), source)
     model = read_model(source)
+    numeric = model.ensemble.output_range is not None
+    if numeric and (proba or thresholds):
+        raise InputError("--proba and --threshold are for classes, and this model predicts numbers")
+    if interval is not None:
+        model.bounds(np.empty(0), interval)  # Refuse it before any row is read.
     threshold = _parse_threshold(thresholds, model.classes)
     file = NewFile(data, model.schema, **given(options, LAYOUT_OPTIONS))
     tally: Counter[str] = Counter()
-    parts = ["base_score", *(f"contribution_{column.name}" for column in model.schema.features)]
+    more_cells = len(model.ensemble.base) * (1 + explain * (2 + len(model.schema.features)))
 
     def batches() -> Iterator[Batch]:
-        for rows in file.batches(carry, more_cells=len(model.classes) * (1 + explain * len(parts))):
-            shares = model.ensemble.predict_proba(rows.values)
-            numbers, labels = _choose(shares, threshold), rows.labels(model.classes)
-            tally.update(known=int((labels >= 0).sum()), right=int((numbers == labels).sum()))
-            results: Batch = {"prediction": model.classes[numbers]}
+        for rows in file.batches(carry, more_cells):
+            outputs = model.ensemble.outputs(rows.values)
+            chosen = _choose(outputs, threshold)
+            results: Batch = {"prediction": outputs[:, 0] if numeric else model.classes[chosen]}
+            if not numeric:
+                labels = rows.labels(model.classes)
+                tally.update(known=int((labels >= 0).sum()), right=int((chosen == labels).sum()))
             if proba:
-                results |= {f"proba_{c}": shares[:, at] for at, c in enumerate(model.classes)}
+                results |= {f"proba_{c}": outputs[:, at] for at, c in enumerate(model.classes)}
+            if interval is not None:
+                results["lower"], results["upper"] = model.bounds(outputs[:, 0], interval).T
             if explain:
-                found = contributions(model.ensemble, rows.values)
-                results |= zip(parts, found[np.arange(len(numbers)), :, numbers].T, strict=True)
+                results |= _contributions(model, rows.values, chosen)
             if shared := rows.carried.keys() & results.keys():
                 raise InputError(
                     f"--with {listed(sorted(shared))} has the name of a result; rename the column"
@@ -94,9 +109,27 @@ def predict(
     write_batches(batches(), output)
     for notice in file.notices:
         log.info(notice)
+    if explain and (label := _explained_class(model)) is not None:
+        log.info(f"A contribution above 0 speaks for {quoted(model.classes[label])}.")
     if known := tally["known"]:
         right = tally["right"]
         log.info(f"{right:,} of the {known:,} labelled rows are right ({right / known:.1%}).")
+
+
+def _explained_class(model: Model) -> int | None:
+    """Of two classes it is the same in every row, so that a contribution's sign means one thing."""
+    if len(model.classes) != 2:
+        return None
+    return 1 if model.positive is None else model.positive
+
+
+def _contributions(model: Model, values: Floats, chosen: Rows) -> Batch:
+    names = ["base_score", *(f"contribution_{column.name}" for column in model.schema.features)]
+    names += ["clipping"] * (model.ensemble.output_range is not None)
+    label = _explained_class(model)
+    found = contributions(model.ensemble, values)
+    parts = found[np.arange(len(values)), :, chosen] if label is None else found[:, :, label]
+    return dict(zip(names, parts.T, strict=True))
 
 
 def _parse_threshold(texts: tuple[str, ...], classes: np.ndarray) -> Threshold | None:
@@ -111,10 +144,7 @@ def _parse_threshold(texts: tuple[str, ...], classes: np.ndarray) -> Threshold |
             f"--threshold is {quoted(texts[0])}; give a class and a probability from 0 to 1, "
             f"as in {quoted(f'{classes[0]}=0.1')}"
         )
-    (place,) = find_labels([label], classes)
-    if place == len(classes):
-        raise InputError(f"--threshold {quoted(label)} is no class; give one of {listed(classes)}")
-    return Threshold(place, probability)
+    return Threshold(class_number("--threshold", label, classes), probability)
 
 
 def _choose(shares: Floats, threshold: Threshold | None) -> Rows:
