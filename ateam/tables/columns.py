@@ -171,6 +171,14 @@ class Column:
             raise BadCell(self.with_order_of(cells)._problem(cells.iloc[row]), row)
         return values
 
+    def as_cells(self, values: Floats) -> pd.Series:
+        """Encoded values as cells that read the same. Days are not spelled, which takes long."""
+        if self.holds_numbers:
+            return pd.Series(values.copy())
+        if self.temporal == "date":
+            return pd.Series(np.rint(values * 86_400e6).astype("M8[us]"))
+        return pd.Series(values).astype("category").map(self.spell, na_action="ignore")
+
     def spell(self, value: float) -> str:
         """An encoded value as text that encodes to it again. A gap or unseen category has none."""
         if math.isnan(value):

@@ -16,10 +16,10 @@ from ateam.tables.columns import EMPTY, Column, nominal_column
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import reading
 from ateam.tables.formats.parquet import plain_cells
-from ateam.tables.formats.source import Batch, Options, Record, Source, stamp
+from ateam.tables.formats.source import Batch, Options, Record, Source
 from ateam.tables.inference.cells import as_text
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES
-from ateam.tables.read import notices, require_varied_target
+from ateam.tables.read import require_varied_target
 from ateam.tables.schema import Schema, usable_schema
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, read_labels, read_targets
@@ -89,6 +89,12 @@ class _Union(Source):
     def fetch(self, rows: Sequence[int]) -> list[Record]:
         return [self._records[row] for row in rows]
 
+    def origin(self, row: int) -> tuple[Source, int]:
+        return self._records[row].source, self._records[row].row
+
+    def unchanged(self) -> bool:
+        return True
+
 
 def take_rows(table: Table, rows: Rows | Sequence[int]) -> Part:
     """The given rows of a table as they came, in the given order.
@@ -100,8 +106,7 @@ def take_rows(table: Table, rows: Rows | Sequence[int]) -> Part:
     numbers = (table.source_rows[rows] - 1).tolist()
     with suppress(ValueError, LookupError), reading(source.path):
         part = Part(table.schema, source.fetch(numbers), len(table))
-        unchanged = isinstance(source, _Union) or stamp(source.path) == source.stamp
-        if unchanged or _holds(part, table, rows):
+        if source.unchanged() or _holds(part, table, rows):
             return part
     log.warning(
         printable(
@@ -114,11 +119,8 @@ def take_rows(table: Table, rows: Rows | Sequence[int]) -> Part:
 
 def origins(table: Table, rows: Rows | Sequence[int]) -> list[tuple[str, int]]:
     """The file and the source row number of each given row, of a combined table too."""
-    numbers = table.source_rows[np.asarray(rows, dtype=np.int64)]
-    if isinstance(table.source, _Union):
-        records = table.source.fetch((numbers - 1).tolist())
-        return [(str(record.source.path), record.row + 1) for record in records]
-    return [(str(table.source.path), number) for number in numbers.tolist()]
+    numbers = table.source_rows[np.asarray(rows, dtype=np.int64)] - 1
+    return [(str(file.path), row + 1) for file, row in map(table.source.origin, numbers.tolist())]
 
 
 def _holds(part: Part, table: Table, rows: Rows) -> bool:
@@ -237,7 +239,6 @@ def combine(parts: Sequence[Part]) -> Table:
         held_out=np.zeros(len(frame), bool),
         ignored_cells=schema.ignored_cells(frame),
         unlabelled=0,
-        notices=tuple(notices(schema, classes, 0)),
     )
     require_varied_target(table)
     return table

@@ -1,9 +1,10 @@
 """The one reader of labelled tables, behind every command."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,38 +12,52 @@ import pandas as pd
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.objectives.strata import strata_of
+from ateam.splitting import recordings
 from ateam.system.interrupts import interruptible
-from ateam.tables.columns import EMPTY, Column
+from ateam.tables.clock import Clock, guess_clock, named_clock
+from ateam.tables.columns import Column
 from ateam.tables.formats.opening import naming_lines, open_source, reading
+from ateam.tables.formats.several import Several
 from ateam.tables.formats.source import JOINED, ROW_NAMES, Options, Source
-from ateam.tables.inference.cells import GAPS
-from ateam.tables.inference.guessing import AMBIGUOUS_DATES, REPEATED_IDS
 from ateam.tables.inference.headers import TARGET_NAMES
 from ateam.tables.inference.types import type_column
 from ateam.tables.loading import load_rows
 from ateam.tables.names import find_column
-from ateam.tables.schema import Schema, usable_schema, with_reasons
+from ateam.tables.schema import Schema, usable_schema
 from ateam.tables.table import Table
 from ateam.tables.target import check_classes, check_targets, is_numeric, read_labels, read_targets
 from ateam.tables.weights import read_weights
-from ateam.text import listed, quoted
+from ateam.text import quoted
 from ateam.training import Training
 
+AnyPath = str | os.PathLike[str]
 Choice = str | int
 Choices = Iterable[Choice] | Choice
 HoldOut = Callable[[Training], Flags]  # from the rows' labels, groups and times, with no features
 
 
+class _Asked(NamedTuple):
+    forced: dict[int, str]  # types, by the column's place
+    roles: dict[str, int]  # places, by the option's name
+    numeric_target: bool | None
+    group_by_file: bool | None
+    guess_order: bool
+    hold_out: HoldOut | None
+
+
 @interruptible()
 def read_table(
-    path: str | os.PathLike[str],
+    path: AnyPath | Sequence[AnyPath],
     *,
     target: Choice | None = None,
     ignore: Choices = (),
     nominal: Choices = (),
     numeric: Choices = (),
     group: Choice | None = None,
+    group_by_file: bool | None = None,
     weight: Choice | None = None,
+    order_by: Choice | None = None,
+    guess_order: bool = False,
     header: bool | None = None,
     encoding: str = "utf-8",
     sep: str | None = None,
@@ -61,24 +76,36 @@ def read_table(
     `sheet`, `skip` (lines above the table) and `date_order` (dmy, mdy or ymd) override the guesses.
     The target holds classes or numbers, as `nominal`, `numeric` or `numeric_target` say, or else
     as its cells do.
+
     `group` names a column that ties rows together, and `weight` one that weighs them; neither is a
-    feature. A `part` of a larger table may have just one class. The rows that `hold_out` flags
-    have no say in the columns' types and categories.
+    feature. `order_by` names the clock, which gives `Table.order`, and `guess_order` looks for one.
+    Several files of the same columns make one table. Each is a group with `group_by_file`, or by
+    default if every class has several.
+
+    A `part` of a larger table may have just one class. The rows that `hold_out` flags have no say
+    in the columns' types and categories.
     """
     expected = (target,) if isinstance(target, str) else ()
     options = Options(header, encoding, sep, decimal, sheet, skip, date_order, expected)
-    with reading(Path(path)):
-        source = open_source(Path(path).expanduser(), options)
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else list(map(Path, path))
+    if not paths:
+        raise InputError("no file was given")
+    several = Several(paths, options) if len(paths) > 1 else None
+    with reading(f"{paths[0]} and {len(paths) - 1:,} more" if several else paths[0]):
+        source = several or open_source(paths[0].expanduser(), options)
         forced = _forced_types(source, numeric=numeric, nominal=nominal, ignore=ignore)
         roles = {
             role: find_column(choice, source.names, f"--{role}")
-            for role, choice in (("group", group), ("weight", weight))
+            for role, choice in (("group", group), ("weight", weight), ("order-by", order_by))
             if choice is not None
         }
-        if len(set(roles.values())) < len(roles):
+        if "group" in roles and roles["group"] == roles.get("weight"):
             raise InputError("--group and --weight name the same column; give each its own")
+        if group_by_file and (group is not None or not several):
+            raise InputError("--group-by-file takes several files, and no --group")
         frame, target_at = _load(source, target, forced, roles)
-        table = _build(source, frame, target_at, forced, roles, numeric_target, hold_out)
+        asked = _Asked(forced, roles, numeric_target, group_by_file, guess_order, hold_out)
+        table = _build(source, frame, target_at, asked)
         if not part:
             require_varied_target(table)
         return table
@@ -115,7 +142,8 @@ def _load(
         at = find_column(target, source.names, "--target")
         if at not in free:
             raise InputError(
-                f"the target {quoted(target)} cannot also be in --ignore, --group or --weight"
+                f"the target {quoted(target)} cannot also be in --ignore, --group, --weight or "
+                "--order-by"
             )
         frame = load_rows(source, text | {at})
         if at not in frame:
@@ -146,91 +174,125 @@ def _default_target(source: Source, free: list[int]) -> int:
     raise InputError("no column is left to be the target")
 
 
-def _build(
-    source: Source,
-    frame: pd.DataFrame,
-    target_at: int,
-    forced: dict[int, str],
-    roles: dict[str, int],
-    numeric_target: bool | None,
-    hold_out: HoldOut | None,
-) -> Table:
-    target = source.names[target_at]
+def _build(source: Source, frame: pd.DataFrame, target_at: int, asked: _Asked) -> Table:
+    roles, total_rows = asked.roles, len(frame)
     if frame.shape[1] == 1:
         raise InputError("it has only one column; if it has more, name the separator with --sep")
-    total_rows = len(frame)
-    others = {
-        source.names[at]: frame[at]
-        for at in frame
-        if at != target_at and forced.get(at) != "ignored"
-    }
-    classes, rows, data = _read_target(
-        source, target_at, frame[target_at], others, forced.get(target_at), numeric_target
-    )
+    for role, at in roles.items():
+        if at not in frame:
+            raise InputError(f"the --{role} column {quoted(source.names[at])} is empty")
+    classes, rows, data = _read_target(source, frame, target_at, asked)
     if len(rows) < len(frame):
         frame = frame.iloc[rows].reset_index(drop=True)
-
-    role_of = {at: role for role, at in roles.items()}
-    if empty := [at for at in role_of if at not in frame]:
-        raise InputError(
-            f"the --{role_of[empty[0]]} column {quoted(source.names[empty[0]])} is empty"
-        )
-    groups = (
-        _groups(source.names[roles["group"]], frame[roles["group"]]) if "group" in roles else None
-    )
-    held_out = hold_out(Training(data, groups)) if hold_out else np.zeros(len(rows), bool)
+    with naming_lines(source, rows):
+        files = _file_groups(source, rows, data, classes, asked)
+        at = roles.get("group")
+        ties = Training(data, files if at is None else _groups(source.names[at], frame[at]))
+        clock = _clock(source, frame.drop(columns=target_at), ties, asked)
+        ties = ties._replace(order=_order(source, clock, ties, files is not None, asked))
+        held_out = asked.hold_out(ties) if asked.hold_out else np.zeros(len(rows), bool)
+        weights = _weights(source, frame, rows, roles.get("weight"))
+        schema, ready = _type_columns(source, frame.drop(columns=target_at), asked, held_out)
+        values = schema.encode(ready)
     if data.targets is not None and held_out.any():
         labels, count = strata_of(data.targets, data.targets[~held_out])
         data = data._replace(labels=labels, n_classes=count)
-
-    with naming_lines(source, rows):
-        weights = _weights(source, frame, rows, roles.get("weight"))
-        typed = [
-            (Column(source.names[at], "ignored", reason=role_of[at]), frame[at])
-            if at in role_of
-            else type_column(
-                source, at, frame[at], forced.get(at), held_out if held_out.any() else None
-            )
-            for at in frame
-            if at != target_at
-        ]
-        schema = usable_schema(_spare_sole_feature([column for column, _ in typed]))
-        schema = replace(
-            schema,
-            target=target,
-            target_place=list(frame).index(target_at),
-            numeric_target=data.targets is not None,
-        )
-        ready = pd.DataFrame({column.name: cells for column, cells in typed}, copy=False)
-        values = schema.encode(ready)
-        schema = schema.with_spans(values, ~held_out)
-    unlabelled = total_rows - len(rows)
+    schema = replace(
+        schema.with_spans(values, ~held_out),
+        target=source.names[target_at],
+        target_place=list(frame).index(target_at),
+        numeric_target=data.targets is not None,
+    )
     return Table(
         source=source,
         schema=schema,
-        target=target,
+        target=source.names[target_at],
         classes=classes,
         dataset=data._replace(values=values, arity=schema.arity),
         source_rows=rows + 1,
-        groups=groups,
+        groups=ties.groups,
         weights=weights,
         held_out=held_out,
         ignored_cells=schema.ignored_cells(ready),
-        unlabelled=unlabelled,
-        notices=(*dict.fromkeys(source.notices), *notices(schema, classes, unlabelled)),
+        unlabelled=total_rows - len(rows),
+        clock=clock,
+        order=ties.order,
+        grouped_by_file=files is not None,
     )
 
 
+def _type_columns(
+    source: Source, frame: pd.DataFrame, asked: _Asked, held_out: Flags
+) -> tuple[Schema, pd.DataFrame]:
+    """The schema, and the cells ready for it to encode."""
+    role_of = {at: role for role, at in asked.roles.items() if role != "order-by"}
+    unseen = held_out if held_out.any() else None
+    typed = [
+        (Column(source.names[at], "ignored", reason=role_of[at]), frame[at])
+        if at in role_of
+        else type_column(source, at, frame[at], asked.forced.get(at), unseen)
+        for at in frame
+    ]
+    schema = usable_schema(_spare_sole_feature([column for column, _ in typed]))
+    return schema, pd.DataFrame({column.name: cells for column, cells in typed}, copy=False)
+
+
+def _file_groups(
+    source: Source, rows: Rows, data: Dataset, classes: np.ndarray, asked: _Asked
+) -> Ints | None:
+    """Each row's file, if files are to stay whole."""
+    if not isinstance(source, Several) or asked.group_by_file is False or "group" in asked.roles:
+        return None
+    files = np.unique(source.files(rows), return_inverse=True)[1].astype(np.int32)
+    counts = pd.Series(files).groupby(data.labels).nunique()
+    if counts.min() == 1 and not asked.group_by_file:
+        return None
+    if counts.min() == 1 and data.targets is None:
+        raise InputError(
+            f"the class {quoted(classes[counts.idxmin()])} is in one file only, so holding that "
+            "out would leave it no training rows; add a file of it, or leave out --group-by-file"
+        )
+    source.notices.append("Whole files are held out. --no-group-by-file holds out rows.")
+    return files
+
+
+def _clock(source: Source, frame: pd.DataFrame, ties: Training, asked: _Asked) -> Clock | None:
+    if (at := asked.roles.get("order-by")) is not None:
+        return named_clock(source, source.names[at], frame[at], ties)
+    if not asked.guess_order:
+        return None
+    return guess_clock(source, {source.names[at]: frame[at] for at in frame}, ties)
+
+
+def _order(
+    source: Source, clock: Clock | None, ties: Training, by_file: bool, asked: _Asked
+) -> Floats | None:
+    """The clock's order or, for files that are recordings with no clock, that of the rows."""
+    if clock and clock.usable:
+        source.notices.append(
+            f"The rows are split by time, as {quoted(clock.column.name)} gives it. "
+            "--order-by none splits them at random."
+        )
+        return clock.order
+    if not (isinstance(source, Several) and asked.guess_order):
+        return None
+    places = np.arange(len(ties.data.labels), dtype=np.float64)
+    if by_file:
+        return places
+    if recordings(ties._replace(order=places)) is None:
+        return None
+    source.notices.append("The classes follow one another, so each is tested on its last rows.")
+    return places
+
+
 def _read_target(
-    source: Source,
-    at: int,
-    cells: pd.Series,
-    others: dict[str, pd.Series],
-    forced: str | None,
-    numeric: bool | None,
+    source: Source, frame: pd.DataFrame, at: int, asked: _Asked
 ) -> tuple[np.ndarray, Rows, Dataset]:
     """The classes, the rows that have a target, and those rows with no features yet."""
-    name, declared = source.names[at], source.declared.get(at)
+    name, declared, cells = source.names[at], source.declared.get(at), frame[at]
+    forced, numeric = asked.forced.get(at), asked.numeric_target
+    features = (other for other in frame if other != at and asked.forced.get(other) != "ignored")
+    others = {source.names[other]: frame[other] for other in features}
     classes, targets = np.empty(0, object), None
     with naming_lines(source, range(len(cells))):
         if forced:
@@ -282,21 +344,3 @@ def _weights(source: Source, frame: pd.DataFrame, rows: Rows, at: int | None) ->
     if not weights.any():
         raise InputError("every row has the weight 0; give some rows a weight above 0")
     return weights
-
-
-def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
-    """What every run says about its table."""
-    kind = "which is numeric" if schema.numeric_target else f"with {len(classes):,} classes"
-    lines = [f"The target is {quoted(schema.target)}, {kind}."]
-    if ignored := [column for column in schema.columns if column.type == "ignored"]:
-        lines.append(f"Not used as features: {with_reasons(ignored)}.")
-    if any(column.reason == AMBIGUOUS_DATES for column in ignored):
-        lines.append("To use such dates, pass --date-order dmy, mdy or ymd.")
-    if used := [c for c in schema.features if c.temporal or c.reason not in ("", EMPTY)]:
-        tie = ", and --group keeps its rows together" * any(c.reason == REPEATED_IDS for c in used)
-        lines.append(f"Used as features: {with_reasons(used)}. --ignore leaves one out{tie}.")
-    if unlabelled:
-        lines.append(f"Left out {unlabelled:,} row(s) with no label.")
-    if doubtful := sorted(GAPS.intersection(classes)):
-        lines.append(f"{listed(doubtful)} counts as a class; an unknown label is empty or '?'.")
-    return lines

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Flags, Floats, Ints
+from ateam.dataset import Flags, Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.tables.columns import Column
 from ateam.tables.inference.cells import BadCell
@@ -69,6 +69,15 @@ class Schema:
             return 0
         open_dates = any(c.temporal == "date" and not c.date_order for c in self.features)
         return 1 if open_dates else _FEW_ROWS
+
+    def without(self, reasons: dict[str, str]) -> tuple["Schema", Rows]:
+        """This schema with the named features ignored, and the places of the other features."""
+        columns = (
+            Column(c.name, "ignored", reason=reasons[c.name]) if c.name in reasons else c
+            for c in self.columns
+        )
+        kept = np.flatnonzero([column.name not in reasons for column in self.features])
+        return replace(self, columns=tuple(columns)), kept
 
     def with_spans(self, values: Floats, rows: Flags | None = None) -> "Schema":
         """This schema, with the span of each numeric feature in these encoded rows."""

@@ -1,6 +1,6 @@
 """A labelled table as the reader gives it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,9 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows
+from ateam.tables.clock import Clock
+from ateam.tables.columns import EMPTY
 from ateam.tables.formats.source import Source
+from ateam.tables.inference.cells import GAPS
+from ateam.tables.inference.guessing import AMBIGUOUS_DATES, REPEATED_IDS
 from ateam.tables.inference.types import count_gaps
-from ateam.tables.schema import Schema
+from ateam.tables.schema import Schema, with_reasons
+from ateam.text import listed, quoted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +33,9 @@ class Table:
     held_out: Flags  # the rows that had no say in the schema
     ignored_cells: dict[str, pd.Series]  # by the name of each ignored column
     unlabelled: int  # rows that were left out
-    notices: tuple[str, ...]  # printable lines on how the file was read
+    clock: Clock | None = None
+    order: Floats | None = None  # (rows,): by which they are split, if that goes by time
+    grouped_by_file: bool = False
 
     def __len__(self) -> int:
         return len(self.source_rows)
@@ -39,6 +46,24 @@ class Table:
             f"<Table: {len(self):,} rows, {len(self.schema.features):,} features, "
             f"{kind} {self.target!r}>"
         )
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Printable lines on how the file was read."""
+        general = notices(self.schema, self.classes, self.unlabelled)
+        return (*dict.fromkeys(self.source.notices), *general)
+
+    def without(self, reasons: dict[str, str]) -> "Table":
+        """This table with the named features ignored, each for its reason."""
+        if not reasons:
+            return self
+        schema, kept = self.schema.without(reasons)
+        cells = dict(self.ignored_cells)
+        for column, values in zip(self.schema.features, self.dataset.values.T, strict=True):
+            if column.name in reasons:
+                cells[column.name] = column.as_cells(values)
+        data = self.dataset.take_columns(kept)
+        return replace(self, schema=schema, dataset=data, ignored_cells=cells)
 
     @cached_property
     def X(self) -> pd.DataFrame:
@@ -83,7 +108,26 @@ class Table:
             "target": self.target,
             "classes": dict(zip(self.classes.tolist(), counts, strict=not spread)),
             "numeric_target": spread,
+            "clock": self.clock.column.name if self.clock and self.clock.usable else None,
             "columns": columns,
             "unlabelled_rows": self.unlabelled,
             "notices": list(self.notices),
         }
+
+
+def notices(schema: Schema, classes: np.ndarray, unlabelled: int) -> list[str]:
+    """What every run says about its table."""
+    kind = "which is numeric" if schema.numeric_target else f"with {len(classes):,} classes"
+    lines = [f"The target is {quoted(schema.target)}, {kind}."]
+    if ignored := [column for column in schema.columns if column.type == "ignored"]:
+        lines.append(f"Not used as features: {with_reasons(ignored)}.")
+    if any(column.reason == AMBIGUOUS_DATES for column in ignored):
+        lines.append("To use such dates, pass --date-order dmy, mdy or ymd.")
+    if used := [c for c in schema.features if c.temporal or c.reason not in ("", EMPTY)]:
+        tie = ", and --group keeps its rows together" * any(c.reason == REPEATED_IDS for c in used)
+        lines.append(f"Used as features: {with_reasons(used)}. --ignore leaves one out{tie}.")
+    if unlabelled:
+        lines.append(f"Left out {unlabelled:,} row(s) with no label.")
+    if doubtful := sorted(GAPS.intersection(classes)):
+        lines.append(f"{listed(doubtful)} counts as a class; an unknown label is empty or '?'.")
+    return lines

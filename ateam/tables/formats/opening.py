@@ -48,7 +48,7 @@ def _text_format(text: TextSource) -> type[Source]:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path | str) -> Iterator[None]:
     """Turn any failure to read a file into one line that starts with the file's name."""
     try:
         yield

@@ -74,7 +74,7 @@ class Source:
         self.decimal = options.decimal
         self.declared: dict[int, Column] = {}  # types that the file states
         self.notices: list[str] = []
-        self.stamp = stamp(path)
+        self._stamp = _stamp(path)
         self._numerals: dict[str, Numerals] = {}
 
     def note_header(self, lines: int, below_notes: str) -> None:
@@ -114,6 +114,19 @@ class Source:
         """The texts that are gaps in a column of labels or of declared categories."""
         declared = self.declared.get(at)
         return BLANKS - ({*declared.categories} - {""}) if declared else BLANKS
+
+    def unchanged(self) -> bool:
+        """Whether the file is as it was when it was opened."""
+        return _stamp(self.path) == self._stamp
+
+    def origin(self, row: int) -> tuple["Source", int]:
+        """The single file that holds a row, and the row's number there."""
+        return self, row
+
+    def date_order(self, name: str) -> str:
+        """The order of day, month and year that an option or the file gives a column, if any."""
+        declared = self.declared.get(self.names.index(name))
+        return self.options.date_order or (declared.date_order if declared else "")
 
     def names_classes(self, at: int) -> bool:
         """Whether a column's name says that it holds classes."""
@@ -209,7 +222,7 @@ def in_batches(lines: Iterator[tuple[int, str]], most: int) -> Iterator[list[tup
         yield batch
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[int, int] | None:
     """What changes when a file does."""
     if not path.exists():
         return None

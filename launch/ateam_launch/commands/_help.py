@@ -4,7 +4,7 @@ import click
 
 # An option that is not named here is the command's own, and comes first.
 _SECTIONS = {
-    "Testing": "--holdout --test",
+    "Testing": "--holdout --test --order-by --group-by-file",
     "The search": "--metric --seed --effort --time",
     "Columns": "--target --ignore --nominal --numeric --group --weight",
     "Reading the file": "--header --encoding --sep --decimal --sheet --skip --date-order",

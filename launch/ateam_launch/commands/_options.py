@@ -42,6 +42,9 @@ def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
 def reading_from(options: dict[str, Any]) -> dict[str, Any]:
     """The options of `read_table` that a command's options stand for."""
     reading = given(options, COLUMN_OPTIONS + LAYOUT_OPTIONS)
+    reading["guess_order"] = "order_by" not in reading
+    if reading.get("order_by") == "none":
+        del reading["order_by"]
     if metric := options.get("metric"):
         reading["numeric_target"] = metric in NUMERIC_METRICS
     return reading
@@ -69,7 +72,18 @@ reading_options = _all(
     _option("--nominal", "COLUMN", "It holds categories. May be repeated.", multiple=True),
     _option("--numeric", "COLUMN", "It holds measurements. May be repeated.", multiple=True),
     _option("--group", "COLUMN", "Rows that agree in it stay on one side of every split."),
+    _option(
+        "--order-by",
+        "COLUMN|none",
+        "The clock: test on its latest rows.  [default: one by which the file is sorted]",
+    ),
     layout_options,
+)
+file_groups_option = _option(
+    "--group-by-file/--no-group-by-file",
+    None,
+    "Hold out whole files.  [default: if every class has several]",
+    default=None,
 )
 weight_option = _option("--weight", "COLUMN", "How much each row counts. It is no feature.")
 search_options = _all(

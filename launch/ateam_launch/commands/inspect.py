@@ -8,15 +8,22 @@ import click
 
 from ateam.tables.read import read_table
 from ateam.text import aligned, without_empty_columns
-from ateam_launch.commands._options import json_option, reading_from, reading_options, weight_option
+from ateam_launch.commands._options import (
+    file_groups_option,
+    json_option,
+    reading_from,
+    reading_options,
+    weight_option,
+)
 
 
 @click.command()
-@click.argument("data")
+@click.argument("data", nargs=-1, required=True)
 @json_option
 @reading_options
 @weight_option
-def inspect(data: str, as_json: bool, **options: Any) -> None:
+@file_groups_option
+def inspect(data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show how DATA is read: its rows, its target and the type of each column."""
     found = read_table(data, **reading_from(options)).overview()
     click.echo(json.dumps(found, indent=2) if as_json else "\n".join(_lines(found)))

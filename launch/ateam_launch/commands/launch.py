@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ateam_launch.commands._help import GroupedHelp
-from ateam_launch.commands._options import paper_options, run_options
+from ateam_launch.commands._options import file_groups_option, paper_options, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
 
@@ -14,7 +14,7 @@ _DEMO_SIZE, _DEMO_FOLDS = 500, 8
 
 
 @click.command(cls=GroupedHelp)
-@click.argument("data", required=False)
+@click.argument("data", nargs=-1)
 @click.option(
     "--size",
     metavar="NUMBERS|auto",
@@ -37,12 +37,16 @@ _DEMO_SIZE, _DEMO_FOLDS = 500, 8
     "--positive", metavar="LABEL", help="The positive class of two.  [default: 1, true or yes]"
 )
 @run_options
+@file_groups_option
 @paper_options
-def launch(data: str | None, **options: Any) -> None:
-    """Choose rows of DATA and build a small tree ensemble. With no DATA, run a demo."""
+def launch(data: tuple[str, ...], **options: Any) -> None:
+    """Choose rows of DATA and build a small tree ensemble. With no DATA, run a demo.
+
+    Several files of the same columns are read as one table.
+    """
     settings = settings_from(options)
-    if data is None and settings.sparse:
+    if not data and settings.sparse:
         # In a small model the search matters most, and eight teams keep eight agents busy.
         size = settings.size if options["size"] else _DEMO_SIZE
         settings = replace(settings, size=size, folds=settings.folds or _DEMO_FOLDS)
-    start([] if data is None else [data], settings, options)
+    start(list(data), settings, options)

@@ -24,7 +24,8 @@ def conduct(request: Request, folder: RunFolder, *, new: bool) -> None:
 
             request = replace(request, data=request.data or [write_demo(folder)])
             run = Run(request, folder, view, clock, Stop(folder.stop_request.exists), stack)
-            run_stages(run, SourceInParts(run) if len(request.data) > 1 else Source(run))
+            in_parts = len(request.data) > 1 and request.settings.task == "reduce"
+            run_stages(run, SourceInParts(run) if in_parts else Source(run))
     except InputError:
         if new and not folder.checkpoint.exists() and not folder.prototypes.exists():
             folder.discard()

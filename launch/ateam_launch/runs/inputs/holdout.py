@@ -6,17 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Floats, Rows
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.splitting import hold_out
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.read import read_table
 from ateam.tables.table import Table
 from ateam_launch.plans import Training
+from ateam_launch.runs.inputs.clock_features import misleading_features
 from ateam_launch.runs.inputs.including import find_included, require_found, row_hashes
 from ateam_launch.runs.records.request import Request
 
 log = logging.getLogger("ateam")
+
+_FEWEST_FILES = 4  # of each class
 
 
 class Split(NamedTuple):
@@ -26,8 +29,10 @@ class Split(NamedTuple):
     test: Dataset  # The label `n_classes` stands for a class that the table lacks.
 
 
-def read_split(request: Request, name: str, rng: np.random.Generator, part: bool = False) -> Split:
-    """One of the request's files, whose columns are typed by its training rows alone."""
+def read_split(
+    request: Request, name: str | list[str], rng: np.random.Generator, part: bool = False
+) -> Split:
+    """Some of the request's files as one table, whose columns are typed by its training rows."""
     included = None
     if request.include:  # Those rows must be known before any are held out.
         included, found = find_included(request, read_table(name, **request.reading, part=part))
@@ -41,17 +46,34 @@ def read_split(request: Request, name: str, rng: np.random.Generator, part: bool
     )
     held = table.held_out
     rows = np.flatnonzero(~held)
-    data = table.dataset.take(rows) if held.any() else table.dataset
-    groups = None
-    if table.groups is not None:
-        groups = np.unique(table.groups[rows], return_inverse=True)[1].astype(np.int32)
-    weights = None if table.weights is None else table.weights[rows]
-    if weights is not None and not weights.any():
-        raise InputError(f"{name}: every row with a weight above 0 is held out; pass --holdout 0")
-    if included is not None:
-        included = np.searchsorted(rows, included).astype(np.int32)
-    training = Training(data, groups, table.schema, table.classes, weights, included)
+    training = training_of(table)._replace(included=included)
+    training = training.take(rows) if held.any() else training
+    if training.weights is not None and not training.weights.any():
+        raise InputError("every row with a weight above 0 is held out; pass --holdout 0")
+    clock = table.clock  # One that cannot split the rows can still give their classes away.
+    timed = training._replace(order=clock.order[rows]) if clock else training
+    if reasons := misleading_features(timed, table.schema, clock.column.name if clock else None):
+        data = training.data.take_columns(table.schema.without(reasons)[1])
+        table = table.without(reasons)
+        training = training._replace(data=data, schema=table.schema)
+    training = training._replace(groups=_groups_for_folds(training, table.grouped_by_file))
     return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
+
+
+def training_of(table: Table) -> Training:
+    """All rows of a table."""
+    known = table.groups, table.schema, table.classes, table.weights
+    return Training(table.dataset, *known, order=table.order)
+
+
+def _groups_for_folds(training: Training, by_file: bool) -> Ints | None:
+    """The groups, numbered from 0. Files that are too few to fill the folds are cut into spans."""
+    if training.groups is None:
+        return None
+    groups = np.unique(training.groups, return_inverse=True)[1].astype(np.int32)
+    if by_file and pd.Series(groups).groupby(training.data.labels).nunique().min() < _FEWEST_FILES:
+        return None
+    return groups
 
 
 def read_test_rows(request: Request, table: Table) -> Dataset:

@@ -13,6 +13,7 @@ from ateam.tables.write import write_frame, write_parts
 from ateam_launch.runs.outputs.details import RARE, Details, class_details, focus_of, number_details
 from ateam_launch.runs.outputs.diagrams import project, tree_pairs
 from ateam_launch.runs.outputs.effects import effects_of
+from ateam_launch.runs.outputs.time_order import time_order_of, untested_dates
 from ateam_launch.runs.outputs.wording import amount
 from ateam_launch.runs.records.results import Figures, Summary, write_results
 from ateam_launch.runs.stages.run import Kept, Run
@@ -98,6 +99,8 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         classes=details.classes,
         within=kept.curve,
         barely_searched=kept.barely_searched,
+        time_order=time_order_of(table),
+        untested_dates=untested_dates(table, kept.ensemble),
     )
     chosen = kept.table.dataset.take(kept.rows)
     judged = source.split.test if len(source.split.test.labels) else data

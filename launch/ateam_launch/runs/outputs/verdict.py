@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from ateam.text import listed, quoted
+from ateam_launch.runs.outputs.time_order import time_sentences
 from ateam_launch.runs.outputs.wording import TITLES, amount, percent, spelled
 from ateam_launch.runs.records.results import Summary
 from ateam_launch.scoring.records import Score
@@ -33,6 +34,7 @@ def verdict(summary: Summary) -> Iterator[str]:
         yield from _comparisons(summary, own, rivals)
     if summary.interval_coverage is not None:
         yield f"Its 90% intervals hold {summary.interval_coverage:.1%} of the held-out values."
+    yield from time_sentences(summary)
     yield from _weak_classes(summary)
     if measure == "balanced" and summary.task == "ensemble":
         yield (

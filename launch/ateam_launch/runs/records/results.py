@@ -43,6 +43,16 @@ class SizeCurve:
 
 
 @dataclass(frozen=True)
+class TimeOrder:
+    """The clock whose latest rows were held out."""
+
+    column: str
+    cut: str | None  # the first held-out time; None if classes or groups each have their own
+    recorded_in_turn: bool = False  # The classes were recorded one after another.
+    new_recordings: bool = False  # Then, whether whole recordings were held out.
+
+
+@dataclass(frozen=True)
 class Summary:
     task: str  # "ensemble" or "reduce"
     method: str  # a preset, or a classical selector
@@ -79,6 +89,8 @@ class Summary:
     classes: list[ClassScore] = field(default_factory=list)
     within: SizeCurve | None = None
     barely_searched: bool = False  # A reduction's search got almost no evaluations done.
+    time_order: TimeOrder | None = None
+    untested_dates: list[str] = field(default_factory=list)  # that the model leans on
 
 
 @dataclass(frozen=True)

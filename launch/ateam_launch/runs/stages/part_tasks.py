@@ -14,8 +14,8 @@ from ateam.errors import InputError
 from ateam.sampling import stratified_sample
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.parts import Part, take_rows
-from ateam.tables.read import notices
 from ateam.tables.schema import Schema
+from ateam.tables.table import notices
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.runs.inputs.files import digest

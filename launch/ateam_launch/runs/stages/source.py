@@ -4,10 +4,13 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.sampling import stratified_sample
+from ateam.text import listed
 from ateam_launch.runs.inputs.files import digest, require_unchanged
 from ateam_launch.runs.inputs.holdout import Split, read_split, read_test_rows, repeats
 from ateam_launch.runs.stages.run import Effort, Run
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
+
+_FEWEST_GROUPS = 5  # Fewer say too little of their own spread, so the rows' is taken.
 
 
 class Source:
@@ -26,9 +29,9 @@ class Source:
 
     def _read(self) -> Split:
         run, request = self.run, self.run.request
-        run.view.stage(f"Reading {request.data[0]}")
+        run.view.stage(f"Reading {listed(request.data, 3)}")
         began = run.clock.elapsed
-        split = read_split(request, request.data[0], run.rng("holdout"))
+        split = read_split(request, request.data, run.rng("holdout"))
         request.check_output(split.table)
         require_unchanged(run.folder, request.inputs, [digest(name) for name in request.inputs])
         run.clock.reading_seconds = run.clock.elapsed - began
@@ -54,6 +57,8 @@ class Source:
             return ones, None
         weights = ones if table.weights is None else table.weights[table.held_out]
         groups = None if table.groups is None else table.groups[table.held_out]
+        if groups is not None and len(np.unique(groups)) < _FEWEST_GROUPS:
+            groups = None
         return weights if weights.any() else ones, groups
 
     def random_rows(self, count: int, draw: int) -> Dataset:
