@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,10 +17,11 @@ from ateam.models.model import Model
 from ateam.positive import class_number
 from ateam.tables.formats.source import Batch
 from ateam.tables.inference.cells import as_number
-from ateam.tables.new_rows import NewFile
+from ateam.tables.new_rows import NewFile, NewRows
 from ateam.tables.write import check_output_path, write_batches
 from ateam.text import listed, quoted
 from ateam_launch.commands._options import PATH, given, layout_options
+from ateam_launch.runs.outputs.wording import amount
 from ateam_launch.runs.records.overwriting import refuse_overwrite
 from ateam_launch.runs.records.request import LAYOUT_OPTIONS
 
@@ -83,7 +83,7 @@ def predict(
         model.bounds(np.empty(0), interval)  # Refuse it before any row is read.
     threshold = _parse_threshold(thresholds, model.classes)
     file = NewFile(data, model.schema, **given(options, LAYOUT_OPTIONS))
-    tally: Counter[str] = Counter()
+    tally = _Tally(model)
     more_cells = len(model.ensemble.base) * (1 + explain * (2 + len(model.schema.features)))
 
     def batches() -> Iterator[Batch]:
@@ -91,9 +91,7 @@ def predict(
             outputs = model.ensemble.outputs(rows.values)
             chosen = _choose(outputs, threshold)
             results: Batch = {"prediction": outputs[:, 0] if numeric else model.classes[chosen]}
-            if not numeric:
-                labels = rows.labels(model.classes)
-                tally.update(known=int((labels >= 0).sum()), right=int((chosen == labels).sum()))
+            tally.add(rows, outputs[:, 0] if numeric else chosen)
             if proba:
                 results |= {f"proba_{c}": outputs[:, at] for at, c in enumerate(model.classes)}
             if interval is not None:
@@ -111,9 +109,31 @@ def predict(
         log.info(notice)
     if explain and (label := _explained_class(model)) is not None:
         log.info(f"A contribution above 0 speaks for {quoted(model.classes[label])}.")
-    if known := tally["known"]:
-        right = tally["right"]
-        log.info(f"{right:,} of the {known:,} labelled rows are right ({right / known:.1%}).")
+    if tally.labelled:
+        log.info(tally.sentence())
+
+
+class _Tally:
+    """How the predictions do on the rows that come with their target."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self.labelled = model, 0
+        self._right, self._squares, self._sizes = 0, 0.0, 0.0
+
+    def add(self, rows: NewRows, predicted: np.ndarray) -> None:
+        data = rows.dataset(self._model.classes)
+        self.labelled += int((data.labels >= 0).sum())
+        self._right += int((predicted == data.labels).sum())
+        if data.targets is not None:
+            self._squares += float(np.nansum((predicted - data.targets) ** 2))
+            self._sizes += float(np.nansum(np.abs(predicted - data.targets)))
+
+    def sentence(self) -> str:
+        count, right = self.labelled, self._right
+        if len(self._model.classes):
+            return f"{right:,} of the {count:,} labelled rows are right ({right / count:.1%})."
+        rmse, mae = amount((self._squares / count) ** 0.5), amount(self._sizes / count)
+        return f"On the {count:,} rows with a target, the RMSE is {rmse} and the MAE {mae}."
 
 
 def _explained_class(model: Model) -> int | None:

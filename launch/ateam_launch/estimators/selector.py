@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from ateam.checks import row_groups, row_weights
 from ateam.dataset import Dataset, Ints, Rows
@@ -17,6 +17,10 @@ from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 from ateam_launch.runs.records.results import SizeCurve
+
+# scikit-learn writes `set_fit_resample_request` only for classes that are made after this import.
+with suppress(ImportError):
+    import imblearn  # noqa: F401
 
 
 class ATeamSelector(Sampler, Searching):
@@ -95,14 +99,6 @@ class ATeamSelector(Sampler, Searching):
         """The kept rows of X and y, unchanged, in the kind of container that each came in."""
         rows = self.fit(X, y, sample_weight, groups, include).sample_indices_
         return take_rows_of(X, rows), take_rows_of(y, rows)
-
-    def set_fit_resample_request(self, **requests: bool | str | None) -> Self:
-        """Ask a pipeline for `fit_resample`'s metadata, as `set_fit_request` does for `fit`'s."""
-        # scikit-learn writes this method only for classes that are made after this import.
-        import imblearn  # noqa: F401
-
-        later = type("Later", (BaseEstimator,), {"fit_resample": type(self).fit_resample})
-        return vars(later)["set_fit_resample_request"].__get__(self, type(self))(**requests)
 
     def _select(self, dataset: Dataset) -> Rows:
         return self._search(Training(dataset, schema=self.schema_, classes=self.classes_))

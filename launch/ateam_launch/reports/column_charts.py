@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from ateam.models.model import Model
-from ateam_launch.reports.page import BLUE, amounts_on, plot, short
+from ateam_launch.reports.page import BLUE, amounts_on, percent_tick, plot, short
 from ateam_launch.runs.records.results import Effect, Figures, Summary
 from ateam_launch.settings import NUMERIC_METRICS
 
@@ -37,13 +36,13 @@ def _importances(model: Model, axes: Axes) -> None:
     shares = model.ensemble.column_importances(len(columns))
     top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
     axes.bar_label(axes.barh(range(len(top)), shares[top], color=BLUE), fmt="{:.1%}", padding=3)
-    axes.set_yticks(range(len(top)), [short(columns[at].name, 24) for at in top])
+    axes.set_yticks(range(len(top)), [short(columns[at].name, 26) for at in top])
     axes.set(xticks=[], xlim=(0, 1.18 * shares.max() or 1), ylim=(len(top) - 0.4, -0.6))
     axes.spines["bottom"].set_visible(False)
 
 
 def _effect(effect: Effect, span: tuple[float, float], numeric: bool, axes: Axes) -> None:
-    """All effects share one `span`, so that a small one looks small."""
+    """Probabilities begin at 0 and predictions share one `span`, so a small effect looks small."""
     style, count = "o" if effect.nominal else ".-", len(effect.values)
     lines = [axes.plot(curve.x, curve.y, style)[0] for curve in effect.curves]
     names = [short(curve.name, 20) for curve in effect.curves]
@@ -51,13 +50,14 @@ def _effect(effect: Effect, span: tuple[float, float], numeric: bool, axes: Axes
     ticks = [short(effect.values[int(place)], 16) for place in places]
     slanted = {"rotation": 35, "ha": "right"} if len(ticks) * max(map(len, ticks)) > 45 else {}
     axes.set_xticks(places, ticks, **slanted)
-    axes.update_datalim([(-0.3, span[0]), (count - 0.7, span[1])])
+    axes.update_datalim([(-0.3, span[0]), (count - 0.7, span[1])] if numeric else [(-0.3, 0)])
+    axes.autoscale_view()
     axes.grid(axis="x" if effect.nominal else "y", alpha=0.3)
     if numeric:
         axes.set_ylabel(names[0])
         amounts_on(axes.yaxis)
         return
     axes.set_ylabel("probability" + f" of {names[0]}" * (len(names) == 1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(percent_tick)
     if len(lines) > 1:
         axes.legend(lines, names, handlelength=1, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -5,13 +5,22 @@ from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.colors import PowerNorm
 
-from ateam_launch.reports.page import BLUE, GREY, amounts_on, largest_classes, plot, short
+from ateam_launch.reports.page import (
+    BLUE,
+    GREY,
+    amounts_on,
+    largest_classes,
+    percent_tick,
+    plot,
+    short,
+)
 from ateam_launch.runs.outputs.wording import TITLES, spelled
 from ateam_launch.runs.records.results import Figures, Summary
 from ateam_launch.scoring.records import Curve, Score
 
+_FEW_CLASSES = 12  # A confusion matrix of more gets four times the room.
 _SKEWED = 8  # the largest value as a multiple of the median
 
 
@@ -29,7 +38,7 @@ def model_charts(summary: Summary, figures: Figures) -> Iterator[str]:
         caption = "True less predicted. The line is their mean in each tenth of the predictions."
         yield plot("Residuals", caption, partial(_residuals, points))
     if curves := figures.curves:
-        some = f" These are the {len(curves.roc)} largest classes."
+        some = f" These are the {len(curves.roc)} weakest classes."
         some *= 1 < len(curves.roc) < len(figures.classes)
         caption = (
             f"A class against the rest, as its threshold falls. High and left is better.{some}"
@@ -44,7 +53,12 @@ def model_charts(summary: Summary, figures: Figures) -> Iterator[str]:
     if figures.confusion:
         shown, some = largest_classes(figures.counts_before)
         caption = f"Held-out rows, shaded by their share of the true class.{some}"
-        yield plot("Confusion matrix", caption, partial(_confusion, figures, shown))
+        yield plot(
+            "Confusion matrix",
+            caption,
+            partial(_confusion, figures, shown),
+            len(shown) > _FEW_CLASSES,
+        )
 
 
 def _baselines(scores: list[Score], measure: str, axes: Axes) -> None:
@@ -94,7 +108,7 @@ def _calibration(curves: list[Curve], rare: bool, axes: Axes) -> None:
         axes.set_yscale("symlog", linthresh=least, linscale=0.3)
         axes.set(xlim=limits, ylim=limits)
         for axis in axes.xaxis, axes.yaxis:
-            axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+            axis.set_major_formatter(percent_tick)
 
 
 def _curves(
@@ -107,21 +121,22 @@ def _curves(
     if len(curves) > 1:
         axes.legend(lines, labels, handlelength=1, loc="center left", bbox_to_anchor=(1, 0.5))
     else:
-        axes.legend(lines, labels, handlelength=1)
-    axes.set(xlabel=names[0], ylabel=names[1], xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(lines, [f"for {label}" for label in labels], handlelength=1)
+    top = 1 if diagonal else max((y for curve in curves for y in curve.y), default=0) or 1
+    axes.set(xlabel=names[0], ylabel=names[1], xlim=(-0.02, 1.02), ylim=(-0.02 * top, 1.02 * top))
+    axes.xaxis.set_major_formatter(percent_tick)
+    axes.yaxis.set_major_formatter(percent_tick)
 
 
 def _confusion(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     counts = np.array(figures.confusion)
     shares = (counts / counts.sum(axis=1, keepdims=True).clip(1))[np.ix_(shown, shown)]
-    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
         if count:
             colour, size = (
-                "white" if shares[row, column] > 0.5 else "black",
-                min(10, 90 / len(shown)),
+                "white" if shares[row, column] > 0.4 else "black",
+                min(10, (90 if len(shown) <= _FEW_CLASSES else 220) / len(shown)),
             )
             axes.text(
                 column + 0.5, row + 0.5, str(count), c=colour, size=size, ha="center", va="center"

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -18,6 +19,7 @@ from ateam.text import printable
 
 GREY, BLUE = "#b4bcc6", "#1f6fb2"
 _MOST_CLASSES = 30  # in a chart
+_CODE = r"<code>\1</code>"
 _PLOT_STYLE: Any = {
     "text.parse_math": False,  # or a label with two dollar signs would be a formula
     "svg.fonttype": "none",  # The browser has glyphs that matplotlib lacks.
@@ -32,11 +34,13 @@ body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; background: #fff;
 h1 { margin-bottom: .2em } h2 { margin: 1.4em 0 .2em } h3 { font-size: 1.05em; margin: 0 }
 p { margin: .3em 0 .8em }
 .lead { font-size: 1.15em; margin: .8em 0 1.2em } .lead p { margin: .2em 0 }
-.grid { display: grid; gap: 1em; margin: 1em 0;
+.grid { display: grid; gap: 1em; margin: 1em 0; grid-auto-flow: dense;
   grid-template-columns: repeat(auto-fill, minmax(min(380px, 100%), 1fr)) }
 .wide { display: flex; flex-wrap: wrap } .wide > section { flex: 1 1 min-content }
+.wide > section { max-height: 19em }
+@media (min-width: 860px) { section:has(.large) { grid-area: span 2 / span 2 } }
 .scrolled { max-height: 32em; overflow-y: auto }
-section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; overflow-x: auto }
+section { border: 1px solid #dde2e8; border-radius: 8px; padding: .9em 1em; overflow: auto }
 body > section { margin: 1em 0 } section p { color: #586474; font-size: .9em } img { width: 100% }
 table { border-collapse: collapse } td, th { padding: .2em .6em; text-align: right;
   white-space: nowrap }
@@ -62,7 +66,8 @@ def page(title: str, *parts: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    return f"<p>{escaped(text)}</p>\n"
+    """Words between backquotes are set as code."""
+    return f"<p>{re.sub('`([^`]+)`', _CODE, escaped(text))}</p>\n"
 
 
 def lead(sentences: Iterable[str]) -> str:
@@ -102,21 +107,26 @@ def folded(title: str, lines: Iterable[str], *, shown: bool) -> str:
     return f"<details{' open' * shown}>{summary}<pre>{text}</pre></details>\n"
 
 
-def plot(title: str, caption: str, draw: Callable[[Axes], None]) -> str:
+def plot(title: str, caption: str, draw: Callable[[Axes], None], large: bool = False) -> str:
     """A section with one chart. The SVG is embedded as an image, so it can run no script."""
     file = io.BytesIO()
     with matplotlib.rc_context(_PLOT_STYLE), warnings.catch_warnings(action="ignore"):
-        figure = Figure(figsize=(4.6, 3.1), layout="constrained")
+        figure = Figure(figsize=(9.4, 7.4) if large else (4.6, 3.1), layout="constrained")
         draw(figure.subplots())
         figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    kind = ' class="large"' * large
     source = f"data:image/svg+xml;base64,{base64.b64encode(file.getvalue()).decode()}"
-    return section(title, caption, f'<img alt="{escaped(title)}" src="{source}">')
+    return section(title, caption, f'<img{kind} alt="{escaped(title)}" src="{source}">')
 
 
 def short(text: str, width: int = 18) -> str:
-    """A user's text as a label of a chart."""
+    """A user's text as a label of a chart. Long names often differ only at one end."""
     shown = printable(text)
-    return shown if len(shown) <= width else shown[: width - 1] + "…"
+    return shown if len(shown) <= width else f"{shown[: width // 2]}…{shown[-((width - 1) // 2) :]}"
+
+
+def percent_tick(share: float, _: object) -> str:
+    return f"{100 * share:.6g}%"
 
 
 def amounts_on(*axes: Axis) -> None:

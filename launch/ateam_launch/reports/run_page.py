@@ -23,7 +23,7 @@ from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.records.results import read_figures, read_summary
 from ateam_launch.settings import NUMERIC_METRICS
 
-_MOST_CLASSES = 30
+_MOST_CLASSES, _VISIBLE_CLASSES = 100, 7
 _MOST_TREES = 100
 
 
@@ -39,13 +39,14 @@ def run_page(run: RunFolder) -> str:
         else:
             caption += "An AUC of 0.5 is chance. A lower log loss is better."
         tables.append(section("Scores", caption, table(score_table(summary, figures.scores))))
-    if summary.classes:
-        caption = "Precision: how often a class is right when predicted. Recall: how much is found."
-        tables.append(section("Classes", caption, table(class_table(summary, _MOST_CLASSES))))
     if summary.thresholds:
         caption = "On the held-out rows. `ateam predict --threshold LABEL=P` applies one."
         tables.append(section("Thresholds", caption, table(threshold_table(summary))))
-    effects = "Each chart gives the mean over a sample of rows, if all of them had that value."
+    if summary.classes:
+        caption = "Precision: how often a class is right when predicted. Recall: how much is found."
+        caption += " Scroll for more." * (len(summary.classes) > _VISIBLE_CLASSES)
+        tables.append(section("Classes", caption, table(class_table(summary, _MOST_CLASSES))))
+    effects = "An effect is the mean over a sample of rows, if all of them had that value."
     return page(
         title,
         lead([*verdict(summary), *caveats(summary)]),

@@ -11,7 +11,7 @@ from ateam_launch.scoring.answers import Answers
 from ateam_launch.scoring.measures import alarms
 from ateam_launch.scoring.records import Curve, Curves, ThresholdScore
 
-_MOST_CLASSES = 10  # the largest are drawn
+_MOST_CLASSES = 7
 _MOST_POINTS = 150
 _FEWEST_BINS, _MOST_BINS = 3, 10
 _BIN_SURPRISES = 5  # the rows of a bin that are expected to go against their probability
@@ -40,12 +40,12 @@ class Forecasts(NamedTuple):
     def sizes(self) -> Rows:
         return np.bincount(self.labels, minlength=len(self.classes))[: len(self.classes)]
 
-    def curves(self, focus: int | None) -> Curves:
-        """For the class `focus` or, if that is None, for the largest ones."""
+    def curves(self, focus: int | None, aucs: Floats) -> Curves:
+        """For the class `focus` or, if that is None, for those with the lowest `aucs`."""
         probabilities, labels, weights, classes = self
-        largest = np.argsort(-self.sizes, kind="stable")[: np.count_nonzero(self.sizes)]
+        weakest = np.argsort(aucs, kind="stable")[: np.count_nonzero(self.sizes)]
         roc, precision = [], []
-        for label in np.sort(largest[:_MOST_CLASSES]) if focus is None else [focus]:
+        for label in np.sort(weakest[:_MOST_CLASSES]) if focus is None else [focus]:
             false, true = alarms(labels == label, probabilities[:, label], weights)
             recalls, precisions = true / true[-1], true[1:] / (true + false)[1:]
             roc.append(_thinned(classes[label], false / false[-1], recalls))

@@ -88,4 +88,4 @@ def auc_noise(truth: Flags, scores: np.ndarray, weights: Floats, groups: Rows | 
     true, false = (np.bincount(ranks, 2 * shares * side) for side in (truth, ~truth))
     # For each row, the share of the other side's rows with which it stands in the right order.
     below, above = np.cumsum(false) - false / 2, 1 - np.cumsum(true) + true / 2
-    return 2 * mean_and_noise(np.where(truth, below[ranks], above[ranks]), shares, groups)[1]
+    return mean_and_noise(2 * np.where(truth, below[ranks], above[ranks]), shares, groups)[1]

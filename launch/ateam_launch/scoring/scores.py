@@ -83,23 +83,25 @@ def _measure_numbers(
     kind: str, draws: Sequence[Answers], own: Judged, metric: str
 ) -> dict[str, Any]:
     said, shares = np.array([draw.predicted for draw in draws]), own.weights / own.weights.sum()
-    errors, ours = (errors_of(p, own.truth, own.weights) for p in (said, own.predicted))
-    found = errors._asdict()
+    found = errors_of(said, own.truth, own.weights)._asdict()
+    losses, own_losses = (_row_losses(p - own.truth, shares, metric) for p in (said, own.predicted))
     # In this unit a row's loss is about 1, which is the scale that `mean_and_noise` is made for.
-    unit, power = getattr(ours, metric), 2 if metric == "rmse" else 1
-    unit = unit or getattr(errors, metric) or 1.0
-    losses, own_losses = (np.abs((p - own.truth) / unit) ** power for p in (said, own.predicted))
+    unit = float(np.sum(shares * own_losses)) or found[metric] or 1.0
     if kind == "kept":
-        scale = getattr(ours, metric) / power
-        found["noise"] = mean_and_noise(own_losses, shares, own.groups)[1] * scale
-        return found
-    # Two mean squares differ by the difference of their roots times the sum of those.
-    factor = unit * (unit / (errors.rmse + ours.rmse or 1.0) if metric == "rmse" else 1)
-    lead, noise = _lead(losses - own_losses, shares, own.groups)
-    found["lead"], found["noise"] = lead * factor, noise * factor
+        return found | {"noise": unit * mean_and_noise(own_losses / unit, shares, own.groups)[1]}
+    lead, noise = _lead((losses - own_losses) / unit, shares, own.groups)
+    found["lead"], found["noise"] = unit * lead, unit * noise
     if kind == "teacher":
         found["agreement"] = errors_of(own.predicted, said[0], own.weights).r2
     return found
+
+
+def _row_losses(errors: Floats, shares: Floats, metric: str) -> Floats:
+    """Terms whose mean is the metric. For RMSE they lie on the tangent of the square root."""
+    if metric == "mae":
+        return np.abs(errors)
+    root = np.sqrt(np.mean(np.sum(shares * errors**2, axis=-1)))
+    return (errors**2 / (root or 1.0) + root) / 2
 
 
 def _lead(gains: np.ndarray, shares: Floats, groups: Rows | None) -> tuple[float, float]:

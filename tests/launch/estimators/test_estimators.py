@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.metrics import balanced_accuracy_score, log_loss
@@ -210,3 +211,31 @@ def test_an_unguarded_script_can_search_a_grid_with_agents(sandbox):
     assert float(printed) > 0.85
     assert {path.name for path in sandbox.folder.iterdir()} == {"script.py", "tmp"}
     sandbox.assert_nothing_is_left()
+
+
+ROUTED = """
+import numpy as np, sklearn, ateam
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+sklearn.set_config(enable_metadata_routing=True)
+selector = ateam.ATeamSelector(9, learner="c45", effort=0.01, n_agents=0, random_state=0)
+selector.set_fit_request(include=True).set_fit_resample_request(include=True)
+from imblearn.pipeline import make_pipeline
+rows = np.arange(300)
+pipeline = clone(make_pipeline(selector, DummyClassifier()))
+pipeline.fit(rows[:, None] % 7.0, rows % 2, include=[3, 150, 299])
+assert {3, 150, 299} <= set(pipeline[0].sample_indices_)
+"""
+
+
+def test_a_sampler_can_ask_for_metadata_before_imbalanced_learn_is_imported():
+    subprocess.run([sys.executable, "-c", ROUTED], check=True)
+
+
+def test_a_clone_in_a_pipeline_still_gets_its_routed_weights():
+    weights, options = np.where(y[:300], 20, 1), {"effort": 0.05, "n_agents": 0, "random_state": 0}
+    direct = ATeamClassifier(**options).fit(X[:300], y[:300], weights)
+    with config_context(enable_metadata_routing=True):
+        model = ATeamClassifier(**options).set_fit_request(sample_weight=True)
+        routed = clone(make_pipeline(model)).fit(X[:300], y[:300], sample_weight=weights)
+    assert_array_equal(routed.predict_proba(X), direct.predict_proba(X))

@@ -17,9 +17,11 @@ from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.records.results import read_summary
 from ateam_launch.runs.stages import scoring
+from ateam_launch.scoring.answers import Answers, Entrant
 from ateam_launch.scoring.boosted import BoostedTrees
-from ateam_launch.scoring.measures import mean_and_noise, mean_auc
+from ateam_launch.scoring.measures import auc_noise, mean_and_noise, mean_auc
 from ateam_launch.scoring.records import Score
+from ateam_launch.scoring.scores import Judged, score
 from ateam_launch.scoring.strong import strong_model
 from made_up import awkward, mixed, write_mixed
 
@@ -57,7 +59,7 @@ def test_a_model_that_learned_nothing_is_called_that(ateam):
     frame = mixed(1000)[0].assign(label=np.where(np.arange(1000) % 50, "fine", "fraud"))
     frame.assign(x=1, y=2, noise=3).to_csv("noise.csv", index=False)
     printed = ateam("launch", "noise.csv", *QUICK).stdout
-    assert printed.startswith("In log loss, the result is within the noise of giving every row")
+    assert "In log loss, the result is within the noise of giving every row" in printed
     assert "never predicts 'fraud'" in printed
 
 
@@ -70,12 +72,14 @@ def test_the_verdict_tells_differences_from_noise():
         baseline("random", "The same", lead=0.031, loss_lead=0.2),
         baseline("all", "Boosted trees on all rows", lead=-0.019, loss_lead=-0.11),
         baseline("majority", "Always 'no'", lead=0.4),
+        baseline("teacher", "Its teacher", lead=-0.03, agreement=0.951),
     ]
     own = Score("kept", "This model", 90, 100, 0.9, 0.9, size=100, noise=0.06)
     assert list(verdict(replace(stored, results=[own], baselines=baselines))) == [
         "This model has an accuracy of 90.0% (give or take 6.0 points) on 100 held-out rows.",
         "That is within the noise of boosted trees on all rows, at 1/50 of the size, "
         "but its probabilities are worse.",
+        "It is 3.0 points below its teacher, and gives the same class for 95.1% of the rows.",
         "It is 3.1 points above the same method on random rows, unsearched.",
     ]
 
@@ -103,7 +107,7 @@ def test_a_large_random_sample_is_larger_than_the_kept_rows(ateam, monkeypatch):
     monkeypatch.setattr("ateam_agents.learners.c45._BASELINE_CELLS", 1)
     write_mixed("large.csv", 2000)
     ateam("reduce", "large.csv", "--keep", 1200, "--learner", "c45", *QUICK, "--effort", 0)
-    assert [score["kind"] for score in summary()["baselines"]] == ["random", "majority"]
+    assert [found["kind"] for found in summary()["baselines"]] == ["random", "majority"]
 
 
 def test_the_report_opens_with_the_verdict_and_ends_with_the_search(ateam):
@@ -113,6 +117,82 @@ def test_the_report_opens_with_the_verdict_and_ends_with_the_search(ateam):
     assert page.index("This model has an accuracy") < page.index("<h3>")
     wanted = ["Scores", "ROC curve", "Calibration", "The effect of x", "The search"]
     assert [title for title in titles if title in wanted] == wanted
+
+
+def write_rare(path, rows, seed, labels=("no", "yes")):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(rows, 2)).round(3), columns=["risk", "noise"])
+    happened = rng.random(rows) < 1 / (1 + np.exp(4.5 - 1.5 * frame["risk"]))
+    frame.assign(label=np.take(labels, happened.astype(int))).to_csv(path, index=False)
+    return happened
+
+
+def test_a_rare_class_leads_with_auc_and_has_thresholds_that_predict_repeats(ateam):
+    _, truth = write_rare("rare.csv", 3000, 0), write_rare("test.csv", 6000, 1)
+    printed = ateam("launch", "rare.csv", "--test", "test.csv", "--size", 20, *QUICK).stdout
+    found = summary()
+    assert printed.startswith(f"This model has an AUC of {found['auc']:.3f} (give or take 0.0")
+    assert (found["headline"], found["positive"]) == ("log_loss", "yes")
+    assert len(found["thresholds"]) >= 3 and "`predict --threshold yes=0." in printed
+    for line in found["thresholds"]:
+        option = f"yes={line['threshold']}"
+        ateam("predict", "run", "test.csv", "--threshold", option, "-o", "out.csv")
+        flagged = pd.read_csv("out.csv")["prediction"] == "yes"
+        assert line["flagged"] == pytest.approx(flagged.mean())
+        assert line["recall"] == pytest.approx(flagged[truth].mean())
+        assert line["precision"] == (
+            pytest.approx(truth[flagged].mean()) if flagged.any() else None
+        )
+    figures = json.loads(Path("run/figures.json").read_text())
+    (calibration,), effect = figures["curves"]["calibration"], figures["effects"][0]
+    assert sum(x < 0.1 for x in calibration["x"]) >= 2 and min(calibration["y"]) > 0
+    heights = effect["curves"][0]["y"]
+    assert effect["column"] == "risk" and heights[-1] > 5 * heights[0]
+    page = Path(ateam("report", "run").stdout.strip()).read_text()
+    assert "<h3>Thresholds" in page and "<h3>Accuracy" not in page
+
+
+def test_contributions_speak_for_the_positive_class_in_every_row(ateam):
+    write_rare("rare.csv", 1500, 0, ("good", "bad"))
+    assert (
+        "give one of 'bad', 'good'" in ateam("launch", "rare.csv", "--positive", "x", code=2).stderr
+    )
+    assert "has 3 classes" in ateam("launch", "data.csv", "--positive", "low", code=2).stderr
+    ateam("launch", "rare.csv", "--positive", "bad", "--size", 20, *QUICK)
+    options = "--explain", "--proba", "--threshold", "bad=0.05", "-o", "out.csv"
+    assert "speaks for 'bad'" in ateam("predict", "run", "rare.csv", *options).stderr
+    out = pd.read_csv("out.csv")
+    assert out["prediction"].nunique() == 2
+    half_log_odds = out.filter(regex="base_score|contribution").sum(axis=1)
+    assert np.allclose(1 / (1 + np.exp(-2 * half_log_odds)), out["proba_bad"], atol=1e-5)
+
+
+def test_the_noise_of_an_auc_is_its_spread_over_new_rows():
+    rng, truth = np.random.default_rng(0), np.arange(2000) < 200
+    draws = (rng.normal(size=(200, 2000)) + truth).round(1)
+    spread = np.std([stats.mannwhitneyu(d[truth], d[~truth])[0] / 200 / 1800 for d in draws])
+    assert auc_noise(truth, draws[0], np.ones(2000), None) == pytest.approx(1.96 * spread, 0.2)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_numeric_scores_are_scikit_learns_and_their_noise_is_their_spread(metric, unit):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(200):
+        truth, weights = unit * rng.normal(size=500), rng.random(500)
+        ours, theirs = truth + unit * rng.normal(size=(2, 500)) * [[0.3], [0.5]]
+        judged = Judged(truth, weights, None, ours, None)
+        own, rival = (
+            score([Entrant(kind, "", 1, None)], [Answers(truth, said)], judged, metric)
+            for kind, said in (("kept", ours), ("teacher", theirs))
+        )
+        found.append([own.figure(metric), rival.lead, own.noise, rival.noise])
+    oracles = metrics.root_mean_squared_error, metrics.mean_absolute_error, metrics.r2_score
+    expected = [oracle(truth, theirs, sample_weight=weights) for oracle in oracles]
+    assert np.allclose([rival.rmse, rival.mae, rival.r2], expected, atol=0)
+    assert np.isclose(rival.lead, rival.figure(metric) - own.figure(metric), atol=0)
+    assert rival.agreement == pytest.approx(metrics.r2_score(theirs, ours, sample_weight=weights))
+    assert np.allclose(1.96 * np.std(found, axis=0)[:2], np.mean(found, axis=0)[2:], 0.15, 0)
 
 
 def test_the_mean_auc_is_that_of_each_class_against_the_rest():

@@ -42,7 +42,7 @@ def class_details(
     found = Details(class_scores(answers, weights, classes))
     found.confusion = confusion(answers, len(classes))[:-1].tolist()
     if forecasts := Forecasts.of(answers, weights, classes):
-        found.curves = forecasts.curves(focus)
+        found.curves = forecasts.curves(focus, np.array([c.auc for c in found.classes], float))
         rarest = int(np.where(forecasts.sizes, shares, np.inf).argmin())
         if focus is not None or shares[rarest] * len(shares) < RARE:
             found.thresholds = forecasts.thresholds(rarest if focus is None else focus)

@@ -9,8 +9,8 @@ from ateam.tables.columns import Column
 from ateam_launch.runs.records.results import Effect
 from ateam_launch.scoring.records import Curve
 
-_MOST_COLUMNS = 6
-_LEAST_IMPORTANCE = 0.01
+_MOST_COLUMNS = 8
+_LEAST_IMPORTANCE = 0.02
 _ROWS, _GRID_ROWS = 256, 5000  # that are predicted; whose values make the grid
 _QUANTILES = np.linspace(0.02, 0.98, 25)
 _MOST_CATEGORIES = 12  # the commonest
@@ -40,7 +40,7 @@ def effects_of(
             )
             for output in (moved if focus is None else [focus])
         ]
-        ticks = [column.spell(float(f"{v:.6g}") if column.holds_numbers else v) for v in grid]
+        ticks = [column.spell(value) for value in _rounded(column, grid)]
         found.append(Effect(column.name, column.type == "nominal", ticks, curves))
     return found
 
@@ -54,3 +54,10 @@ def _grid(column: Column, cells: Floats) -> Floats:
     grid = np.unique(np.quantile(cells, _QUANTILES, method="inverted_cdf"))
     # A column with one value in nearly all rows has its effect among the others.
     return grid if len(grid) > 2 else np.quantile(distinct, _QUANTILES, method="inverted_cdf")
+
+
+def _rounded(column: Column, grid: Floats) -> Floats:
+    """For the axis: with two digits of the typical step between values, or to whole numbers."""
+    if not column.holds_numbers:
+        return grid
+    return grid.round(max(0, 1 - int(np.floor(np.log10(np.median(np.diff(np.unique(grid))))))))

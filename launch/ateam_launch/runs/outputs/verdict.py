@@ -23,15 +23,14 @@ def verdict(summary: Summary) -> Iterator[str]:
         yield f"No rows were held out, so the {TITLES[measure]} is not measured."
         return
     paired = [score for score in summary.baselines if _lead(score, measure)[0] is not None]
-    for constant in (score for score in paired if score.kind in ("majority", "mean")):
-        if _side(*_lead(constant, measure)) <= 0:
-            guess = f"always answering {constant.name.removeprefix('Always ')}"
-            guess = "giving every row the classes' shares" if measure == "log_loss" else guess
-            yield f"In {TITLES[measure]}, the result is {_beside(constant, measure)} {guess}."
+    # A lead in log loss takes more rare rows to show than an AUC does, so that doubt comes second.
+    doubts, late = list(_doubts(paired, measure)), measure == "log_loss"
+    yield from doubts * (not late)
     for own in summary.results:
         yield _own_scores(own, measure)
         rivals = {score.kind: score for score in paired if score.learner == own.learner}
         yield from _comparisons(summary, own, rivals)
+    yield from doubts * late
     if summary.interval_coverage is not None:
         yield f"Its 90% intervals hold {summary.interval_coverage:.1%} of the held-out values."
     yield from time_sentences(summary)
@@ -41,6 +40,15 @@ def verdict(summary: Summary) -> Iterator[str]:
             "With --metric balanced, probabilities are as if all classes were equally common, "
             "so those of a rare class are too high."
         )
+
+
+def _doubts(baselines: list[Score], measure: str) -> Iterator[str]:
+    """A sentence, if the result does not clearly beat the best guess from no column."""
+    for constant in (score for score in baselines if score.kind in ("majority", "mean")):
+        if _side(*_lead(constant, measure)) <= 0:
+            guess = f"always answering {constant.name.removeprefix('Always ')}"
+            guess = "giving every row the classes' shares" if measure == "log_loss" else guess
+            yield f"In {TITLES[measure]}, the result is {_beside(constant, measure)} {guess}."
 
 
 def _own_scores(own: Score, measure: str) -> str:
