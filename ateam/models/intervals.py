@@ -5,7 +5,7 @@ A new prediction takes its bounds from the two bins beside it, so their width fo
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def out_of_fold_intervals(out_of_fold: Floats | None, training: Training) -> Int
     return Intervals.fit(out_of_fold[rows, 0], targets[rows], weights[rows], limits)
 
 
-def _quantiles(values: Floats, weights: Floats, shares: Floats | float) -> Floats:
+def _quantiles(values: Floats, weights: Floats, shares: Any) -> Any:
     """With equal weights, the k-th of n values stands at k / (n + 1), as a new one would fall."""
     order = np.argsort(values, kind="stable")
     places = np.cumsum(weights[order]) + (weights.mean() - weights[order]) / 2

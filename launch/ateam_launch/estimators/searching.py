@@ -33,11 +33,8 @@ class Searching(BaseEstimator):
         shared = {
             name: vars(self)[name] for name in ("dask", "init", "teacher") if name in vars(self)
         }
-        bare = copy.copy(self)
-        vars(bare).update(dict.fromkeys(shared))
-        made = super(Searching, bare).__sklearn_clone__()
-        vars(made).update(shared)
-        return made
+        bare = copy.copy(self).set_params(**dict.fromkeys(shared))
+        return super(Searching, bare).__sklearn_clone__().set_params(**shared)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle keeps a Dask client's address."""

@@ -48,8 +48,8 @@ def _effect(effect: Effect, span: tuple[float, float], numeric: bool, axes: Axes
     names = [short(curve.name, 20) for curve in effect.curves]
     places = np.unique(np.linspace(0, count - 1, count if effect.nominal else _MOST_TICKS).round())
     ticks = [short(effect.values[int(place)], 16) for place in places]
-    slanted = {"rotation": 35, "ha": "right"} if len(ticks) * max(map(len, ticks)) > 45 else {}
-    axes.set_xticks(places, ticks, **slanted)
+    slanted = len(ticks) * max(map(len, ticks)) > 45
+    axes.set_xticks(places, ticks, rotation=35 * slanted, ha="right" if slanted else "center")
     axes.update_datalim([(-0.3, span[0]), (count - 0.7, span[1])] if numeric else [(-0.3, 0)])
     axes.autoscale_view()
     axes.grid(axis="x" if effect.nominal else "y", alpha=0.3)
