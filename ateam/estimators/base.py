@@ -23,8 +23,9 @@ from ateam.models.intervals import Intervals
 from ateam.models.model import Model
 from ateam.objectives.strata import strata_of
 from ateam.tables.labels import encode_targets
-from ateam.tables.schema import encode_labels, learn_schema
+from ateam.tables.schema import Schema, encode_labels, learn_schema
 from ateam.text import listed
+from ateam.training import Training
 
 
 class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
@@ -46,9 +47,14 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
     def _label_again(self, values: Floats, y: Any) -> Dataset:
         """Other rows, for the fitted model."""
 
-    @abstractmethod
     def _grow(self, data: Dataset) -> TreeEnsemble:
         """Check the settings, fit the trees, and set any fitted attributes of the subclass."""
+        raise NotImplementedError
+
+    def _learn(self, training: Training, per_row: dict[str, Any]) -> tuple[TreeEnsemble, Schema]:
+        """`_grow`, for a subclass that needs all of `training` or may leave out some features."""
+        assert training.schema
+        return self._grow(training.data, **per_row), training.schema
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from an array or frame, which may hold numbers, text, categories and gaps."""
@@ -57,7 +63,11 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
     def _fit(self, X: Any, y: Any, **per_row: Any) -> Self:
         schema, values = learn_schema(X, nominal=getattr(self, "nominal", ()))
         data, classes = self._label(values, y, schema.arity)
-        ensemble, name = self._grow(_checked(data), **per_row), getattr(y, "name", None)
+        schema = replace(schema, numeric_target=data.targets is not None)
+        training = Training(
+            _checked(data), None, schema, classes, given=X, positive=positive_of(data)
+        )
+        (ensemble, schema), name = self._learn(training, per_row), getattr(y, "name", None)
         model = Model(ensemble, schema, classes, name if isinstance(name, str) else "")
         self._adopt(replace(model, positive=positive_of(data), intervals=self._intervals))
         return self
@@ -105,7 +115,7 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
         They add up to each class's score: what the softmax turns into probabilities or, in a model
         whose trees vote with shares, the sum of those. A column that is ignored contributes 0.
         """
-        parts = contributions(self._fitted(), self.schema_.encode(X))
+        parts = contributions(self._fitted(), self._encode(X))
         if len(self.schema_.features) == self.n_features_in_:
             return parts
         places = [True, *self._used_columns(), *[True] * bool(self.ensemble_.output_range)]
@@ -127,7 +137,7 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
         """The pruned copy, and the places of its trees among the old ones."""
         ensemble: Any = self._fitted()
         size = None if n_trees is None else whole("n_trees", n_trees, most=ensemble.n_trees)
-        smaller, data = copy.copy(self), _checked(self._label_again(self.schema_.encode(X), y))
+        smaller, data = copy.copy(self), _checked(self._label_again(self._encode(X), y))
         smaller.ensemble_, trees = prune_trees(ensemble, data, None, size)
         if self._intervals and data.targets is not None:  # They were the whole model's.
             outputs = smaller.ensemble_.outputs(data.values)
@@ -166,6 +176,10 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
             setattr(estimator, name, model.extras[name])
         return estimator
 
+    def _encode(self, X: Any) -> Floats:
+        read = self._fitted().columns_read
+        return self.schema_.encode_new(X, read)
+
     def _fitted(self) -> TreeEnsemble:
         # scikit-learn's own check builds the tags, which takes longer than predicting a row.
         if not self.__sklearn_is_fitted__():
@@ -198,12 +212,12 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row. A frame's columns may come in any order."""
-        numbers = self._fitted().predict(self.schema_.encode(X))
+        numbers = self._fitted().predict(self._encode(X))
         return self.classes_[numbers]
 
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities of shape (rows, classes), in the order of `classes_`."""
-        return self._fitted().predict_proba(self.schema_.encode(X))
+        return self._fitted().predict_proba(self._encode(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on these rows. A categorical y may hold fractions or ranges, as in `fit`."""
@@ -212,12 +226,12 @@ class EnsembleClassifier(ClassifierMixin, EnsembleEstimator):
         classes, labels = encode_labels(y)
         known = {label: at for at, label in enumerate(classes.tolist())}
         places = np.array([known.get(label, -1) for label in self.classes_.tolist()])
-        predicted = places[self._fitted().predict(self.schema_.encode(X))]
+        predicted = places[self._fitted().predict(self._encode(X))]
         return accuracy_score(labels, predicted, sample_weight=sample_weight)
 
     def diversity(self, X: Any, y: Any) -> Diversity:
         """The trees' `kappa` against the vote of the others, and their mean `tree_accuracy`."""
-        ensemble, data = self._fitted(), _checked(self._label_again(self.schema_.encode(X), y))
+        ensemble, data = self._fitted(), _checked(self._label_again(self._encode(X), y))
         return diversity(tree_verdicts(ensemble, data.values), data.labels)
 
 
@@ -232,7 +246,7 @@ class EnsembleRegressor(RegressorMixin, EnsembleEstimator):
 
     def predict(self, X: Any) -> Floats:
         """A number for each row. A frame's columns may come in any order."""
-        return self._fitted().predict(self.schema_.encode(X))
+        return self._fitted().predict(self._encode(X))
 
     def explain(self, X: Any) -> Floats:
         """A base, each column's contribution and the clipping, of shape (rows, 2 + columns).

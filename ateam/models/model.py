@@ -30,12 +30,12 @@ class Model:
 
     def predict(self, X: Any) -> np.ndarray:
         """The label or number of each row of an array or frame."""
-        found = self.ensemble.predict(self.schema.encode(X))
+        found = self.ensemble.predict(self.schema.encode_new(X, self.ensemble.columns_read))
         return found if self.ensemble.output_range else self.classes[found]
 
     def predict_proba(self, X: Any) -> Floats:
         """Class probabilities, (rows, classes)."""
-        return self.ensemble.predict_proba(self.schema.encode(X))
+        return self.ensemble.predict_proba(self.schema.encode_new(X, self.ensemble.columns_read))
 
     def bounds(self, predictions: Floats, level: float) -> Floats:
         """The prediction intervals, (rows, 2), that hold the share `level` of the true values."""

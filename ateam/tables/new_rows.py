@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.system.interrupts import interruptible
+from ateam.tables.columns import Column
 from ateam.tables.formats.libsvm import Libsvm
 from ateam.tables.formats.opening import naming_lines, open_source, reading
 from ateam.tables.formats.source import JOINED, Cells, Options, Source
@@ -20,6 +21,7 @@ from ateam.tables.inference.types import ColumnReader
 from ateam.tables.loading import load_batches, load_rows
 from ateam.tables.names import find_column, find_name
 from ateam.tables.schema import Schema
+from ateam.tables.surprises import Surprises, without_unit
 from ateam.tables.target import read_labels, read_targets
 from ateam.text import listed
 
@@ -74,30 +76,51 @@ class NewFile:
     """A file whose columns are matched with a trained model's. It is read whole or in batches.
 
     `options` are `read_table`'s header, encoding, sep, decimal, sheet, skip and date_order. If
-    `lenient`, a cell that its column cannot take is a gap.
+    `lenient`, a cell that its column cannot take is a gap. With `read`, only the features at those
+    places are looked for, and the others are gaps.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], schema: Schema, lenient: bool = False, **options: Any
+        self,
+        path: str | os.PathLike[str],
+        schema: Schema,
+        lenient: bool = False,
+        read: Rows | None = None,
+        **options: Any,
     ) -> None:
         self._path, self._schema, self._lenient = Path(path), schema, lenient
+        needed = schema.features if read is None else [schema.features[at] for at in read]
         expected = (*(column.name for column in schema.columns), schema.target or "")
         with reading(self._path):
             layout = Options(**options, expected=expected, trained=True)
             self._source = source = open_source(self._path.expanduser(), layout)
-            self._places, self._target = _match(source, schema)
-        self._readers = [ColumnReader(column, source) for column in schema.features]
-        pairs = zip(schema.features, self._places, strict=True)
+            self._places, self._target = _match(source, schema, needed)
+        self._readers = [ColumnReader(column, source) for column in needed]
+        pairs = zip(needed, self._places, strict=True)
         text = {at for column, at in pairs if column.type == "nominal"} | {self._target}
         self._text = {at for at in text if at is not None}
-        self._unseen = np.zeros(len(schema.features), bool)
+        self._surprises = Surprises(schema.features)
+        self._counts = self._surprises.count(np.empty((0, len(schema.features))))
 
     @property
     def notices(self) -> tuple[str, ...]:
         """What there is to say about the rows that were read so far."""
-        names = [self._schema.features[at].name for at in np.flatnonzero(self._unseen)]
-        unseen = [f"Categories that training never saw are in {listed(names)}."] if names else []
-        return (*self._source.notices, *unseen)
+        source, features = self._source, self._schema.features
+        lines = self._surprises.lines(self._counts)
+        filled, outside, _ = self._counts
+        for at in np.flatnonzero(filled).tolist():
+            column = features[at]
+            if column.holds_numbers and (
+                line := without_unit(column, source.numerals(column.name).unit)
+            ):
+                lines[at] = line
+        few = [
+            c.name
+            for at, c in enumerate(features)
+            if c.categories and outside[at] and at not in lines
+        ]
+        unseen = [f"Categories that training never saw are in {listed(few)}."] if few else []
+        return (*source.notices, *(lines[at] for at in sorted(lines)), *unseen)
 
     def whole(self, labelled: bool = False) -> NewRows:
         """All rows. With `labelled`, the file must have the target column."""
@@ -132,9 +155,10 @@ class NewFile:
                 reader.column.name: reader.encode(frame.get(at, absent), self._lenient)
                 for reader, at in zip(self._readers, self._places, strict=True)
             }
-            values = schema.encode(pd.DataFrame(used, copy=False))
-        nominal = np.flatnonzero(arity := schema.arity)
-        self._unseen[nominal] |= (values[:, nominal] == arity[nominal]).any(axis=0)
+            gaps = pd.Series(np.full(len(frame), np.nan))
+            cells = {column.name: used.get(column.name, gaps) for column in schema.features}
+            values = schema.encode(pd.DataFrame(cells, copy=False))
+        self._counts += self._surprises.count(values)
         if target is None or target not in frame:
             return NewRows(schema, values, None)
         if schema.numeric_target:
@@ -155,17 +179,21 @@ def read_new_rows(
     return NewFile(path, schema, **options).whole(labelled)
 
 
-def _match(source: Source, schema: Schema) -> tuple[list[int | None], int | None]:
-    """The place in the file of each feature, and of the target."""
+def _match(
+    source: Source, schema: Schema, needed: Sequence[Column]
+) -> tuple[list[int | None], int | None]:
+    """The place in the file of each needed feature, and of the target."""
     exact = {name: at for at, name in enumerate(source.names)}
-    wanted = [column.name for column in schema.features]
+    wanted = [column.name for column in needed]
     if isinstance(source, Libsvm):
         if not all(name.isdecimal() for name in wanted):  # trained on another format
-            wanted = [str(at + 1) for at in range(len(wanted))]
+            numbers = {column.name: str(at + 1) for at, column in enumerate(schema.features)}
+            wanted = [numbers[name] for name in wanted]
         return [exact.get(name) for name in wanted], source.target
-    made_up = not schema.named or all(name.startswith("column ") for name in wanted)
+    made_up = not schema.named or all(c.name.startswith("column ") for c in schema.features)
     if not source.has_header or (made_up and not exact.keys() >= set(wanted)):
-        return _by_position(source, schema)
+        place, target = _by_position(source, schema)
+        return [place[name] for name in wanted], target
     wanted.append(schema.target or "")
     taken = {column.name for column in schema.columns} | {schema.target or ""}
     found = _by_name(wanted, source.names, taken)
@@ -190,16 +218,17 @@ def _by_name(wanted: list[str], names: list[str], taken: set[str]) -> list[int |
     ]
 
 
-def _by_position(source: Source, schema: Schema) -> tuple[list[int | None], int | None]:
-    places: list[int | None] = list(range(len(source.names)))
-    count, target = len(schema.columns), None
+def _by_position(source: Source, schema: Schema) -> tuple[dict[str, int], int | None]:
+    places, names = (
+        list(range(len(source.names))),
+        schema.header or [c.name for c in schema.columns],
+    )
+    count, target = len(names), None
     if len(places) == count + 1:
         target = places.pop(count if schema.target_place is None else schema.target_place)
-    if len(places) == count:
-        pairs = zip(places, schema.columns, strict=True)
-        return [at for at, column in pairs if column.type != "ignored"], target
-    if len(places) == len(schema.features):
-        return places, None
+    for known in names, [column.name for column in schema.features]:
+        if len(places) == len(known):
+            return dict(zip(known, places, strict=True)), target
     raise InputError(
         f"its {len(places):,} columns go by position, and the model needs {count:,}, or "
         f"{count + 1:,} with the target; give the columns of the training file, in their order"

@@ -1,5 +1,6 @@
 """A table's column types, and the encoding of arrays and frames as numbers."""
 
+import json
 import sys
 import warnings
 from collections import Counter
@@ -20,10 +21,13 @@ from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
 from ateam.tables.inference.numerals import Numerals, holds_numerals
 from ateam.tables.labels import encode_labels
 from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_memory, check_shape
+from ateam.tables.surprises import Surprises
 from ateam.text import listed, quoted
 
 __all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
 
+_READ_AS = "ateam"  # the key in a frame's `attrs`
+_CHECKED_ROWS = 2000  # of new rows, for surprises
 _CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
 _WIDE = 32  # columns, above which one conversion of the whole frame is quicker
 _FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
@@ -39,7 +43,7 @@ class Schema:
 
     `named` is false if the names were made up, as for an array: then all goes by position.
     A schema from a file also knows the target's name, its place among the file's columns, and
-    its kind.
+    its kind. If it lacks some of the file's other columns, `header` lists them all.
     """
 
     columns: tuple[Column, ...]
@@ -47,6 +51,7 @@ class Schema:
     target: str | None = None
     target_place: int | None = None
     numeric_target: bool = False
+    header: tuple[str, ...] = ()
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -90,14 +95,24 @@ class Schema:
         }
         return replace(self, columns=tuple(spanned.get(c.name, c) for c in self.columns))
 
-    def encode(self, X: Any) -> Floats:
+    def encode(self, X: Any, read: Rows | None = None) -> Floats:
         """X as writable C-contiguous float64 of shape (rows, features).
 
         Frames go by column name and arrays by position. An array that is in this form already
-        comes back as it is, so do not write to the result.
+        comes back as it is, so do not write to the result. With `read`, a frame needs only the
+        features at those places, and the others that it lacks are gaps.
         """
         table = _as_table(X, dtypes=False)
-        places = self._places(table)
+        try:
+            places = self._places(table)
+        except InputError:
+            if read is None or not (self.named and (names := set(_names(table)))):
+                raise
+            names |= {self.features[at].name for at in read}
+            gaps = pd.DataFrame(
+                np.nan, table.index, [c.name for c in self.features if c.name not in names]
+            )
+            places = self._places(table := pd.concat([table, gaps], axis=1))
         few = len(table) <= self._few_rows
         if len(table) == 1 and isinstance(table, pd.DataFrame) and not self._all_numeric:
             table = np.asarray(table.iloc[0], dtype=object)[None]  # quicker than to_numpy
@@ -118,6 +133,37 @@ class Schema:
             values = self._encode_columns(table, places)
         self._refuse_infinities(values)
         return values
+
+    def encode_new(self, X: Any, read: Rows) -> Floats:
+        """`encode` for a model that reads only the features at `read`. A frame may lack the rest.
+
+        A column that does not look like its training rows gets one warning, once.
+        """
+        values = self.encode(X, read)
+        some = values[:: len(values) // _CHECKED_ROWS + 1]
+        if self._surprises.outside(some).any():
+            for at, line in self._surprises.lines(self._surprises.count(some)).items():
+                if at in read and at not in self._warned:
+                    self._warned.add(at)
+                    warnings.warn(line, stacklevel=4)
+        return values
+
+    @cached_property
+    def _surprises(self) -> Surprises:
+        return Surprises(self.features)
+
+    @cached_property
+    def _warned(self) -> set[int]:
+        return set()
+
+    def remembered_by(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A decoded frame, with a note of how its file was read that `learn_schema` takes up."""
+        # As text, the note costs nothing where pandas copies it, and Parquet can hold it.
+        written = [c for c in self.features if c.temporal or c.unit or c.decimal or c.example]
+        names = tuple(column.name for column in self.columns)
+        note = replace(self, columns=tuple(written or self.features[:1]), header=names)
+        frame.attrs[_READ_AS] = json.dumps(note.to_dict())
+        return frame
 
     def decode(self, values: Floats) -> pd.DataFrame:
         """Encoded rows as a frame of floats and categories, which encodes to the same values.
@@ -162,6 +208,8 @@ class Schema:
             return range(width)
         if width == len(self.columns):
             return [at for at, column in enumerate(self.columns) if column.type != "ignored"]
+        if width == len(self.header):
+            return [self.header.index(column.name) for column in self.features]
         raise InputError(
             f"X has {width} features, but ateam is expecting {len(self.columns)} features as input"
         )
@@ -189,26 +237,28 @@ class Schema:
             "columns": columns,
             **target,
             "numeric_target": self.numeric_target,
+            "header": list(self.header),
         }
 
     @classmethod
     def from_dict(cls, data: Any) -> "Schema":
         """The inverse of `to_dict`, for data that may be damaged."""
-        match data:
+        match {"numeric_target": False, "header": []} | data if isinstance(data, dict) else None:
             case {
                 "named": bool(named),
                 "columns": [*entries],
                 "target": str() | None as target,
                 "target_place": int() | None as place,
-            } if 0 <= (place or 0) <= len(entries) <= MAX_COLUMNS:
-                schema = cls(
-                    tuple(map(_column_from_dict, entries)),
-                    named,
-                    target,
-                    place,
-                    data.get("numeric_target") is True,
-                )
-                if schema.features and len({c.name for c in schema.columns}) == len(entries):
+                "numeric_target": bool(numeric),
+                "header": [*header],
+            } if 0 <= (place or 0) <= len(header or entries) <= MAX_COLUMNS:
+                columns = tuple(map(_column_from_dict, entries))
+                schema = cls(columns, named, target, place, numeric, tuple(header))
+                names = {column.name for column in columns}
+                in_header = all(isinstance(n, str) for n in header) and names <= {
+                    *(header or names)
+                }
+                if schema.features and len(names) == len(entries) and in_header:
                     return schema
         raise InputError("the list of columns is damaged")
 
@@ -266,7 +316,30 @@ def learn_schema(
             mend += ", as with pandas.to_datetime(column, dayfirst=True)"
         warnings.warn(f"not used as features: {with_reasons(guessed)}; {mend}", stacklevel=3)
     values = schema.encode(table)
-    return schema.with_spans(values), values
+    return _as_read(schema.with_spans(values), table), values
+
+
+def _as_read(schema: Schema, table: Any) -> Schema:
+    """The schema with the dates, units and layout of the file that a frame came from, if any."""
+    try:
+        file = Schema.from_dict(json.loads(table.attrs[_READ_AS]))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        return schema
+    written = {column.name: column for column in file.features if column.span}
+
+    def as_read(column: Column) -> Column:
+        known = written.get(column.name)
+        if not (known and known.span and column.span and column.holds_numbers):
+            return column
+        # Values beyond the file's were changed since, and no longer mean what its cells do.
+        unchanged = known.span[0] <= column.span[0] and column.span[1] <= known.span[1]
+        return replace(known, span=column.span) if unchanged else column
+
+    columns = tuple(map(as_read, schema.columns))
+    names = tuple(column.name for column in columns)
+    if not {*names} <= {*file.header}:
+        return replace(schema, columns=columns)
+    return replace(file, columns=columns, header=() if names == file.header else file.header)
 
 
 def _guess(name: str, cells: pd.Series, nominal: bool) -> Column:

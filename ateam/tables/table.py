@@ -67,8 +67,13 @@ class Table:
 
     @cached_property
     def X(self) -> pd.DataFrame:
-        """The features as floats and categories, which estimators take at their word."""
-        return self.schema.decode(self.dataset.values)
+        """The features as floats and categories, which estimators take at their word.
+
+        A model that is fitted on it remembers how the file was read, and so can predict its like.
+        """
+        schema, values = self.schema, self.dataset.values
+        spanned = schema.with_spans(values) if self.held_out.any() else schema
+        return spanned.remembered_by(schema.decode(values))
 
     @cached_property
     def y(self) -> np.ndarray:

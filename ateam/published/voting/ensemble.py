@@ -1,6 +1,7 @@
 """C4.5 trees that vote, each in its own feature space: the forests' and the papers' models."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -82,7 +83,7 @@ class Ensemble(TreeEnsemble):
         """The votes that belong to no tree, of which this kind of ensemble has none."""
         return np.zeros(self._packed.votes.shape[1])
 
-    @property
+    @cached_property
     def columns_read(self) -> Rows:
         return np.unique(np.concatenate([member.space.columns for member in self.members]))
 

@@ -82,7 +82,9 @@ def predict(
     if interval is not None:
         model.bounds(np.empty(0), interval)  # Refuse it before any row is read.
     threshold = _parse_threshold(thresholds, model.classes)
-    file = NewFile(data, model.schema, **given(options, LAYOUT_OPTIONS))
+    file = NewFile(
+        data, model.schema, read=model.ensemble.columns_read, **given(options, LAYOUT_OPTIONS)
+    )
     tally = _Tally(model)
     more_cells = len(model.ensemble.base) * (1 + explain * (2 + len(model.schema.features)))
 

@@ -14,6 +14,7 @@ from ateam.errors import InputError
 from ateam.estimators.sampler import Sampler, fit_dataset
 from ateam.tables.containers import take_rows_of
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
+from ateam_launch.estimators.ordering import in_order
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 from ateam_launch.runs.records.results import SizeCurve
@@ -73,12 +74,19 @@ class ATeamSelector(Sampler, Searching):
         self._keep_parameters(locals())
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, include: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        include: Any = None,
+        order: Any = None,
     ) -> Self:
         """Choose the rows, which `sample_indices_` then lists.
 
         `sample_weight` says how much each row counts. Rows of one of the `groups` are never used
         to judge each other. `include` holds the positions, from 0, of rows that must stay.
+        `order` gives each row's date or time, or names the column that does.
         """
         data = fit_dataset(self, X, y)
         rows = len(data.labels)
@@ -91,13 +99,19 @@ class ATeamSelector(Sampler, Searching):
             None if include is None else _positions(include, rows),
             X,
         )
-        return self._keep(self._search(training))
+        return self._keep(self._search(in_order(training, order)))
 
     def fit_resample(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, include: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        include: Any = None,
+        order: Any = None,
     ) -> tuple[Any, Any]:
         """The kept rows of X and y, unchanged, in the kind of container that each came in."""
-        rows = self.fit(X, y, sample_weight, groups, include).sample_indices_
+        rows = self.fit(X, y, sample_weight, groups, include, order).sample_indices_
         return take_rows_of(X, rows), take_rows_of(y, rows)
 
     def _select(self, dataset: Dataset) -> Rows:

@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from ateam.checks import row_groups, row_weights, whole
-from ateam.dataset import Dataset
 from ateam.ensembles.interface import TreeEnsemble
-from ateam.estimators.base import EnsembleEstimator, positive_of
+from ateam.estimators.base import EnsembleEstimator
 from ateam.models.intervals import out_of_fold_intervals
+from ateam.tables.schema import Schema
+from ateam_launch.estimators.ordering import in_order
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 
@@ -53,13 +54,16 @@ class SmallModel(EnsembleEstimator, Searching):
     ) -> None:
         self._keep_parameters(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, order: Any = None
+    ) -> Self:
         """Learn from an array or frame, which may hold numbers, text, categories and gaps.
 
         `sample_weight` says how much each row counts. Rows with equal `groups` stay on one side of
-        every split into folds and validation rows.
+        every split into folds and validation rows. `order` gives each row's date or time, or names
+        the column that does: choices are then judged on later rows.
         """
-        return self._fit(X, y, sample_weight=sample_weight, groups=groups)
+        return self._fit(X, y, sample_weight=sample_weight, groups=groups, order=order)
 
     def pruned(self, X: Any, y: Any, n_trees: int | None = None) -> Self:
         """A copy with fewer trees, a vote that is fitted again, and only those trees' rows.
@@ -75,15 +79,16 @@ class SmallModel(EnsembleEstimator, Searching):
             )
         return smaller
 
-    def _grow(self, data: Dataset, sample_weight: Any = None, groups: Any = None) -> TreeEnsemble:
+    def _learn(self, training: Training, per_row: dict[str, Any]) -> tuple[TreeEnsemble, Schema]:
+        sample_weight, groups, order = per_row.values()
         folds = None if self.n_folds is None else whole("n_folds", self.n_folds, 1, 100)
-        count = len(data.labels)
+        count = len(training.data.labels)
         weights = None if sample_weight is None else row_weights(sample_weight, count)
         groups = None if groups is None else row_groups(groups, count)
-        training = Training(data, groups, weights=weights, positive=positive_of(data))
+        training = in_order(training._replace(groups=groups, weights=weights), order)
         fit = run_search(self, training, folds=folds)
         self._intervals = out_of_fold_intervals(fit.out_of_fold, training)
         self.sample_indices_ = fit.rows.astype(np.intp)
         self._rows_of_trees = [choice.rows for choice in fit.choices]
-        assert fit.ensemble is not None
-        return fit.ensemble
+        assert fit.ensemble is not None and training.schema
+        return fit.ensemble, training.schema

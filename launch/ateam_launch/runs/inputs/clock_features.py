@@ -19,13 +19,13 @@ _MOST_CLASSES = 5  # Rarer ones count as one.
 _CLOSE = 0.95  # a correlation with the clock, or a share of steps that go with it
 
 
-def misleading_features(training: Training, schema: Schema, clock: str | None) -> dict[str, str]:
+def misleading_features(training: Training, clock: str | None) -> dict[str, str]:
     """The names of the features to leave out, each with the reason. They are never all.
 
     Where classes were recorded one after another, whatever tells the time gives the class away.
     Elsewhere it stays only if it helps on later rows. `clock` is the column of `training.order`.
     """
-    if training.order is None:
+    if training.order is None or (schema := training.schema) is None:
         return {}
     rng, (n_rows, width) = np.random.default_rng(0), training.data.values.shape
     runs = recordings(training)
@@ -36,6 +36,14 @@ def misleading_features(training: Training, schema: Schema, clock: str | None) -
         return {}
     reason = "no help on later rows" if runs is None else "tells which class was being recorded"
     return {schema.features[at].name: reason for at in np.flatnonzero(timers)}
+
+
+def without_features(training: Training, reasons: dict[str, str]) -> Training:
+    """The rows with the named features ignored, each for its reason."""
+    if not reasons or training.schema is None:
+        return training
+    schema, kept = training.schema.without(reasons)
+    return training._replace(data=training.data.take_columns(kept), schema=schema)
 
 
 def _timers(training: Training, schema: Schema, clock: str | None, n_recordings: int) -> Flags:

@@ -13,7 +13,7 @@ from ateam.tables.new_rows import read_new_rows
 from ateam.tables.read import read_table
 from ateam.tables.table import Table
 from ateam_launch.plans import Training
-from ateam_launch.runs.inputs.clock_features import misleading_features
+from ateam_launch.runs.inputs.clock_features import misleading_features, without_features
 from ateam_launch.runs.inputs.including import find_included, require_found, row_hashes
 from ateam_launch.runs.records.request import Request
 
@@ -52,10 +52,8 @@ def read_split(
         raise InputError("every row with a weight above 0 is held out; pass --holdout 0")
     clock = table.clock  # One that cannot split the rows can still give their classes away.
     timed = training._replace(order=clock.order[rows]) if clock else training
-    if reasons := misleading_features(timed, table.schema, clock.column.name if clock else None):
-        data = training.data.take_columns(table.schema.without(reasons)[1])
-        table = table.without(reasons)
-        training = training._replace(data=data, schema=table.schema)
+    reasons = misleading_features(timed, clock.column.name if clock else None)
+    table, training = table.without(reasons), without_features(training, reasons)
     training = training._replace(groups=_groups_for_folds(training, table.grouped_by_file))
     return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
 
