@@ -135,7 +135,7 @@ def amounts_on(*axes: Axis) -> None:
         axis.set_major_formatter(lambda x, _: f"{x:,.10g}" if abs(x) < 1e9 else f"{x:.10g}")
         axis.set_minor_formatter(NullFormatter())
         if axis.get_scale() == "linear":
-            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
 
 
 def largest_classes(sizes: Sequence[int]) -> tuple[np.ndarray, str]:

@@ -129,5 +129,5 @@ def _ranges(data: Dataset) -> list[str]:
     """Names for the strata of a numeric target."""
     assert data.targets is not None
     strata = (data.targets[data.labels == label] for label in range(data.n_classes))
-    ends = ([amount(f(own), 3) for f in (np.min, np.max) if len(own)] for own in strata)
+    ends = ([amount(f(own)) for f in (np.min, np.max) if len(own)] for own in strata)
     return [" to ".join(dict.fromkeys(pair)) for pair in ends]

@@ -60,10 +60,8 @@ def _own_scores(own: Score, measure: str) -> str:
     if measure == "log_loss":
         figures = [figure("auc", spelled("auc", own.auc_noise)), figure("log_loss")]
     elif measure in NUMERIC_METRICS:
-        figures = [
-            figure(measure, amount(own.noise or 0, 2)),
-            *[figure("r2")] * (own.r2 is not None),
-        ]
+        both = [figure(m, amount(own.noise or 0, 2) * (m == measure)) for m in NUMERIC_METRICS]
+        figures = both if own.r2 is None else [", ".join(both), figure("r2")]
     else:
         figures = [figure(measure, _points(own.noise) if own.noise else "")]
     return f"{own.name} has {' and '.join(figures)} on {own.scored_rows:,} held-out rows."

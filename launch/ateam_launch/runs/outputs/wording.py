@@ -21,7 +21,7 @@ def spelled(measure: str, value: float | None) -> str:
         return amount(value)
     if measure in ("accuracy", "balanced"):
         return f"{value:.1%}"
-    return f"{value:.4f}" if measure == "log_loss" and value < 0.1 else f"{value:.3f}"
+    return f"{value:.4f}" if measure == "log_loss" and value < 0.1 else f"{value:z.3f}"
 
 
 def amount(value: float, digits: int = 4) -> str:
