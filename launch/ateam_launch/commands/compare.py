@@ -19,13 +19,14 @@ from ateam.text import printable, quoted
 from ateam_launch.commands import _options
 from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._start import settings_from
-from ateam_launch.comparison.methods import check_method
+from ateam_launch.comparison.methods import check_method, check_numeric
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
 from ateam_launch.comparison.running import Comparison
 from ateam_launch.comparison.standings import as_text, standings
+from ateam_launch.comparison.trial import Contest
 from ateam_launch.folder.run_folder import RUNS, refuse_run_file
-from ateam_launch.plans import Training
 from ateam_launch.runs.inputs.files import digest
+from ateam_launch.runs.inputs.holdout import training_of
 from ateam_launch.watching.view import View
 
 
@@ -70,7 +71,14 @@ def compare(
         refuse_run_file(Path(output))
     reading, files = _options.reading_from(options), _named(data)
     tables = {name: read_table(file, **reading) for name, file in files.items()}
-    experiment = Experiment(list(files), names, folds, repeats, splits, settings.seed, "")
+    for table in tables.values():
+        settings.for_target(table.schema.numeric_target)
+        for name in names if table.schema.numeric_target else ():
+            check_numeric(name)
+    timed = [name for name, table in tables.items() if table.order is not None]
+    experiment = Experiment(
+        list(files), names, folds, repeats, splits, settings.seed, "", settings.metric, timed
+    )
     inputs = [*map(digest, files.values()), reading, asdict(settings), asdict(experiment)]
     fingerprint = hashlib.sha256(json.dumps([__version__, inputs]).encode()).hexdigest()
     experiment = replace(experiment, fingerprint=fingerprint)
@@ -81,8 +89,11 @@ def compare(
             if table.weights is not None:
                 view.notice("A comparison gives all rows the same weight.")
         view.notice(printable(f"The trials are kept in {folder.path}."))
-        trainings = {name: Training(t.dataset, t.groups) for name, t in tables.items()}
-        comparison = Comparison(experiment, trainings, settings, folder)
+        contests = {
+            name: Contest(training_of(t)._replace(weights=None), t.clock)
+            for name, t in tables.items()
+        }
+        comparison = Comparison(experiment, contests, settings, folder)
         comparison.run(options["jobs"] or count_cores(), options["dask"], view)
     lines = standings(folder)
     if output:

@@ -7,7 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.ensemble import AdaBoostClassifier, BaggingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.diversity import tree_verdicts
@@ -33,13 +38,13 @@ _MOST_INDICATORS = 64  # scikit-learn's forest takes a column of more categories
 
 
 class Fitted(NamedTuple):
-    shares: Callable[[Floats], Floats]  # class probabilities
+    outputs: Callable[[Floats], Floats]  # class probabilities, or one column of predictions
     kept: int  # distinct training rows
     nodes: int | None = None
     verdicts: Callable[[Floats], Rows] | None = None  # of each tree
     ranked: Callable[[], Ensemble] | None = None  # the trees in the order of forward search
     size: int | None = None
-    probabilities: bool = True  # False if `shares` only marks the predicted class
+    probabilities: bool = True  # False if `outputs` only marks the predicted class
     setup_seconds: float = 0.0  # spent on something other than this method
 
 
@@ -50,7 +55,7 @@ def _of_ensemble(ensemble: TreeEnsemble, kept: int) -> Fitted:
     # The default ensemble's trees correct one another, and none is a classifier alone.
     voters = not ensemble.boosted and ensemble.n_trees > 1
     verdicts = partial(tree_verdicts, ensemble) if voters else None
-    return Fitted(ensemble.predict_proba, kept, ensemble.n_nodes, verdicts, size=ensemble.size)
+    return Fitted(ensemble.outputs, kept, ensemble.n_nodes, verdicts, size=ensemble.size)
 
 
 def _preset(name: str, prune: bool, random: bool, training: Training, settings: Settings) -> Fitted:
@@ -66,7 +71,9 @@ def _preset(name: str, prune: bool, random: bool, training: Training, settings: 
 
 def _boosted(training: Training, settings: Settings) -> Fitted:
     data = training.data
-    model = BoostedTrees(data, np.ones(len(data.labels)), 100, settings.seed % 2**32)
+    model = BoostedTrees(
+        data, np.ones(len(data.labels)), 100, settings.seed % 2**32, settings.metric == "mae"
+    )
     return Fitted(model.outputs, len(data.labels), model.n_nodes, size=model.size)
 
 
@@ -101,12 +108,16 @@ def _on_rows(chooser: str, learner: str, training: Training, settings: Settings)
     if model := judge.model(chosen):
         return _of_ensemble(model, len(chosen.labels))
     predict = partial((judge if chooser == "reduce" else judge.as_published()).predict, chosen)
+    if data.targets is not None:
+        return Fitted(lambda values: predict(values)[:, None], len(chosen.labels))
     marks = np.eye(data.n_classes)
     return Fitted(lambda values: marks[predict(values)], len(chosen.labels), probabilities=False)
 
 
 def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
     data, tree = training.data, C45Classifier()
+    if data.targets is not None:
+        return _regression_forest(data, settings.seed % 2**32)
     model: Any = {
         "bagging": BaggingClassifier(tree, _RIVAL_TREES, max_samples=0.5),
         "subspace": BaggingClassifier(tree, _RIVAL_TREES, max_features=0.5, bootstrap=False),
@@ -133,6 +144,17 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
     return Fitted(shares, len(data.labels), nodes, verdicts if len(trees) > 1 else None, size=size)
 
 
+def _regression_forest(data: Dataset, seed: int) -> Fitted:
+    model = RandomForestRegressor(_FOREST_TREES, random_state=seed)
+    trees = [tree.tree_ for tree in model.fit(_indicators(data, data.values), data.targets)]
+    return Fitted(
+        lambda values: model.predict(_indicators(data, values))[:, None],
+        len(data.labels),
+        sum(tree.node_count for tree in trees),
+        size=sum(map(_tree_size, trees)),
+    )
+
+
 def _tree_size(tree: Any) -> int:
     """Of a scikit-learn tree: 2 for each split, and 1 for each vote that is not 0."""
     leaves = tree.children_left < 0
@@ -157,6 +179,7 @@ def _indicators(data: Dataset, values: Floats) -> Floats:
 
 
 _CHOOSERS = (*SELECTORS, "reduce", "random")
+_FOR_NUMBERS = {"default", "prune", "random", "reduce", "any", "random-forest", "boosted-trees"}
 _ENDINGS = {"": False, "+prune": True}
 
 
@@ -194,6 +217,17 @@ def check_method(name: str, allow: tuple[str, ...] = ()) -> None:
             f"{', '.join(known for known in all_methods() if '+' not in known)}. A selector, "
             "reduce and random may end in +LEARNER, such as +sklearn.svm.SVC, random in "
             "+PRESET, and a preset and our forests in +prune"
+        )
+
+
+def check_numeric(name: str) -> None:
+    """Refuse a method that is for classes."""
+    steps = {step for step in name.split("+") if "." not in step}
+    if name == "reduce" or not steps <= _FOR_NUMBERS:
+        raise InputError(
+            f"the method {quoted(name)} is for classes, and a target is numeric; choose from "
+            "default, random, reduce+any, random+any, random-forest, boosted-trees and a "
+            "regressor's dotted name"
         )
 
 

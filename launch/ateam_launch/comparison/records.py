@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -27,22 +27,29 @@ class Experiment:
     splits: int  # in one repeat
     seed: int
     fingerprint: str  # of the data, the settings and ateam's version
+    metric: str | None = None
+    timed: list[str] = field(default_factory=list)  # the datasets that are tested on later rows
 
 
 @dataclass(frozen=True)
 class Measures:
-    accuracy: float
-    balanced_accuracy: float
-    auc: float | None
     kept: float
     kept_rows: int
     nodes: int | None
-    kappa: float | None
-    tree_accuracy: float | None
     fit_seconds: float
-    errors_by_size: list[float]  # of the first 1, 2, ... trees under forward search
     size: int | None = None
+    # For classes:
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    auc: float | None = None
     log_loss: float | None = None
+    kappa: float | None = None
+    tree_accuracy: float | None = None
+    errors_by_size: list[float] = field(default_factory=list)  # as forward search adds trees
+    # For a numeric target:
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from ateam.splitting import make_folds
 from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.comparison.methods import has_folds, is_preset
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
-from ateam_launch.comparison.trial import run_trial
-from ateam_launch.plans import Training
+from ateam_launch.comparison.trial import Contest, Sides, run_trial
 from ateam_launch.settings import Settings
 from ateam_launch.watching.view import View
 
@@ -28,17 +27,17 @@ def variants(experiment: Experiment) -> list[tuple[str, int | None]]:
 @dataclass
 class Comparison:
     experiment: Experiment
-    tables: dict[str, Training]
+    tables: dict[str, Contest]
     settings: Settings
     folder: ComparisonFolder
 
     def run(self, jobs: int, dask: str | None, view: View) -> None:
         wanted = [
             Trial(dataset, method, folds, split)
-            for dataset, places in self._places.items()
+            for dataset in self.tables
             for split in range(self.experiment.repeats * self.experiment.splits)
             for method, folds in variants(self.experiment)
-            if 0 < self._tested(dataset, split).sum() < places.shape[1]
+            if all(side.any() for side in self._sides(dataset, split))
         ]
         self._done = {key: t for key, t in self.folder.trials().items() if t.measures}
         if self._done:
@@ -53,25 +52,28 @@ class Comparison:
                 view.count(f"{len(self._done):,} of {len(wanted):,} trials")
 
     @cached_property
-    def _places(self) -> dict[str, np.ndarray]:
-        """Each row's split in each repeat, (repeats, rows), by table."""
-        experiment = self.experiment
-        return {
-            name: np.array(
-                [
-                    make_folds(
-                        table, experiment.splits, np.random.default_rng([experiment.seed, r])
-                    )
-                    for r in range(experiment.repeats)
-                ],
-                np.int8,
-            )
-            for name, table in self.tables.items()
-        }
+    def _folds(self) -> dict[str, np.ndarray]:
+        """Each row's fold in each repeat, (repeats, rows), by table.
 
-    def _tested(self, dataset: str, split: int) -> np.ndarray:
-        repeat, fold = divmod(split, self.experiment.splits)
-        return self._places[dataset][repeat] == fold
+        Time cannot be shuffled anew, so with a clock one repeat has twice the folds of them all.
+        """
+        experiment, found = self.experiment, {}
+        for name, (whole, _) in self.tables.items():
+            repeats, splits = experiment.repeats, experiment.splits
+            if whole.order is not None:
+                repeats, splits = 1, 2 * repeats * splits
+            rngs = (np.random.default_rng([experiment.seed, r]) for r in range(repeats))
+            found[name] = np.array([make_folds(whole, splits, rng) for rng in rngs], np.int16)
+        return found
+
+    def _sides(self, dataset: str, split: int) -> Sides:
+        """With a clock, each fold of the later half is tested, after training on all before it."""
+        experiment, folds = self.experiment, self._folds[dataset]
+        if self.tables[dataset].whole.order is not None:
+            fold = experiment.repeats * experiment.splits + split
+            return Sides(folds[0] < fold, folds[0] == fold)
+        repeat, fold = divmod(split, experiment.splits)
+        return Sides(folds[repeat] != fold, folds[repeat] == fold)
 
     def _followed(self, trial: Trial) -> Trial | None:
         """The first listed method that is a preset or dropped rows on a trial's split."""
@@ -88,10 +90,11 @@ class Comparison:
         if trial.method != "random":
             return trial
         other = self._followed(trial)
-        model = other.method if other and is_preset(other.method) else "c45"
+        learner = "c45" if self.tables[trial.dataset].whole.data.targets is None else "any"
+        model = other.method if other and is_preset(other.method) else learner
         return replace(trial, stands_for=f"random+{model}")
 
-    def _arguments(self, trial: Trial) -> tuple[np.ndarray, Settings]:
+    def _arguments(self, trial: Trial) -> tuple[Sides, Settings]:
         seed = (self.experiment.seed + trial.split) % 2**63
         settings = replace(self.settings, seed=seed, folds=trial.folds)
         if _is_random(trial.method) and (other := self._followed(trial)) and other.measures:
@@ -99,7 +102,7 @@ class Comparison:
                 settings = replace(settings, folds=other.folds)
             else:
                 settings = replace(settings, keep=other.measures.kept_rows)
-        return self._tested(trial.dataset, trial.split), settings
+        return self._sides(trial.dataset, trial.split), settings
 
     def _here(self, trials: list[Trial], jobs: int) -> Iterable[Trial]:
         parallel = joblib.Parallel(max(1, min(jobs, len(trials))), return_as="generator_unordered")
@@ -121,7 +124,7 @@ class Comparison:
                     yield replace(futures[future], error=f"Dask failed: {error!r}")
 
 
-def _same(table: Training) -> Training:
+def _same(table: Contest) -> Contest:
     return table
 
 

@@ -1,24 +1,31 @@
 """From a comparison's trials to one line for each table and method."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ateam.text import aligned, printable, without_empty_columns
+from ateam.text import aligned, listed, printable, without_empty_columns
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 
 Line = dict[str, Any]
 
-_MEANS = ("accuracy", "balanced_accuracy", "auc", "kept", "nodes", "kappa", "tree_accuracy")
+_MEANS = (
+    *("accuracy", "balanced_accuracy", "auc", "kept", "nodes", "kappa", "tree_accuracy"),
+    *("fit_seconds", "size", "log_loss", "rmse", "mae", "r2"),
+)
 _SHOWN = {
     "accuracy": ("accuracy", ".1%"),
     "accuracy_sd": ("sd", ".1%"),
     "balanced_accuracy": ("balanced", ".1%"),
     "auc": ("AUC", ".3f"),
     "log_loss": ("log loss", ".3f"),
+    "rmse": ("RMSE", ",.5g"),
+    "rmse_sd": ("sd", ",.3g"),
+    "mae": ("MAE", ",.5g"),
+    "r2": ("R²", ".3f"),
     "size": ("size", ",.0f"),
     "kept": ("kept", ".1%"),
     "kappa": ("kappa", ".2f"),
@@ -45,25 +52,28 @@ def grouped_trials(folder: ComparisonFolder) -> dict[tuple[str, str, int | None]
 def standings(folder: ComparisonFolder) -> list[Line]:
     """Means over the splits. `p_value` is against the table's first method that did not fail."""
     experiment, lines, firsts = folder.experiment(), [], dict[str, pd.DataFrame]()
-    labels = []
+    labels, merits = [], []
+    loss = "mae" if experiment.metric == "mae" else "rmse"
     for (dataset, method, folds), trials in grouped_trials(folder).items():
         line: Line = {"dataset": dataset, "method": method, "folds": folds, "splits": len(trials)}
         error = next((trial.error for trial in trials if trial.error), None)
         measured = {} if error else {t.split: vars(t.measures) for t in trials}
-        columns = [*_MEANS, "fit_seconds", "size", "log_loss"]
-        frame = pd.DataFrame.from_dict(measured, "index", columns=columns).astype(float)
+        frame = pd.DataFrame.from_dict(measured, "index", columns=_MEANS).astype(float)
         labels.append(_label(trials[0], experiment))
-        line |= dict(frame.mean()) | {"accuracy_sd": frame["accuracy"].std(), "p_value": np.nan}
+        spreads = {f"{name}_sd": frame[name].std() for name in ("accuracy", "rmse")}
+        line |= dict(frame.mean()) | spreads | {"p_value": np.nan}
+        frame["merit"] = frame["accuracy"].fillna(-frame[loss])
+        merits.append(float(f"{frame['merit'].mean():.12g}"))
         if not error:
             first = firsts.setdefault(dataset, frame)
             if first is not frame:
-                gains = (frame["accuracy"] - first["accuracy"]).dropna().to_numpy()
+                gains = (frame["merit"] - first["merit"]).dropna().to_numpy()
                 line["p_value"] = corrected_p_value(gains, experiment.splits)
-        lines.append(line | {"error": error})
+        lines.append(line | {"error": error, "later_rows": dataset in experiment.timed})
     if not lines:
         return []
     table = pd.DataFrame(lines).assign(label=labels)
-    ranks = table["accuracy"].round(12).groupby(table["dataset"])
+    ranks = pd.Series(merits).groupby(table["dataset"])
     table["rank"] = ranks.rank(ascending=False, na_option="bottom")
     table["mean_rank"] = table.groupby("label")["rank"].transform("mean")
     ranked = table[["label", "rank", "mean_rank"]].to_dict("records")
@@ -93,21 +103,39 @@ def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
     datasets = dict.fromkeys(line["dataset"] for line in lines)
     for dataset in datasets:
         rows = [[dataset, *(title for title, _ in _SHOWN.values())]]
-        for line in (line for line in lines if line["dataset"] == dataset):
-            cells = ["" if line[k] is None else format(line[k], f) for k, (_, f) in _SHOWN.items()]
-            rows.append([line["label"], "failed" if line["error"] else cells[0], *cells[1:]])
+        for line in (own_lines := [line for line in lines if line["dataset"] == dataset]):
+            figures = ((name, line[name]) for name in _SHOWN)
+            rows.append([line["label"], *_cells(figures, bool(line["error"]), own_lines)])
         yield without_empty_columns(rows)
     if len(datasets) > 1:
-        rows = [[f"mean of {len(datasets)} tables", "accuracy", "kept", "rank"]]
+        rows = [[f"mean of {len(datasets)} tables", "accuracy", "R²", "kept", "rank"]]
         for name, own in pd.DataFrame(lines).groupby("label", sort=False):
-            means = [f"{own[column].mean():.1%}" for column in ("accuracy", "kept")]
-            failed = own["error"].notna().any()
-            rows.append([name, *(["failed", ""] if failed else means), f"{own['rank'].mean():.2f}"])
-        yield rows
+            means = own[["accuracy", "r2", "kept"]].astype(float).mean()
+            rows.append(
+                [
+                    name,
+                    *_cells(means.items(), own["error"].notna().any(), lines),
+                    f"{own['rank'].mean():.2f}",
+                ]
+            )
+        yield without_empty_columns(rows)
+
+
+def _cells(figures: Iterable[tuple[Any, Any]], failed: bool, lines: list[Line]) -> list[str]:
+    """A line's figures or, if its method failed, that word in the first column that `lines` fill."""
+    shown = {
+        name: "" if failed or pd.isna(x) else format(x, _SHOWN[name][1]) for name, x in figures
+    }
+    if failed:
+        filled = (name for name in shown if any(line[name] is not None for line in lines))
+        shown[next(filled, "accuracy")] = "failed"
+    return list(shown.values())
 
 
 def notes(lines: list[Line]) -> Iterator[str]:
     yield "size: the numbers that prediction needs. kept: the share of the training rows."
+    if timed := dict.fromkeys(line["dataset"] for line in lines if line["later_rows"]):
+        yield f"On {listed(timed)}, each split tests a span of time after all its training rows."
     if any(line["kappa"] is not None for line in lines):
         yield "kappa: the trees' agreement. trees: their mean accuracy alone."
     yield "p: corrected paired t-test against the first method. Above 0.05 is within the noise."

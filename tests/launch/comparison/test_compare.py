@@ -90,3 +90,31 @@ def test_random_rows_get_the_model_of_the_method_that_they_stand_beside(ateam):
     )
     assert lines["random+abdrste"]["kappa"] and lines["random+c45"]["kappa"] is None
     assert list(compare("cnn,random")) == ["cnn", "random+c45"]
+
+
+def test_a_numeric_target_is_ranked_by_its_error(ateam):
+    x = np.random.default_rng(0).normal(size=(400, 3))
+    pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": 9 * x[:, 0] + x[:, 2]}).to_csv(
+        "n.csv", index=False
+    )
+    names = "boosted-trees,random-forest,sklearn.linear_model.Ridge"
+    command = "compare", "n.csv", "--methods", names, "--cv", "1x3", "--out", "c"
+    lines = json.loads(ateam(*command, *QUICK).stdout)
+    assert lines[2]["rank"] == 1 and lines[2]["rmse"] == pytest.approx(1, abs=0.1)
+    assert all(line["r2"] > 0.9 and line["accuracy"] is None for line in lines)
+    assert "RMSE" in ateam(*command, *QUICK[1:]).stdout
+    assert "RMSE against size" in Path(ateam("report", "c").stdout.strip()).read_text()
+    assert "is for classes" in ateam("compare", "n.csv", "--methods", "drop3", code=2).stderr
+
+
+def test_with_a_clock_every_split_tests_later_rows(ateam):
+    rng, time = np.random.default_rng(0), np.arange(1200)
+    labels = rng.integers(2, size=200)[time // 6]
+    frame = pd.DataFrame({"x": rng.permutation(200)[time // 6], "time": time, "class": labels})
+    frame.to_csv("t.csv", index=False)
+
+    def auc(*options):
+        printed = ateam("compare", "t.csv", "--methods", "knn", "--cv", "1x4", *options, *QUICK)
+        return json.loads(printed.stdout)[0]["auc"]
+
+    assert auc() < 0.6 < 0.8 < auc("--order-by", "none")
