@@ -7,6 +7,8 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +31,16 @@ _TOKEN = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%]+")
 # For Weka, % always starts a comment. KEEL and other programs write values such as 10% unquoted.
 _TOKEN_WITH_PERCENT = re.compile(rf"{_QUOTED}|%.*|[,{{}}]|[^\s,{{}}%][^\s,{{}}]*")
 _NOT_PLAIN = re.compile(r"""['"{%]""")
+_DIGIT_FIELDS = {
+    "yyyy": "%Y",
+    "yy": "%y",
+    "MM": "%m",
+    "dd": "%d",
+    "HH": "%H",
+    "mm": "%M",
+    "ss": "%S",
+}
+_DIGIT_FIELD = "|".join(_DIGIT_FIELDS)
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -70,6 +82,7 @@ class Arff(TextSource):
         self.form = ("keel" if lists else "arff", *map(repr, declarations))
         self._zeros = ["0"] * len(self.names)  # what a sparse row leaves out
         self._text: set[int] = set()
+        self._digit_dates: dict[int, str] = {}  # formats of the dates that look like numbers
         for at, (name, (_, kind)) in enumerate(zip(self.names, declarations, strict=True)):
             self._declare(at, name, kind)
         bare = (re.sub(_QUOTED, "", kind).partition("}")[0] for _, kind in declarations)
@@ -117,6 +130,9 @@ class Arff(TextSource):
             order = order if order in DATE_ORDERS and "yyyy" not in kind[4:11] else ""
             self.declared[at] = Column(name, "numeric", temporal="date", date_order=order)
             self._zeros[at] = "1970-01-01"
+            form = "".join(_groups(kind[4:], _TOKEN)[0])
+            if re.fullmatch(rf"(({_DIGIT_FIELD})\.?)+", form) and form.count(".") < 2:
+                self._digit_dates[at] = re.sub(_DIGIT_FIELD, lambda m: _DIGIT_FIELDS[m[0]], form)
         elif kind.lower().startswith("string"):
             self._zeros[at] = ""
         elif kind.lower().startswith("relational"):
@@ -134,7 +150,13 @@ class Arff(TextSource):
 
     def split(self, raw: str) -> list[str]:
         """The cells of a row, which are none if a sparse row is malformed."""
-        text = raw.strip()
+        cells = self._cells(raw.strip())
+        for at, form in self._digit_dates.items():
+            with suppress(ValueError, IndexError):
+                cells[at] = str(datetime.strptime(cells[at], form)).removesuffix(" 00:00:00")
+        return cells
+
+    def _cells(self, text: str) -> list[str]:
         if text.startswith("{"):
             return self._sparse_cells(text)
         groups = _groups(text, self._tokens)
@@ -155,7 +177,8 @@ class Arff(TextSource):
 
     def _as_csv(self, number: int, raw: str) -> str:
         width = len(self.names)
-        if raw.count(",") == width - 1 and not (self._has_quoted_gap or _NOT_PLAIN.search(raw)):
+        recast = self._has_quoted_gap or self._digit_dates or _NOT_PLAIN.search(raw)
+        if raw.count(",") == width - 1 and not recast:
             return raw
         cells = self.split(raw)
         if len(cells) != width:

@@ -18,6 +18,12 @@ from ateam.tables.limits import IN_PARTS
 from ateam.text import printable
 
 _BINARY = {b"PAR1": Parquet, b"PK\x03\x04": Workbook, b"\xd0\xcf\x11\xe0": Workbook}
+# Formats that are not read, with how their files start and how their names end.
+_FOREIGN = {
+    "Stata": ((b"<stata_dta>",), (".dta",)),
+    "SAS": ((bytes(12) + b"\xc2\xea\x81\x60", b"HEADER RECORD*******"), (".sas7bdat", ".xpt")),
+    "SPSS": ((b"$FL2", b"$FL3"), (".sav", ".zsav", ".por")),
+}
 
 
 def open_source(path: Path, options: Options) -> Source:
@@ -29,8 +35,12 @@ def open_source(path: Path, options: Options) -> Source:
     if path.suffix.lower() in (".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz"):
         raise InputError("it is an archive; unpack it first (only .gz is read directly)")
     with path.open("rb") as file:
-        if binary := _BINARY.get(file.read(4)):
-            return binary(path, options)
+        start = file.read(20)
+    if binary := _BINARY.get(start[:4]):
+        return binary(path, options)
+    for name, (starts, suffixes) in _FOREIGN.items():
+        if start.startswith(starts) or path.suffix.lower() in suffixes:
+            raise InputError(f"it is in the format of {name}, which is not read; save it as CSV")
     return _text_format(TextSource(path, options))(path, options)
 
 

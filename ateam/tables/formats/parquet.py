@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +103,17 @@ def _frame(columns: Sequence[Any], text: Set[int]) -> pd.DataFrame:
     return pd.DataFrame(series, copy=False)
 
 
+def _decoded(cells: Any) -> Any:
+    """Bytes as text if they are UTF-8. Hive and Impala write text as bare BINARY."""
+    if "binary" in str(cells.type) and not import_pyarrow().types.is_nested(cells.type):
+        with suppress(ValueError, NotImplementedError):
+            return cells.cast("string")
+    return cells
+
+
 def _series(cells: Any, text: bool) -> pd.Series:
     """Dates and times come as numpy's, since Python's have no year 0 and no nanoseconds."""
-    arrow, kind = import_pyarrow(), cells.type
+    arrow, kind = import_pyarrow(), (cells := _decoded(cells)).type
     if text and (arrow.types.is_temporal(kind) or arrow.types.is_nested(kind)):
         return plain_cells(cells)
     if arrow.types.is_nested(kind):  # It is no feature, so only its gaps matter.
@@ -120,7 +129,7 @@ def plain_cells(cells: Cells) -> pd.Series:
     """A column as a Series. Of an Arrow array, a date or time that Python lacks becomes text."""
     if isinstance(cells, pd.Series | np.ndarray):
         return pd.Series(cells, copy=False)
-    arrow = import_pyarrow()
+    arrow, cells = import_pyarrow(), _decoded(cells)
     if cells.type == arrow.time64("ns"):
         cells = cells.cast(arrow.string())
     try:

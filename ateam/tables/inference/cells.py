@@ -75,6 +75,8 @@ def as_text(cell: Any) -> str:
     """The cell as a category's name: no padding, 2.0 as `2`, and a gap as no text."""
     if isinstance(cell, str):
         return cell.strip().replace("\r\n", "\n")
+    if isinstance(cell, bytes):
+        return as_text(cell.decode(errors="backslashreplace"))
     if is_null(cell):
         return ""
     if (

@@ -30,6 +30,19 @@ class Header(NamedTuple):
 
 def find_header(sample: Sequence[Cells], lines: Sequence[int], options: Options) -> Header:
     """`sample` holds the first rows that are not empty, unpadded, and `lines` their numbers."""
+    header = _find_names(sample, lines, options)
+    below = sample[header.end : header.end + 1]
+    if header.end > header.start and any(map(_is_metadata, below)):
+        return header._replace(end=header.end + 1)
+    return header
+
+
+def _is_metadata(cells: Cells) -> bool:
+    """Qualtrics ends its header with a line of JSON, which is neither names nor a row."""
+    return all(re.fullmatch(r"\{.*\}", cell) for cell in cells) and len(cells) > 1
+
+
+def _find_names(sample: Sequence[Cells], lines: Sequence[int], options: Options) -> Header:
     if not sample:
         raise InputError("it is empty; give a table with a row for each example")
     widths = Counter(len(cells) for cells in reversed(sample))
@@ -105,7 +118,7 @@ def _is_upper_line(upper: Cells, lower: Cells, options: Options) -> bool:
 def _is_lower_line(sample: Sequence[Cells], top: int, at: int, width: int) -> bool:
     """Whether the line below a line of names holds more names or units, and nothing of a row."""
     cells = sample[at] if at < len(sample) else ()
-    if len(cells) != width or _filled(cells) < 2 or cells == sample[top]:
+    if len(cells) != width or _filled(cells) < 2 or cells == sample[top] or _is_metadata(cells):
         return False
     body = [row for row in sample[at + 1 : at + 300] if len(row) == width]
     if sample[top] in body:  # A header may repeat.

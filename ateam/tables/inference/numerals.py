@@ -24,6 +24,7 @@ _DRESSED = re.compile(
     rf"(?P<inner>{_MINUS})?(?(open)|(?P<late>\(\s*)?)"
     r"(?P<digits>[.,]?[0-9]([0-9.,]|[\s'\u2019][0-9]{3})*)(?P<power>[eE][-+]?[0-9]+)?"
     r"(?P<minus>-)?(?P<early>\s*\))?\s*"
+    r"(?![xX]{2}|(?<=[0-9]{3})[xX]$)"  # These mask the end of a code, as in 860xx.
     rf"(?P<unit>%|{_MONEY}|[a-zA-Zµ°][a-zA-Z/²³]{{0,4}})?(?P<close>\s*\))?"
 )
 # How an accounting format shows zero. A dash with no currency is a gap.

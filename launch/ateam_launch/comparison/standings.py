@@ -122,7 +122,7 @@ def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
 
 
 def _cells(figures: Iterable[tuple[Any, Any]], failed: bool, lines: list[Line]) -> list[str]:
-    """A line's figures or, if its method failed, that word in the first column that `lines` fill."""
+    """A line's figures, or the word failed in the first column that the `lines` fill."""
     shown = {
         name: "" if failed or pd.isna(x) else format(x, _SHOWN[name][1]) for name, x in figures
     }
