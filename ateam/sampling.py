@@ -22,13 +22,6 @@ def spread_rows(labels: Ints, rng: Generator) -> Floats:
     return places
 
 
-def make_folds(labels: Ints, n_folds: int, rng: Generator, groups: Ints | None = None) -> Ints:
-    """Each row's fold: stratified, or with each of the given groups whole."""
-    if groups is not None:
-        return (rng.permutation(groups.max() + 1) % n_folds).astype(np.int32)[groups]
-    return (spread_rows(labels, rng) * n_folds).astype(np.int32).clip(max=n_folds - 1)
-
-
 def share_out(sizes: Rows, total: int) -> Ints:
     """Divide `total` about in proportion to `sizes`: at least 1 each, and never above the size."""
     sizes = np.asarray(sizes, np.int64)
@@ -117,3 +110,11 @@ def whole_weights(weights: Floats) -> Ints:
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int32)
     return np.rint(np.minimum(weights / weights.min() * 100, 2**30)).astype(np.int32)
+
+
+def draw_by_priority(odds: np.ndarray, count: int, rng: Generator) -> Ints:
+    """Much like `draw_by_odds`, but with no logarithm, so that all machines draw alike."""
+    places = np.argsort(rng.random(len(odds)) / (odds.astype(float) + 1e-300), kind="stable")[
+        :count
+    ]
+    return places[odds[places] > 0].astype(np.int32)

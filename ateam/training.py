@@ -1,5 +1,6 @@
 """The training rows, with all that a method may know about them."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ class Training(NamedTuple):
     given: Any = None  # the table as a Python caller passed it, for the types of its cells
     order: Floats | None = None  # (rows,): each row's time, where later rows are to be predicted
     positive: int | None = None  # the class of two that constraints speak of
+    teacher: Callable[[Floats], Floats] | None = None  # a user's model, from values to outputs
+    start: Any = None  # an earlier default model on these columns, from which to search on
 
     def take(self, rows: Rows) -> "Training":
         """The given distinct rows, in the given order. Groups keep their numbers."""

@@ -11,9 +11,9 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+from ateam.stack.fitting.grower import Grower
 
 from ateam.sampling import stratified_sample
-from ateam.stack.fitting.grower import Grower
 from benchmarks.ensemble import fitted, held_out_loss
 from benchmarks.suites import Split, measure_all, verdict
 

@@ -12,8 +12,8 @@ from ateam.dataset import Ints
 from ateam.protocol.jobs import KINDS, RESCORE, Context, Job, Result
 
 CACHED_CELLS = 4_000_000  # of the contexts that are kept ready; each takes some 50 bytes
-# What an individual is: only prototypes, or also the genes of a tree. A run loads only its own.
-SWAPS, TREES = "ateam_agents.search.worker", "ateam_agents.tree_search.worker"
+# What an individual is: prototypes, or the genes of a model. A run loads only its own.
+SWAPS, MODELS = "ateam_agents.search.worker", "ateam_agents.model_search.worker"
 
 
 class _ContextWorker(Protocol):
@@ -54,7 +54,7 @@ class Worker:
                 del self._cache[next(iter(self._cache))]
             context = fetch()
             if context.brief.genes:
-                entry = epoch, import_module(TREES).TreeWorker(context)
+                entry = epoch, import_module(MODELS).ModelWorker(context)
             else:
                 entry = epoch, import_module(SWAPS).SwapWorker(context, self._allow)
         self._cache[team] = entry
@@ -62,9 +62,9 @@ class Worker:
 
 
 def warm_up(*modules: str) -> None:
-    """Compile or load the kernels that the jobs of SWAPS or TREES use; by default, of both."""
+    """Compile or load the kernels that the jobs of SWAPS or MODELS use; by default, of both."""
     no_swaps = np.empty((0, 2), np.int32)
-    for module in modules or (SWAPS, TREES):
+    for module in modules or (SWAPS, MODELS):
         for context in import_module(module).example_contexts():
             run = partial(Worker().run, fetch=partial(replace, context))
             first = run(

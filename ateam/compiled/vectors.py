@@ -196,6 +196,7 @@ _define(operator.add, "add")
 _define(operator.iadd, "add")
 _define(operator.sub, "sub")
 _define(operator.mul, "mul")
+_define(operator.truediv, "div")  # of floats only
 _define(operator.gt, ">")
 _define(operator.lt, "<")
 _define(operator.le, "<=")

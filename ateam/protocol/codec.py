@@ -14,7 +14,7 @@ from ateam import __version__
 from ateam.errors import ProtocolError
 from ateam.records import form_of
 
-PROTOCOL = 2
+PROTOCOL = 3
 VERSION = f"{__version__} (protocol {PROTOCOL})"
 MAX_HEADER_BYTES = 4 << 20
 

@@ -1,7 +1,7 @@
 """What the coordinator, the memory and the agents hand to each other.
 
-An individual is an int32 array of distinct row numbers of the training table, one per slot. In the
-default ensemble, the *genes* of a tree that was grown on those rows follow them.
+An individual is an int32 array of distinct row numbers of the training table, one per slot. For the
+default model it is instead the *genes* of a whole model, whose splits name their prototypes.
 """
 
 from collections.abc import Mapping
@@ -33,18 +33,23 @@ class Rules:
     width: int  # job k is drawn from the population as it stood after commit k - width
     strategy: str
     seed: int
+    elastic: bool = False  # The width grows with the agents, so the seed does not fix the result.
 
 
 @dataclass(frozen=True)
 class Brief:
     """What the memory needs to know of a context: one team's orders for one epoch."""
 
-    size: int  # slots and genes in an individual
+    size: int  # slots or genes in an individual
     total: int  # the fitness of an individual that gets every scoring row right
     jobs: int  # search jobs in the epoch, after job 0
     evaluations: int  # per search job
     patience: int  # the epoch ends early after this many evaluations with no better best
-    genes: int = 0  # whole numbers at the end of an individual, which the memory does not read
+    genes: bool = False  # whether an individual is genes, which the memory does not read
+    # For the log, where an individual is a model: what the epoch is for, and the loss that each
+    # unit of fitness below `total` stands for.
+    stage: str = ""
+    loss_unit: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +93,7 @@ class Result:
     fitness: Fitnesses
     gains: Swaps  # the job's own swaps that raised the fitness
     evaluations: int
+    size: int = 0  # of the first individual's model, for the log
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,8 @@ class Score:
     """How good the result is so far, in terms that a user knows."""
 
     name: str  # such as "accuracy on validation rows"
-    value: float  # from 0 to 1, and higher is better
+    value: float  # from 0 to 1 and the higher the better, unless it is a loss
+    lower_is_better: bool = False
 
 
 @dataclass(frozen=True)

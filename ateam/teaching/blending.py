@@ -6,7 +6,7 @@ only the teacher's smooth borders to learn.
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.dataset import Dataset, Floats, Ints
 from ateam.neighbours.hvdm import Hvdm, embed, fit_hvdm
 from ateam.neighbours.index import nearest
 from ateam.sampling import sample_by_importance
@@ -42,13 +42,6 @@ def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
     """Each row's nearest others, (rows, at most `count`)."""
     embedding = embed(hvdm, data.values)
     return nearest(embedding, embedding, min(count, len(data.labels) - 1), skip_self=True).rows
-
-
-def blend_rows(
-    data: Dataset, partners: Ints, rows: Rows, rng: np.random.Generator, stretch: float
-) -> Floats:
-    others = partners[rows, rng.integers(partners.shape[1], size=len(rows))]
-    return _between(data.values[rows], data.values[others], data.arity, rng, stretch)
 
 
 def _between(

@@ -17,6 +17,8 @@ CLUSTERINGS = ("kernel", "similarity")
 SCORED_ON = ("training", "omitted")
 SELECTOR_NAMES = ("cnn", "snn", "ib2", "enn", "drop3", "drop4")
 VOTERS = ("best", "population")
+_DEFAULT_MODEL_ONLY = ("endless", "rising", "falling", "plain", "max_columns")
+_ENDLESS_EFFORT = 10.0  # with which an endless search climbs its ladder of sizes
 
 # The stacking paper's settings. It leaves the size of a job open. Its minute of patience is
 # counted in evaluations, so that a seed still fixes the result.
@@ -34,7 +36,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": _PAPER
     | {
         "folds": 4,
-        "population": 1,
+        "population": 1,  # The default model's plan has its own.
         "iterations": None,
         "patience": None,
         "strategy": "elitist",
@@ -59,6 +61,9 @@ _CHECKS: dict[str, tuple[Any, ...]] = {
     "score_on": (choice, *SCORED_ON),
     "voters": (choice, *VOTERS),
     "prune": (flag,),
+    "plain": (flag,),
+    "endless": (flag,),
+    "max_columns": (whole, 1, 10**9),
     "seed": (whole, 0, 2**63 - 1),
     "folds": (whole, 1, 100),
     "width": (whole, 1, 4096),
@@ -82,11 +87,16 @@ class Settings:
     seed: int = 0
     metric: str | None = None  # None leaves it to the target's kind
     effort: float = 1.0  # multiplies the search's budget and its patience
+    endless: bool = False  # The effort "max": search on for as long as that gains.
     width: int | None = None  # jobs in flight per team
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
     within: float | None = None  # of `reduce`, in place of `keep`: points below all rows
     size: int | str = "auto"  # the most numbers in the default ensemble
     positive: str | None = None  # the label of the positive class
+    rising: tuple[str, ...] = ()  # columns with which the prediction may only rise
+    falling: tuple[str, ...] = ()
+    plain: bool = False  # only steps on single columns
+    max_columns: int | None = None
     preset: str = "default"
     folds: int | None = None
     combine: str | None = None
@@ -103,6 +113,9 @@ class Settings:
     fuzziness: float = 1.1
 
     def __post_init__(self) -> None:
+        if isinstance(self.effort, str) and self.effort == "max":
+            object.__setattr__(self, "effort", _ENDLESS_EFFORT)
+            object.__setattr__(self, "endless", True)
         for field in fields(self):
             name, value = field.name, getattr(self, field.name)
             if name in _CHECKS and not (value is None and field.default is None):
@@ -116,6 +129,10 @@ class Settings:
                     "size bounds only the default preset with its learned vote; "
                     "leave out size, or preset and combine"
                 )
+        asked = [name for name in _DEFAULT_MODEL_ONLY if getattr(self, name)]
+        if asked and not (self.preset == "default" and self.task == "ensemble"):
+            what = 'the effort "max"' if asked[0] == "endless" else asked[0]
+            raise InputError(f"{what} is only for the default model of launch; leave it out")
 
     @property
     def sparse(self) -> bool:
@@ -135,10 +152,9 @@ class Settings:
                 ("numeric", "rmse or mae") if numeric else ("classes", "accuracy or balanced")
             )
             raise InputError(f"metric is {metric!r}, but the target is {kind}; choose {fitting}")
-        if numeric and self.task == "ensemble" and not self.sparse:
+        if numeric and self.task == "ensemble" and self.preset != "default":
             raise InputError(
-                "the papers' methods are for classes, and the target is numeric; "
-                "leave out preset and combine"
+                "the papers' methods are for classes, and the target is numeric; leave out preset"
             )
         return replace(self, metric=metric)
 

@@ -1,100 +1,165 @@
-"""From a fitted stack to the model that predicts, in the table's own columns and units."""
+"""Between a draft and the model that predicts, which has the table's own columns and units."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Ints
+from ateam.dataset import Floats, Records, Rows
+from ateam.stack.fitting import draft as drafts
 from ateam.stack.fitting.axes import Axes
-from ateam.stack.fitting.errors import LANES
-from ateam.stack.fitting.stack import Member, Stack, features_of
-from ateam.stack.model.ensemble import SparseEnsemble, unbounded
-from ateam.stack.model.records import SPLIT, TERM, VOTE
+from ateam.stack.fitting.draft import Draft
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 
-def assemble(stack: Stack, axes: Axes, classes: Ints) -> SparseEnsemble:
-    """The stack's model, still without importances. `classes` gives the class of each lane."""
-    model = _Model(stack, axes)
-    for member in stack.members:
-        model.add(member)
-    base = model.base.ravel()[: stack.n_classes]
-    votes = [(0, lane, value) for lane, value in enumerate(base - base[0])]
-    found = np.array(votes + model.votes, VOTE)
-    found["label"] = classes[found["label"]]
-    splits = np.array(model.splits, SPLIT)
-    return SparseEnsemble(
+class Outputs(NamedTuple):
+    """How a draft's scores become the model's. Two classes have one score, for the second."""
+
+    n_classes: int  # 1 for a numeric target
+    centre: float = 0.0
+    unit: float = 1.0
+    bounds: tuple[float, float] | None = None  # of a numeric target
+
+
+def assemble(
+    draft: Draft, inputs: Records, axes: Axes, outputs: Outputs
+) -> tuple[SparseEnsemble, list[Rows]]:
+    """The model, with no statistics yet, and the prototypes of each of its trees."""
+    draft = _tree_after_tree(_tidied(draft))
+    own, sources = draft.terms, inputs.take(draft.terms["input"])
+    features, counts = own["feature"], draft.term_counts()
+    terms = np.zeros(len(own), TERM)
+    terms["column"] = sources["column"]
+    terms["category"] = np.where(axes.gaps[sources["axis"]], GAP, sources["category"])
+    weights = own["weight"] * axes.scales[sources["axis"]]
+    firsts, tested = np.cumsum(counts) - counts, draft.splits["feature"]
+    leads = weights[firsts]
+    # The first term gets the weight 1, so it costs no number. The rest keep float32's digits.
+    mantissas, exponents = np.frexp(weights / leads[features])
+    terms["weight"] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
+    shifts = np.bincount(features, terms["weight"] * axes.centres[sources["axis"]])
+
+    splits, slopes = np.zeros(len(tested), SPLIT), draft.splits["slope"].astype(float)
+    splits["threshold"] = draft.splits["threshold"] / leads[tested] + shifts[tested]
+    np.divide(1 / np.abs(leads[tested]), slopes, splits["width"], where=slopes > 0)
+    lone = (counts == 1) & (terms["category"][firsts] == NUMBER)
+    _into_range(splits, lone[tested], axes.ranges[terms["column"][firsts][tested]])
+    nodes = np.arange(draft.n_nodes)  # A negative first weight swaps a split's children.
+    nodes[1:] += np.outer(leads[tested] < 0, [1, -1]).ravel()
+
+    sets = draft.sets()
+    named, numbers = sets[tested], np.cumsum(~sets) - 1
+    members = [terms["category"][features == feature] for feature in tested[named]]
+    splits["parent"], terms["feature"] = nodes[draft.splits["parent"]], numbers[features]
+    splits["feature"] = np.where(named, -1, numbers[tested])
+    splits["column"] = np.where(named, terms["column"][firsts][tested], -1)
+    splits["named"], splits["threshold"][named] = counts[tested] * named, 0
+
+    votes = np.zeros(len(draft.votes), VOTE)
+    votes["node"], votes["value"] = nodes[draft.votes["node"]], draft.votes["value"]
+    votes["label"] = draft.votes["output"] + (outputs.n_classes == 2)
+    votes["value"] *= outputs.unit
+    base = votes["value"][: np.count_nonzero(votes["node"] == 0)]
+    base += -base[0] if len(base) > 1 else outputs.centre
+    votes = np.sort(votes[votes["value"] != 0], order=["node", "label"])
+    ensemble = SparseEnsemble(
         axes.arity,
-        stack.n_classes,
+        outputs.n_classes,
         axes.fills,
-        np.array(model.terms, TERM),
+        terms[~sets[features]],
         splits,
-        np.array(model.categories, np.int32),
-        np.sort(found[found["value"] != 0], order=["node", "label"]),
-        np.array(model.shares),
+        np.concatenate([np.empty(0, np.int32), *members]),
+        votes,
+        np.ones(draft.n_nodes),
         np.zeros(len(axes.arity)),
-        unbounded(len(axes.arity)),
-    ).with_splits(np.ones(len(splits), np.bool_))
+        axes.bounds,
+        outputs.bounds,
+    )
+    prototypes = np.split(draft.splits["prototype"], np.flatnonzero(splits["parent"] == 0))[1:]
+    return ensemble.with_splits(np.ones(len(splits), np.bool_)), prototypes
 
 
-class _Model:
-    """The lists of a `SparseEnsemble`, as they grow."""
+def _tidied(draft: Draft) -> Draft:
+    """Without the terms and votes that a constraint has held at 0, and splits that then idle."""
+    terms, splits = draft.terms["weight"] != 0, draft.splits
+    draft = draft._replace(
+        votes=draft.votes[(draft.votes["value"] != 0) | (draft.votes["node"] == 0)]
+    )
+    useful = np.bincount(draft.votes["node"], minlength=draft.n_nodes) > 0
+    for split in range(len(splits) - 1, -1, -1):
+        useful[splits["parent"][split]] |= useful[2 * split + 1] | useful[2 * split + 2]
+    emptied = np.bincount(draft.terms["feature"], terms) == 0
+    constant = np.flatnonzero(emptied[splits["feature"]])
+    # A gate on nothing is constant. It stays, on a term too slight to matter.
+    for feature in splits["feature"][constant]:
+        first = np.searchsorted(draft.terms["feature"], feature)
+        draft = draft.copy()
+        terms[first], draft.terms["weight"][first] = True, 1e-20
+    return draft.without_splits(~useful[1::2] & ~useful[2::2], terms)
 
-    def __init__(self, stack: Stack, axes: Axes) -> None:
-        self._stack, self._axes, self.base = stack, axes, stack.base.copy()
-        self._weights = stack.rows.weights / stack.rows.weights.sum()
-        self._means = stack.cells.axes @ self._weights / axes.scales + axes.centres
-        self._features: dict[bytes, int] = {}
-        self.terms: list[tuple[Any, ...]] = []
-        self.splits: list[tuple[Any, ...]] = []
-        self.votes: list[tuple[Any, ...]] = []
-        self.categories: list[int] = []
-        self.shares = [1.0]
 
-    def add(self, member: Member) -> None:
-        nodes, scores = member.tree.nodes, self._stack.scores_of(member)
-        self.base[member.bands] += scores[0]
-        scores, cast = scores.reshape(len(nodes), -1), member.cast.reshape(len(nodes), -1)
-        shares = np.bincount(member.leaves, self._weights, len(nodes))
-        for node in member.tree.splits[::-1]:
-            shares[node] = shares[nodes["first"][node] :][:2].sum()
-        keys = features_of(nodes).tolist()
-        waiting = [(0, 0)]  # a node of the tree, and its number in the model
-        while waiting:
-            node, number = waiting.pop()
-            if first := int(nodes["first"][node]):
-                turned = self._add_split(number, nodes[node], keys[node], member.tree.sets[node])
-                for child in (first + 1, first) if turned else (first, first + 1):
-                    waiting.append((child, len(self.shares)))
-                    for lane in np.flatnonzero(cast[child]).tolist():
-                        value = scores[child, lane] - scores[node, lane]
-                        self.votes.append(
-                            (len(self.shares), LANES * member.bands.start + lane, value)
-                        )
-                    self.shares.append(shares[child])
+def _tree_after_tree(draft: Draft) -> Draft:
+    above = (draft.splits["parent"] - 1) // 2
+    roots = np.where(above < 0, np.arange(len(above)), above)
+    while (roots != roots[roots]).any():
+        roots = roots[roots]
+    order = np.argsort(roots, kind="stable")
+    nodes = np.concatenate([[0], (2 * np.argsort(order)[:, None] + [1, 2]).ravel()])
+    splits, votes = draft.splits[order], draft.votes.copy()
+    splits["parent"], votes["node"] = nodes[splits["parent"]], nodes[votes["node"]]
+    return Draft(draft.terms, splits, votes[np.argsort(votes["node"], kind="stable")])
 
-    def _add_split(self, parent: int, node: Any, key: bytes, members: np.ndarray) -> bool:
-        """Returns whether the model's test holds for the rows of the first child."""
-        axes, used = self._axes, node["axes"][: node["terms"]]
-        if len(used) == 0:
-            return self._add_set(parent, axes.nominal[node["column"]], np.flatnonzero(members))
-        # The first term gets the weight 1, so it costs no number.
-        weights = node["weights"][: len(used)] * axes.scales[used]
-        rounded = (weights / weights[0]).astype(np.float32)
-        threshold = node["threshold"] / weights[0] + (rounded * axes.centres[used]).sum()
-        if len(used) == 1 and axes.categories[used[0]] >= 0 and 0 < threshold < 1:
-            self._add_set(parent, axes.columns[used[0]], axes.categories[used])
-            return weights[0] < 0
-        key = key if len(used) > 1 else used.tobytes()
-        if key not in self._features:
-            self._features[key] = feature = len(self._features)
-            parts = axes.columns[used], axes.categories[used], rounded, self._means[used]
-            self.terms += [(feature, *term) for term in zip(*parts, strict=True)]
-        self.splits.append(
-            (parent, self._features[key], -1, 0, np.clip(threshold, -1e308, 1e308), 0)
-        )
-        return weights[0] < 0
 
-    def _add_set(self, parent: int, column: int, categories: np.ndarray) -> bool:
-        self.splits.append((parent, -1, column, len(categories), 0, 0))
-        self.categories += categories.tolist()
-        return False
+def _into_range(splits: Records, lone: np.ndarray, ranges: Floats) -> None:
+    """Move the thresholds on single columns to within their columns' ranges."""
+    splits["threshold"][lone] = splits["threshold"][lone].clip(*ranges[lone].T)
+
+
+def disassemble(ensemble: SparseEnsemble, inputs: Records, axes: Axes, outputs: Outputs) -> Draft:
+    """A model on the columns of the axes as a draft, less the parts that no input can express."""
+    kinds = np.where(axes.gaps[inputs["axis"]], GAP, inputs["category"])
+    places = {
+        key: at
+        for at, key in enumerate(zip(inputs["column"].tolist(), kinds.tolist(), strict=True))
+    }
+    named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
+    terms, splits, features = [], np.zeros(len(ensemble.splits), drafts.SPLIT), {}
+    gone = np.zeros(len(splits), np.bool_)
+    for at, (parent, feature, column, count, threshold, width) in enumerate(
+        ensemble.splits.tolist()
+    ):
+        own = [(column, code, 1.0) for code in named[at].tolist()]
+        if not count:
+            own = ensemble.terms[ensemble.terms["feature"] == feature][
+                ["column", "category", "weight"]
+            ].tolist()
+        own = [(places[key, kind], weight) for key, kind, weight in own if (key, kind) in places]
+        gone[at], own = not own, own or [(0, 1.0)]
+        numbers, weights = (np.array(part) for part in zip(*own, strict=True))
+        axis = inputs["axis"][numbers]
+        threshold, weights = threshold - weights @ axes.centres[axis], weights / axes.scales[axis]
+        length, shared = 1.0 if count else np.abs(weights).max(), len(own) > 1 and not count
+        if (key := feature if shared else -1 - at) not in features:
+            features[key] = len(features), at
+            terms += [
+                (features[key][0], *term) for term in zip(numbers, weights / length, strict=True)
+            ]
+        slope = length / width if width else 100.0 * shared  # Only a ramp may test a sum.
+        threshold = 0.5 if count else np.clip(threshold / length, -1e12, 1e12)
+        splits[at] = parent, features[key][0], threshold, min(slope, 1e6), 0, at, features[key][1]
+    votes = np.zeros(len(ensemble.votes), drafts.VOTE)
+    labels, values = ensemble.votes["label"], ensemble.votes["value"] / outputs.unit
+    base = (ensemble.base - outputs.centre) / outputs.unit
+    if outputs.n_classes == 2:
+        labels, values, base = 0 * labels, values * (2 * labels - 1), np.diff(base)
+    keys, summed = np.unique(
+        ensemble.votes["node"].astype(np.int64) << 32 | labels, return_inverse=True
+    )
+    votes = np.zeros(len(keys), drafts.VOTE)
+    votes["node"], votes["output"], votes["value"] = (
+        keys >> 32,
+        keys & 0xFFFF,
+        np.bincount(summed, values),
+    )
+    draft = Draft.constant(base)._replace(splits=splits)
+    return draft.adding(np.array(terms, drafts.TERM), votes).without_splits(gone)

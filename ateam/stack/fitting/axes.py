@@ -1,99 +1,115 @@
-"""A table as the default ensemble's trees see it: standardised axes, and codes of categories."""
+"""A table as a draft sees it: standardised numbers, marks of gaps, and codes of categories."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Dataset, Flags, Floats, Ints, Singles
-from ateam.published.spaces.basis import MAX_INDICATORS
+from ateam.compiled.lanes import LANES
+from ateam.dataset import Dataset, Flags, Floats, Ints, Records, Singles
+from ateam.stack.fitting.task import INPUT
 from ateam.stack.model.gaps import Fills, filled
-from ateam.stack.model.records import GAP, NUMBER
 
-_INDICATOR_SCALE = 2.0  # It gives an even split a spread of 1, and does not blow up a rare one.
 _FAR = 1e12  # Axes are clipped to this, so that their sums and squares fit in float32.
-_WIDEST_SCALE = 1e15  # Beyond this or its inverse, a ratio of two weights might not.
-
-
-class Cells(NamedTuple):
-    """Rows on their axes."""
-
-    axes: Singles  # (axes, rows)
-    codes: Ints  # (nominal columns, rows), with gaps filled
+_WIDEST_SCALE = 1e100  # Beyond this or its inverse, a ratio of two weights might not fit a float.
+_FENCE = 3  # widths of the middle 80% of a column's distinct values, beyond which a cell is wild
+_SAMPLE = 20_000
+_TAIL = 0.02  # the share of rows on each side whose cells a sum sees clipped, which tames skew
 
 
 class Axes(NamedTuple):
-    """Axis a is `(x - centres[a]) * scales[a]`, where x is as in a term of a `SparseEnsemble`."""
+    """Axis a is `(x - centres[a]) * scales[a]`. x is the filled cell, or 1 for a gap if `gaps`."""
 
     columns: Ints
-    categories: Ints  # a category, NUMBER or GAP
+    gaps: Flags
     centres: Floats
     scales: Floats
-    nominal: Ints  # the columns that have codes
-    arity: Ints  # of the table
+    arity: Ints  # of the table's columns
     fills: Fills
+    bounds: Floats  # (columns, 2): the range of each column's ordinary values
+    ranges: Floats  # (columns, 2): that of all its values
 
-    @property
-    def mixable(self) -> Flags:
-        """The axes that may be terms of a sum."""
-        return (self.scales < _WIDEST_SCALE) & (self.scales > 1 / _WIDEST_SCALE)
-
-    def place(self, values: Floats) -> Cells:
-        """Some rows of the table on these axes."""
-        cells = filled(self.fills, self.arity, values).T
-        axes = np.empty((len(self.columns), len(values)), np.float32)
+    def place(self, values: Floats) -> Singles:
+        """Whole blocks of rows on these axes: (blocks, axes, LANES)."""
+        cells = filled(self.fills, self.arity, values)[:, self.columns]
+        cells[:, self.gaps] = np.isnan(values[:, self.columns[self.gaps]])
         with np.errstate(over="ignore"):
-            for axis, (column, category) in enumerate(
-                zip(self.columns, self.categories, strict=True)
-            ):
-                if category == NUMBER:
-                    x = cells[column] - self.centres[axis]
-                else:
-                    x = (
-                        np.isnan(values[:, column])
-                        if category == GAP
-                        else cells[column] == category
-                    )
-                axes[axis] = np.clip(x * self.scales[axis], -_FAR, _FAR)
-        return Cells(axes, np.ascontiguousarray(cells[self.nominal], np.int32))
+            cells = ((cells - self.centres) * self.scales).clip(-_FAR, _FAR)
+        return in_blocks(cells)
+
+    def inputs(self, odds: Floats, directions: Ints) -> Records:
+        """One for each numeric axis and for each category. The arguments are by column."""
+        counts = np.where(self.arity[self.columns], self.arity[self.columns] + 1, 1)
+        axes = np.repeat(np.arange(len(counts)), counts)
+        inputs, columns = np.zeros(len(axes), INPUT), self.columns[axes]
+        nominal, numeric = self.arity[columns] > 0, (self.arity[columns] == 0) & ~self.gaps[axes]
+        inputs["axis"], inputs["column"] = axes, columns
+        inputs["category"] = np.where(
+            nominal, np.arange(len(axes)) - np.searchsorted(axes, axes), -1
+        )
+        inputs["direction"] = directions[columns] * numeric
+        inputs["odds"] = odds[columns] / counts[axes]
+        scales = self.scales[axes]
+        low, high = (self.bounds[columns].T - self.centres[axes]) * scales
+        mixable = (scales < _WIDEST_SCALE) & (scales > 1 / _WIDEST_SCALE)
+        inputs["low"] = np.where(numeric, low * mixable, 0)
+        inputs["high"] = np.where(numeric, high * mixable, 1)
+        return inputs
+
+
+def in_blocks(rows: np.ndarray) -> Singles:
+    """From (rows, n), with a multiple of LANES rows, to (blocks, n, LANES)."""
+    blocks = rows.reshape(len(rows) // LANES, LANES, rows.shape[1])
+    return np.ascontiguousarray(blocks.swapaxes(1, 2), np.float32)
+
+
+def in_rows(blocks: Singles) -> Floats:
+    return blocks.swapaxes(1, 2).reshape(len(blocks) * LANES, blocks.shape[1]).astype(np.float64)
 
 
 def fit_axes(data: Dataset) -> Axes:
     """Axes for the columns that vary, with a constant to fill each column's gaps."""
-    constants, found, nominal = data.arity.astype(np.float64), [], []
-    for column in range(len(data.arity)):
-        cells, arity = data.values[:, column], data.arity[column]
+    constants, found = data.arity.astype(np.float64), []
+    bounds, ranges = np.zeros((2, len(data.arity), 2))
+    for column, arity in enumerate(data.arity):
+        cells = data.values[:, column]
         known = cells[~np.isnan(cells)]
         has_gaps = 0 < len(known) < len(cells)
         if arity:
             counts = np.bincount(np.nan_to_num(cells, nan=arity).astype(np.intp))
-            present = np.flatnonzero(counts).tolist()
-            # Of many categories, the commonest says little about one that is unknown.
-            if not has_gaps and arity <= MAX_INDICATORS:
+            # Where some category came only once, the commonest says little about a new one.
+            if not has_gaps and not (counts == 1).any():
                 constants[column] = counts.argmax()
-            nominal += [column] * (len(present) > 1)
-            if arity <= MAX_INDICATORS:
-                named = present[len(present) <= 2 :]  # Two categories need only one indicator.
-                found += [(column, category, 0, _INDICATOR_SCALE) for category in named]
+            found += [(column, False, 0, 1)] * (int(np.count_nonzero(counts)) > 1)
         elif len(known):
             constants[column] = centre = np.partition(known, len(known) // 2)[len(known) // 2]
+            ranges[column] = bounds[column] = known.min(), known.max()
             if known.min() < known.max():
-                found.append((column, NUMBER, centre, _scale(known)))
-            found += [(column, GAP, 0, _INDICATOR_SCALE)] * has_gaps
-    parts = np.array(found, np.float64).reshape(-1, 4).T
+                bounds[column] = _ordinary_range(known)
+                found.append((column, False, centre, _scale(known.clip(*bounds[column]))))
+            found += [(column, True, 0, 1)] * has_gaps
+    columns, gaps, centres, scales = np.array(found, np.float64).reshape(-1, 4).T
+    fills = Fills.constant(constants)
     return Axes(
-        parts[0].astype(np.int32),
-        parts[1].astype(np.int32),
-        parts[2],
-        parts[3],
-        np.array(nominal, np.int32),
-        data.arity,
-        Fills.constant(constants),
+        columns.astype(np.int32), gaps > 0, centres, scales, data.arity, fills, bounds, ranges
     )
 
 
+def _ordinary_range(cells: Floats) -> tuple[float, float]:
+    """A code for "unknown" is a single value, however common, so the fences go by distinct ones."""
+    sample = cells[:: 1 + len(cells) // _SAMPLE]
+    distinct = np.unique(np.append(sample, [cells.min(), cells.max()]))
+    low, high = distinct[-(-len(distinct) // 10)], distinct[-1 - -(-len(distinct) // 10)]
+    if not low < high:
+        return distinct[0], distinct[-1]
+    with np.errstate(over="ignore"):
+        reach = _FENCE * (high - low)
+        inside = cells[(cells >= low - reach) & (cells <= high + reach)]
+    low, high = np.quantile(
+        inside[:: 1 + len(inside) // _SAMPLE], [_TAIL, 1 - _TAIL], method="nearest"
+    )
+    return (low, high) if low < high else (inside.min(), inside.max())
+
+
 def _scale(cells: Floats) -> float:
-    """The inverse of a column's spread, which a few wild values do not change."""
-    low, high = np.quantile(cells[:: 1 + len(cells) // 20_000], [0.002, 0.998], method="nearest")
-    cells = cells.clip(low, high) if low < high else cells
     unit = max(np.abs(cells).max(), 1e-290)  # so that squares neither overflow nor vanish
     return 1 / (max((cells / unit).std(), 1e-16) * unit)

@@ -1,27 +1,34 @@
-"""How much each training row counts against the prior and the price of a number."""
+"""How much each training row counts."""
 
 import numpy as np
+import pandas as pd
 
-from ateam.dataset import Floats, Ints
-from ateam.published.clustering.parts import members_of
-from ateam.reduction.pool import rarity
+from ateam.dataset import Dataset, Floats
 
-_MOST_BOOST, _MOST_TYPICAL = 12, 5
-_ENOUGH_ROWS = 600  # in a class that needs no boost
+_EFFECTIVE_SHARE = 0.25  # of the distinct rows, below which the effective sample size may not fall
+_HALVINGS = 30
 
 
-def evidence(labels: Ints, weights: Floats) -> tuple[Floats, float]:
-    """The rows' weights in the stack, and the typical weight of a row that errors come from.
+def evidence(data: Dataset, weights: Floats) -> Floats:
+    """The rows' weights in the loss. Their sum is their effective sample size.
 
-    Votes are held back, which would starve a rare class of few rows. So its rows weigh more.
-    Weights have no unit: a light row counts as one, unless typical rows then count as too many.
+    Rows with equal features are one point, as heavy as they are together. The heaviest points are
+    trimmed until a few of them no longer outweigh the table. That leaves the classes' shares within
+    each point as they are. A weight that a whole class shares is not trimmed.
     """
-    boosts = np.minimum(rarity(labels, weights) ** 0.75, _ENOUGH_ROWS / np.bincount(labels)[labels])
-    weights = weights * boosts.clip(1, _MOST_BOOST)
-    medians = np.array(
-        [np.median(weights[rows]) if len(rows) else 0 for rows in members_of(labels)]
-    )
-    sizes = np.bincount(labels, weights)
-    typical = np.average(medians, weights=sizes * (sizes.sum() - sizes) + 1e-9)
-    scale = min(1 / np.quantile(weights, 0.25), _MOST_TYPICAL / typical, 100)
-    return weights * scale, max(1.0, float(typical * scale))
+    frame = pd.DataFrame(data.values + 0.0)
+    points = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
+    weights = weights / weights.max()
+    typical = pd.Series(weights).groupby(data.labels).transform("median").to_numpy()
+    totals = np.bincount(points, weights / (typical if data.targets is None else 1))
+    low, high = totals.min(), totals.max()
+    for _ in range(_HALVINGS if _effective(totals) < _EFFECTIVE_SHARE * len(totals) else 0):
+        cap = np.sqrt(low * high)
+        enough = _effective(totals.clip(max=cap)) >= _EFFECTIVE_SHARE * len(totals)
+        low, high = (cap, high) if enough else (low, cap)
+    weights = weights * np.minimum(1, high / totals)[points]
+    return weights * (_effective(weights) / weights.sum())
+
+
+def _effective(weights: Floats) -> float:
+    return float(weights.sum() ** 2 / np.square(weights).sum())

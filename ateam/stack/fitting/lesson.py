@@ -1,216 +1,185 @@
-"""The rows that the stack is fitted on: training rows, and made-up ones that a teacher labels."""
+"""The rows that the default model is fitted on: training rows, and blends that a teacher labels."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from ateam.compiled.lanes import LANES
 from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
-from ateam.neighbours.hvdm import fit_hvdm
-from ateam.published.spaces.relevance import SAMPLED_ROWS, goes_by_small_categories, relevance
-from ateam.reduction.pool import draw_pool
-from ateam.sampling import spread_rows
-from ateam.stack.fitting.axes import fit_axes
-from ateam.stack.fitting.errors import LANES
+from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SOFTMAX, SQUARED
+from ateam.published.spaces.relevance import SAMPLED_ROWS, relevance, useful_columns
+from ateam.reduction.growth import choose_rows
+from ateam.sampling import plain_sample, sample_by_importance
+from ateam.splitting import make_folds
+from ateam.stack.fitting.assembling import Outputs
+from ateam.stack.fitting.axes import fit_axes, in_blocks
 from ateam.stack.fitting.evidence import evidence
-from ateam.stack.fitting.stack import in_bands
-from ateam.stack.fitting.targets import BlendTeacher, Material, Softener
+from ateam.stack.fitting.task import Blocks
 from ateam.stack.model.gaps import fit_fill_terms
-from ateam.teaching.blending import blend_rows, find_partners
+from ateam.teaching.blending import make_blends
+from ateam.teaching.teacher import fit_teacher
+from ateam.training import Training
 
 MOST_ROWS = 300_000
-_MOST_CELLS = 40_000_000  # of rows times columns, and of rows times classes
-MOST_COLUMNS = 512
-_BLENDED_ROWS = 25_000  # A longer table needs no made-up rows.
-_BLENDS_PER_ROW, _FEWEST_BLENDS, _MOST_BLENDS = 10, 6000, 36_000
-_PARTNERS = 10
-_HEAVY, _FEW_HEAVY_ROWS = 2.0, 1000
-_SMALL_AND_LARGE = 1000, 3000  # rows. Between these, settings go from one value to the other.
-_STRETCHES = 0.6, 0.4
-MOST_CLASSES = 32
-_BLEND_WEIGHT = 2 / 3  # as a share of all rows' together
-# In a small table that share goes by the teacher's loss, as a part of the loss with no model: clean
-# labels deserve their say, and noisy ones would be learned by heart.
-_CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS = (0.15, 0.5), (0.6, 0.92)
+_MOST_CELLS = 30_000_000  # of rows times columns, and of rows times classes
+_MOST_COLUMNS = 512
+_TEACHERS = 4  # More folds share them, each with a teacher that never saw it.
+_BLENDS_PER_ROW, _FEWEST_BLENDS, _BLEND_CELLS = 10, 6000, 4_000_000
+_MANY_BLENDS, _LONG_BLENDS = 32_000, 0.5  # A long table gets that share of its rows, if more.
+_BLEND_WEIGHT = 0.7  # their share of all weight, where they are many times the rows
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
-_VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.15, 20_000
-_FEWEST_VALIDATED, _FEWEST_BLENDED = 50, 20  # distinct rows, in a table that gets either kind
+REAL, BLEND, GAPPY, PROTOTYPE = range(4)  # the kinds of block
 
 
-def draw_rows(data: Dataset, importance: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """The training rows that a lesson has room for, and their weights."""
-    return draw_pool(data, importance, np.empty(0, np.intp), 1, _most_rows(data), rng)
+class Wishes(NamedTuple):
+    """What a lesson depends on, besides the table."""
 
-
-def most_places(rows: int) -> int:
-    """The rows of a lesson, with its blends, for a table of so many."""
-    return rows + _count_blends(rows)
-
-
-def _count_blends(rows: int) -> int:
-    wanted = min(max(_BLENDS_PER_ROW * rows, _FEWEST_BLENDS), _MOST_BLENDS, 100 * rows)
-    return wanted if 2 < rows <= _BLENDED_ROWS else 0
-
-
-def _most_rows(data: Dataset) -> int:
-    return min(MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), MOST_COLUMNS), data.n_classes))
+    folds: int
+    keep: int
+    effort: float
+    median: bool  # whether a numeric target's median is wanted, and not its mean
+    for_gaps: bool  # whether to prepare for gaps in columns that have none in training
 
 
 class Lesson:
-    """At first the validation rows weigh nothing, and the teacher has not seen them.
-
-    Training rows come first, and then the blends. Classes are renumbered, so that similar ones
-    share a band: `classes` gives the old number of each, and `labels` the rows' new ones.
-    """
+    """Each block holds rows of one kind and one fold. A blend is of its first parent's fold."""
 
     def __init__(
+        self, training: Training, importance: Floats, wishes: Wishes, rng: np.random.Generator
+    ) -> None:
+        self.rows, importance = _draw_rows(training, importance, rng)
+        training = training._replace(given=None).take(self.rows)
+        self.table = training.data
+        self.columns = useful_columns(self.table, _MOST_COLUMNS, rng)
+        self.data = data = self.table.take_columns(self.columns)
+        self.weights = weights = evidence(data, importance)
+        self.folds = make_folds(training, wishes.folds, rng)
+        self.axes, self.timed = fit_axes(data), training.order is not None
+        some = data.take(plain_sample(len(weights), SAMPLED_ROWS, rng))
+        odds = np.sqrt(relevance(some))
+        self.odds = odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
+
+        self._teacher_of = np.arange(wishes.folds) * min(wishes.folds, _TEACHERS) // wishes.folds
+        teacher = fit_teacher(data, weights, self._teacher_of[self.folds].astype(np.int32), rng)
+        self.kept = choose_rows(
+            data._replace(targets=None), min(wishes.keep, len(weights)), weights, rng
+        )
+        checked = plain_sample(len(weights), SAMPLED_ROWS, rng)
+        self._set_objective(wishes.median, checked, teacher.predict_rows(checked))
+        blends, parents = make_blends(data, self._count_blends(wishes, training), rng, weights)
+        if training.teacher:
+            self.truth = self._as_targets(training.teacher(self.table.values))
+            wide = self.table.values[parents[:, 0]]
+            wide[:, self.columns] = blends
+            taught = [self._as_targets(training.teacher(wide))] * _TEACHERS
+        else:
+            teachers = np.unique(self._teacher_of[self.folds])
+            taught = [
+                self._as_targets(teacher.predict(blends, min(own, teachers[-1])))
+                for own in range(self._teacher_of[-1] + 1)
+            ]
+        gappy = self._punch_gaps(blends, some, rng) if wishes.for_gaps else 0
+        self._lay_out(blends, self.folds[parents[:, 0]], gappy, taught, rng)
+
+    def blocks(self, kinds: tuple[int, ...], folds: Rows | None = None) -> Ints:
+        """The numbers of the blocks of some kinds, and of some folds or all."""
+        wanted = np.isin(self._kinds, kinds)
+        if folds is not None:
+            wanted &= np.isin(self._block_folds, folds)
+        return np.flatnonzero(wanted).astype(np.int32)
+
+    def rows_without(self, fold: int | None) -> Blocks:
+        """All blocks, with blends that no teacher who saw the fold has labelled."""
+        targets = self._targets[-1 if fold is None else self._teacher_of[fold]]
+        return Blocks(self._cells, targets, self._weights, self.loss)
+
+    def _set_objective(self, median: bool, checked: Rows, predicted: Floats) -> None:
+        """A numeric target's unit is the teacher's typical error, so that its loss is in nats."""
+        data, weights = self.data, self.weights[checked]
+        if data.targets is None:
+            self.loss = LOGISTIC if data.n_classes == 2 else SOFTMAX
+            self.outputs = Outputs(data.n_classes)
+            self.truth = self._as_targets(np.eye(data.n_classes, dtype=np.float32)[data.labels])
+        else:
+            self.loss = ABSOLUTE if median else SQUARED
+            low, high = float(data.targets.min()), float(data.targets.max())
+            errors = np.abs(predicted[:, 0] - data.targets[checked]) / (high - low)
+            error = np.average(errors ** (2 - median), weights=weights) ** (1 / (2 - median))
+            unit = max(error, 0.03 * np.std((data.targets - low) / (high - low))) * (high - low)
+            self.outputs = Outputs(1, float(np.median(data.targets)), unit, (low, high))
+            self.truth = self._as_targets(data.targets[:, None])
+        self.baseline = LOSSES[self.loss].baseline(self.truth, self.weights)
+
+    def _as_targets(self, outputs: np.ndarray) -> Singles:
+        scaled = (outputs - self.outputs.centre) / self.outputs.unit
+        return scaled[:, int(self.loss == LOGISTIC) :].astype(np.float32)
+
+    def _count_blends(self, wishes: Wishes, training: Training) -> int:
+        """Our teacher gives means, which would mislead a model of the median."""
+        if wishes.median and not training.teacher:
+            return 0
+        rows, width = len(self.weights), max(self.truth.shape[1], len(self.columns))
+        count = min(
+            max(_FEWEST_BLENDS, _BLENDS_PER_ROW * rows), max(_MANY_BLENDS, rows * _LONG_BLENDS)
+        )
+        return int(min(count * np.clip(wishes.effort, 0.1, 4) ** 0.5, _BLEND_CELLS // width))
+
+    def _punch_gaps(self, blends: Floats, some: Dataset, rng: np.random.Generator) -> int:
+        """Empty cells of the first blends, whose count it returns, and fit a rule to fill them.
+
+        Columns that have gaps of their own are left alone, since a gap may tell of the class there.
+        """
+        whole = ~np.isnan(self.data.values).any(axis=0)
+        axes, gappy = self.axes, blends[: int(_GAPPY_BLENDS * len(blends))]
+        terms = fit_fill_terms(some, axes.fills.constants, axes.columns[whole[axes.columns]])
+        self.axes = axes._replace(fills=axes.fills._replace(terms=terms))
+        gappy[(rng.random(gappy.shape) < _GAP_SHARE) & whole] = np.nan
+        return len(gappy)
+
+    def _lay_out(
         self,
-        data: Dataset,
-        rows: Ints,
-        weights: Floats,
-        groups: Ints | None,
-        for_gaps: bool,
+        blends: Floats,
+        folds: Ints,
+        gappy: int,
+        taught: list[Singles],
         rng: np.random.Generator,
     ) -> None:
-        """`data` holds the `rows` from `draw_rows`, and at most MOST_COLUMNS columns.
-
-        `for_gaps` spends some of the model on coping with gaps that training did not show.
-        """
-        self.data, self.rows, self.real_weights, self._rng = data, rows, weights, rng
-        distinct = len(
-            np.unique(np.nan_to_num(self.data.values[:: 1 + len(self.rows) // 2000]), axis=0)
+        real, count = len(self.weights), len(blends)
+        sources = np.concatenate([np.arange(real + count), self.kept])
+        kinds = np.repeat(
+            [REAL, GAPPY, BLEND, PROTOTYPE], [real, gappy, count - gappy, len(self.kept)]
         )
-        self.validation = _validation_rows(self.data.labels, groups, rng)
-        if distinct < _FEWEST_VALIDATED:
-            self.validation = self.validation[:0]
-        self._fitted = np.delete(np.arange(len(self.rows)), self.validation)
-        self._evidence, self.typical_weight = evidence(data.labels, weights)
-        few = np.count_nonzero(self._evidence > self.typical_weight / 2) < _FEW_HEAVY_ROWS
-        self.heavy = few and self.typical_weight > _HEAVY  # as where a rare class has most errors
-        # Of a small category, a teacher knows less than the labels of its own rows do.
-        self.by_categories = not self.heavy and goes_by_small_categories(data)
-        self._blends = self._draw_blends(
-            (_most_rows(data) - len(rows))
-            * (distinct >= _FEWEST_BLENDED and not self.by_categories)
-        )
-        self._place_rows(for_gaps)
-        self._number_classes()
-        self._teacher = self._find_teacher()
-        self._write_targets()
-        self._all_weights = self._weigh_rows()
-        self.weights = self._all_weights.astype(np.float32)
-        self.weights[self.validation] = 0
-
-    @property
-    def blended(self) -> bool:
-        return len(self._blends.labels) > 0
-
-    @property
-    def smooth(self) -> bool:
-        """Whether blends or a teacher have taken most of the noise out of the targets."""
-        return self.blended or self._teacher is not None
-
-    def take_in_validation_rows(self, teach: bool) -> None:
-        """Give them their weight and, if `teach`, add a second teacher that has seen them."""
-        self.weights[:] = self._all_weights
-        if teach and len(self.validation) and self._teacher:
-            self._teacher.learn_from_all()
-            self._write_targets()
-
-    def _draw_blends(self, room: int) -> Dataset:
-        data, rng, weights = (
-            self.data.take(self._fitted),
-            self._rng,
-            self.real_weights[self._fitted],
-        )
-        if (count := min(room, _count_blends(len(weights)))) < 1:
-            return data.take(np.empty(0, np.intp))
-        rows = rng.choice(len(weights), count, p=weights / weights.sum())
-        partners = find_partners(data, fit_hvdm(data), _PARTNERS)
-        stretch = float(np.interp(len(weights), _SMALL_AND_LARGE, _STRETCHES))
-        if data.n_classes > MOST_CLASSES:
-            partners, stretch = _of_own_class(partners, data.labels), 2 * _STRETCHES[1]
-        values = blend_rows(data, partners, rows, rng, stretch)
-        return data._replace(values=values, labels=data.labels[rows])
-
-    def _place_rows(self, for_gaps: bool) -> None:
-        data, rng, values = self.data, self._rng, self._blends.values.copy()
-        some = data.take(rng.permutation(len(self.rows))[:SAMPLED_ROWS])
-        self.relevance = relevance(some)
-        axes = fit_axes(data)
-        if for_gaps:
-            terms = fit_fill_terms(some, axes.fills.constants, np.unique(axes.columns))
-            axes = axes._replace(fills=axes.fills._replace(terms=terms))
-            gappy = values[: int(_GAPPY_BLENDS * len(values))]
-            whole = ~np.isnan(data.values).any(axis=0)  # Elsewhere a gap may tell of the class.
-            gappy[(rng.random(gappy.shape) < _GAP_SHARE) & whole] = np.nan
-        self.axes, self.cells = axes, axes.place(np.vstack([data.values, values]))
-
-    def _number_classes(self) -> None:
-        data, count = self.data, len(self.rows)
-        self.classes = _similar_in_turn(self.cells.axes[:, :count], data.labels, data.n_classes)
-        labels = np.argsort(self.classes)[np.concatenate([data.labels, self._blends.labels])]
-        self._all_labels, self.labels = labels, labels[:count].astype(np.int32)
-        self.targets = np.zeros((-(-data.n_classes // LANES), len(labels), LANES), np.float32)
-
-    def _find_teacher(self) -> BlendTeacher | Softener | None:
-        material = Material(self.data, self.real_weights, self.validation, self._rng)
-        if self.data.n_classes > MOST_CLASSES:  # It would be too large. Each blend is of one class.
-            return None
-        if self.blended:
-            return BlendTeacher(material, self._blends)
-        long = len(self._fitted) > _BLENDED_ROWS and len(self.validation) > 0
-        if long and not (self.heavy or self.by_categories):
-            return Softener.if_useful(material)
-        return None
-
-    def _weigh_rows(self) -> Floats:
-        weights, count = self._evidence, len(self._blends.labels)
-        noise = self._teacher.noise if self._teacher else 1
-        small = np.interp(noise, _CLEAN_AND_NOISY, _SMALL_BLEND_WEIGHTS)
-        share = np.interp(len(weights), _SMALL_AND_LARGE, [small, _BLEND_WEIGHT]) * self.blended
-        blends = np.full(count, share * weights.sum() / max(1, count))
-        return np.concatenate([(1 - share) * weights, blends])
-
-    def _write_targets(self) -> None:
-        """The teacher speaks of the last rows, which are the blends if there are any."""
-        labels, teacher = self._all_labels, self._teacher
-        self.targets.fill(0)
-        self.targets[labels // LANES, np.arange(len(labels)), labels % LANES] = 1
-        if teacher:
-            taught = in_bands(teacher.shares()[:, self.classes])
-            last = self.targets[:, len(labels) - taught.shape[1] :]
-            last[:] = (1 - teacher.say) * last + teacher.say * taught
+        groups = kinds * 1000 + np.concatenate([self.folds, folds, self.folds[self.kept]])
+        order = rng.permutation(len(sources))
+        places, block_groups = [], []
+        for group in np.unique(groups):
+            own = sources[order[groups[order] == group]]
+            places += [own, np.full(-len(own) % LANES, -1)]
+            block_groups += [group] * -(-len(own) // LANES)
+        self._kinds, self._block_folds = np.divmod(block_groups, 1000)
+        sources = np.concatenate(places)
+        self.sources = np.where(sources < real, sources, -1)  # for each place, its row or -1
+        share = _BLEND_WEIGHT * count / (count + real / 2)
+        blend_weight = share * self.weights.sum() / max(1, count)
+        weights = np.concatenate([(1 - share) * self.weights, np.full(count, blend_weight), [0]])
+        self._weights = weights[sources].astype(np.float32).reshape(-1, LANES)
+        values = np.vstack([self.data.values, blends])
+        chunks = np.array_split(sources.reshape(-1, LANES), 1 + values.size // 2_000_000)
+        self._cells = np.concatenate([self.axes.place(values[chunk.ravel()]) for chunk in chunks])
+        self._targets = [
+            in_blocks(np.vstack([self.truth, own])[sources])
+            for own in [*taught, np.mean(taught, axis=0)]
+        ]
 
 
-def _validation_rows(labels: Ints, groups: Ints | None, rng: np.random.Generator) -> Ints:
-    """Stratified, or in whole groups. They never take more than half of a class."""
-    share = min(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS / len(labels))
-    places = spread_rows(labels, rng) if groups is None else rng.random(groups.max() + 1)[groups]
-    held = places < share
-    held &= (2 * np.bincount(labels, held) <= np.bincount(labels))[labels]
-    return np.flatnonzero(held).astype(np.int32)
-
-
-def _of_own_class(partners: Ints, labels: Ints) -> Ints:
-    """Each partner of another class gives way to one of the row's own class, or to the row."""
-    own = labels[partners] == labels[:, None]
-    places = np.arange(partners.shape[1]) % own.sum(axis=1, keepdims=True).clip(1)
-    chosen = np.take_along_axis(np.argsort(~own, axis=1, kind="stable"), places, axis=1)
-    found = np.take_along_axis(partners, chosen, axis=1)
-    return np.where(own.any(axis=1, keepdims=True), found, np.arange(len(labels))[:, None])
-
-
-def _similar_in_turn(axes: Singles, labels: Ints, n_classes: int) -> Ints:
-    """The classes in an order in which neighbours have similar means, if they fill many bands."""
-    if n_classes <= MOST_CLASSES or len(axes) == 0:
-        return np.arange(n_classes, dtype=np.int32)
-    sizes = np.bincount(labels, minlength=n_classes).clip(1)
-    means = np.array([np.bincount(labels, axis.clip(-8, 8), n_classes) / sizes for axis in axes]).T
-
-    def in_turn(classes: Rows) -> Rows:
-        if len(classes) <= LANES:
-            return classes
-        centred = means[classes] - means[classes].mean(axis=0)
-        along = np.linalg.svd(centred, full_matrices=False).U[:, 0]
-        halves = np.split(classes[np.argsort(along)], [LANES * -(-len(classes) // (2 * LANES))])
-        return np.concatenate([in_turn(half) for half in halves])
-
-    return in_turn(np.arange(n_classes)).astype(np.int32)
+def _draw_rows(
+    training: Training, importance: Floats, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """The training rows that there is room for, and their weights. A rare class keeps more."""
+    data = training.data
+    most = min(
+        MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), 4 * data.n_classes)
+    )
+    boosts = 1 / np.sqrt(np.bincount(data.labels)[data.labels])
+    rows, weights = sample_by_importance(importance * boosts, most, rng)
+    return rows, weights / boosts[rows]

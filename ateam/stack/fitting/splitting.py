@@ -1,199 +1,304 @@
-"""The split of one node: proposing it, and moving it.
+"""The search for one split: prototypes propose the cuts, and a sample of rows judges them."""
 
-The prototypes that reach a node propose its split: a few columns, and directions fitted to their
-errors. The scoring rows that reach it choose among those, and place the cut.
-"""
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import scramble, signed
-from ateam.compiled.jit import routine, step
-from ateam.dataset import Ints, Singles, Words
-from ateam.stack.fitting.axes import Cells
-from ateam.stack.fitting.cuts import (
-    Offers,
-    Scratch,
-    cut_by_errors,
-    cut_by_wishes,
-    place_threshold,
-    refine_cut,
-    regroup,
-    sum_terms,
-    turn_to_new_rows,
-)
-from ateam.stack.fitting.directions import Aim, Fit, aim_at_errors, aim_at_wishes, fit_directions
-from ateam.stack.fitting.tree import MOST_TERMS, Tree
+from ateam.compiled.bits import narrow
+from ateam.compiled.jit import kernel, routine, step
+from ateam.compiled.lanes import LANES, block, filled
+from ateam.compiled.vectors import Vector, load, spread, store, total, where
+from ateam.dataset import Floats, Ints, Records, Singles
+from ateam.stack.fitting.nodes import OUTPUTS, Sample
+from ateam.stack.fitting.passes import read_input
 
-_PROPOSED_COLUMNS = 4
-_PROPOSED_TERMS, _MOVED_TERMS = np.array([2, 4, 8]), np.array([1, 2, 3, 4, 6, 8, MOST_TERMS])
-_FEWEST_ROWS = 8  # from which a direction is fitted
-_AIMING_ROWS = 512  # to which one direction is fitted, at most
-_PROPOSING_ROWS = 512  # of the prototypes, that compare the columns
-
-
-class Task(NamedTuple):
-    """What one tree is grown from. The candidates for prototypes come before the scoring rows."""
-
-    cells: Cells
-    errors: Singles
-    candidates: int
-    offers: Tree  # the splits on one column, and on features that the model has already paid for
-    mixed: Ints  # the axes from which directions are made
-    price: float  # of one number
-    doubt: float  # a further charge for each number of a new direction, which might fit noise
-    most_splits: int
+CUTS = 16  # prototypes for one split
+MOST_NAMED = 12  # categories in a new set
+_WIDE = 2 * OUTPUTS
+_WIDTHS = 0.0, 1 / 16, 1 / 4, 1.0, 2.0, 4.0, 8.0  # as multiples of the mean distance from the cut
 
 
 class Bench(NamedTuple):
-    """Scratch space for the splits of one task."""
+    """A node's rows side by side. The first block holds its prototypes, and the rest its sample."""
 
-    offers: Offers  # the task's, then a split that is being moved, then new directions
-    cuts: Scratch
-    aim: Aim
-    fit: Fit
-    some: Ints  # of a node's prototypes
-    random: Words  # (1,): the state of the generator
-    evaluations: Words  # (1,): the splits that were tried on scoring rows
+    cells: Singles  # (axes, places): only those of the offered inputs are filled
+    sums: Singles  # (places,): the feature at hand
+    residuals: Singles  # (places,)
+    curvatures: Singles  # (places,)
+    cuts: Singles  # (CUTS,)
+    bins: Singles  # (LANES,)
+    histogram: Singles  # (bins or categories, 2 * OUTPUTS)
+    whole: Singles  # (2 * OUTPUTS,): the sample's summed derivatives
 
     @classmethod
-    def sized(cls, task: Task) -> "Bench":
-        (n_rows, n_bands, *_), count = task.errors.shape, len(task.offers.nodes) + 1 + MOST_TERMS
-        return cls(
-            Offers(task.offers.head(count), np.empty(count, np.int32), np.empty(count)),
-            Scratch.sized(len(task.cells.axes), n_rows, n_bands, task.offers.sets.shape[1]),
-            Aim.sized(_AIMING_ROWS),
-            Fit.sized(len(task.mixed), _AIMING_ROWS),
-            np.empty(_PROPOSING_ROWS, np.int32),
-            *np.zeros((2, 1), np.int64),
+    def sized(cls, axes: int, rows: int, categories: int) -> "Bench":
+        places = 2 * LANES + rows
+        shapes = (axes, places), places, places, places, CUTS, LANES
+        histogram = (max(CUTS + 1, categories), _WIDE)
+        return cls._make(np.zeros(shape, np.float32) for shape in (*shapes, histogram, _WIDE))
+
+
+@kernel
+def lay_out(cells: Singles, axes: Ints, prototypes: Ints, sample: Sample, bench: Bench) -> None:
+    flat, stride = cells.reshape(-1), cells.shape[1] * LANES
+    for axis in axes:
+        line, start = bench.cells[axis], axis * LANES
+        for place in range(CUTS):
+            row = prototypes[place % len(prototypes)]
+            line[place] = flat[row // LANES * stride + start + row % LANES]
+        for place in range(len(sample.rows)):
+            row = narrow(sample.rows[place])
+            line[LANES + place] = flat[np.uint64(row // LANES * stride + start + row % LANES)]
+    whole = spread(np.float32(0), _WIDE)
+    for place in range(len(sample.rows)):
+        whole += load(sample.derivatives, _WIDE * place, _WIDE)
+    store(bench.whole, 0, whole)
+
+
+@kernel
+def pursue(inputs: Records, offered: Ints, sample: Sample, bench: Bench, terms: Records) -> int:
+    """A direction in which the first output should rise, by matching pursuit. Counts its terms."""
+    blocks, count = 1 + -(-len(sample.rows) // LANES), 0
+    shift = bench.whole[0] / (bench.whole[OUTPUTS] + 1e-9)
+    for place in range(LANES * (blocks - 1)):
+        inside = place < len(sample.rows)
+        curvature = sample.derivatives[place, OUTPUTS] if inside else 0
+        bench.curvatures[LANES + place] = curvature
+        bench.residuals[LANES + place] = (
+            shift * curvature - sample.derivatives[place, 0] if inside else 0
         )
-
-
-@step
-def propose(task: Task, bench: Bench, tree: Tree, leaf: int, own: Ints, rows: Ints) -> float:
-    """Note in a leaf its best split, and return what that gains less its price.
-
-    `own` holds the prototypes that reach the leaf, and `rows` the scoring rows.
-    """
-    offers, count = bench.offers, len(task.offers.nodes)
-    if len(rows) < 2 or count == 0:
-        return -np.inf
-    for offer in range(count):
-        offers.listed[offer] = offer
-    if count > _PROPOSED_COLUMNS:
-        _shortlist(task, bench, own)
-        count = _PROPOSED_COLUMNS
-    if len(own) >= _FEWEST_ROWS:
-        aimed = aim_at_errors(task.errors, own, _chance(bench), bench.cuts.running, bench.aim)
-        count = _list_directions(task, bench, aimed, _PROPOSED_TERMS, count)
-    turn_to_new_rows(bench.cuts)
-    cut_by_errors(offers, count, task.cells, rows, task.errors, task.price, bench.cuts)
-    best = _best_offer(task, bench, count)
-    _adopt(task, bench, offers.listed[best], tree, leaf, rows)
-    return offers.gains[best]
-
-
-@routine
-def move(task: Task, bench: Bench, tree: Tree, index: int, rows: Ints, wishes: Singles) -> None:
-    """Give a split a new cut, direction or set, if that better grants wishes to be above it."""
-    offers, node, own = bench.offers, tree.nodes[index], len(task.offers.nodes)
-    if len(rows) < _FEWEST_ROWS:
-        return
-    if node.terms == 0:
-        codes = task.cells.codes[node.column]
-        node.cost = 1 + regroup(tree.sets[index], codes, rows, wishes, task.price, bench.cuts)
-        return
-    turn_to_new_rows(bench.cuts)
-    sum_terms(node, task.cells, rows, bench.cuts)
-    margins, granted = bench.cuts.sums, 0.0
-    for i in range(len(rows)):
-        margins[i] -= node.threshold
-        granted += wishes[i] * (margins[i] > 0)
-    narrowness = 1 << int(3 * _chance(bench))
-    aimed = aim_at_wishes(rows, margins, wishes, narrowness, _chance(bench), bench.aim)
-    offers.splits.nodes[own], offers.listed[0] = node, own
-    count = _list_directions(task, bench, aimed, _MOVED_TERMS, 1)
-    picks = cut_by_wishes(offers, count, task.cells, rows, wishes, bench.cuts)
-    best = offers.listed[_best_offer(task, bench, count)]
-    rival = offers.splits.nodes[best]
-    gain = refine_cut(rival, task.cells, rows, wishes, picks, bench.cuts)
-    if gain - _charge(task, rival) > granted - _charge(task, node):
-        _adopt(task, bench, best, tree, index, rows)
-
-
-@step
-def _shortlist(task: Task, bench: Bench, own: Ints) -> None:
-    """Bring to the front of the list the task's offers that do best on some prototypes."""
-    offers, count, stride = bench.offers, len(task.offers.nodes), 1 + len(own) // _PROPOSING_ROWS
-    some = bench.some[: -(-len(own) // stride)]
-    for i in range(len(some)):
-        some[i] = own[i * stride]
-    turn_to_new_rows(bench.cuts)
-    cut_by_errors(offers, count, task.cells, some, task.errors, task.price, bench.cuts)
-    for turn in range(count):
-        gain = offers.gains[turn] - _charge(task, offers.splits.nodes[turn])
-        # Where the prototypes cannot tell the columns apart, chance decides.
-        offers.gains[turn] = max(gain, 0.0) + 1e-6 * _chance(bench)
-    for place in range(_PROPOSED_COLUMNS):
-        best = 0
-        for turn in range(count):
-            best = turn if offers.gains[turn] > offers.gains[best] else best
-        offers.listed[place], offers.gains[best] = best, -1
-
-
-@step
-def _list_directions(task: Task, bench: Bench, aimed: int, terms: Words, count: int) -> int:
-    """Fit directions, list those of so many terms after `count` others, and count them all."""
-    first, last = len(task.offers.nodes) + 1, 0
-    splits = bench.offers.splits.nodes[first : first + terms[-1]]
-    found = (
-        fit_directions(task.cells.axes, task.mixed, bench.aim, aimed, bench.fit, splits)
-        if aimed
-        else 0
-    )
-    for wanted in terms:
-        if found > last:
-            last = min(wanted, found)
-            bench.offers.listed[count] = first + last - 1
-            count += 1
+    for _ in range(len(terms)):
+        best, best_gain, best_weight, best_mean = -1, 0.0, 0.0, 0.0
+        for number in offered:
+            source = inputs[number]
+            pull, first, second = 0.0, 0.0, 0.0
+            for at in range(1, blocks):
+                cells = read_input(block(bench.cells[source.axis], at), source)
+                pull += total(cells * block(bench.residuals, at))
+                first += total(cells * block(bench.curvatures, at))
+                second += total(cells * cells * block(bench.curvatures, at))
+            mean = first / (bench.whole[OUTPUTS] + 1e-9)
+            weight = pull / (second * 1.001 - first * mean + 1e-3)
+            if pull * weight > best_gain and weight * source.direction >= 0:
+                best, best_gain, best_weight, best_mean = number, pull * weight, weight, mean
+        if best < 0:
+            break
+        for at in range(1, blocks):
+            cells = read_input(block(bench.cells[inputs[best].axis], at), inputs[best]) - best_mean
+            fitted = cells * best_weight * block(bench.curvatures, at)
+            store(bench.residuals, LANES * at, block(bench.residuals, at) - fitted)
+        place = 0
+        while place < count and terms[place].input != best:
+            place += 1
+        terms[place].weight = best_weight + (terms[place].weight if place < count else 0)
+        terms[place].input, count = best, max(count, place + 1)
     return count
 
 
-@step
-def _best_offer(task: Task, bench: Bench, count: int) -> int:
-    """Take their charges from the listed offers' gains, and give the best one's turn."""
-    offers, best = bench.offers, 0
-    bench.evaluations[0] += count
-    for turn in range(count):
-        offers.gains[turn] -= _charge(task, offers.splits.nodes[offers.listed[turn]])
-        best = turn if offers.gains[turn] > offers.gains[best] else best
-    return best
+@kernel
+def judge_features(
+    inputs: Records,
+    terms: Records,
+    first_terms: Ints,
+    sample: Sample,
+    bench: Bench,
+    regularisation: float,
+    gains: Floats,
+) -> None:
+    """The gain of each feature's best cut at a prototype."""
+    for feature in range(len(gains)):
+        own = terms[first_terms[feature] : first_terms[feature + 1]]
+        rising = _sum_terms(inputs, own, len(sample.rows), bench)
+        gains[feature], _ = _best_cut(sample, bench, regularisation, rising)
+
+
+@kernel
+def place_split(
+    inputs: Records,
+    terms: Records,
+    sample: Sample,
+    bench: Bench,
+    regularisation: float,
+    ramps: tuple[bool, bool],
+    votes: Floats,
+) -> tuple[float, float, int]:
+    """A feature's threshold, slope and prototype. It writes the best votes, (4, OUTPUTS).
+
+    `ramps` says whether the split may be a step, and whether a ramp. The votes are those of the
+    two children; then come each output's gain, and the mean of the gate.
+    """
+    count, sums = len(sample.rows), bench.sums[LANES:]
+    rising = _sum_terms(inputs, terms, count, bench)
+    _, at = _best_cut(sample, bench, regularisation, rising)
+    cut, prototype = bench.cuts[at], 0
+    for place in range(CUTS):
+        prototype = place if bench.sums[place] == cut else prototype
+    for _ in range(2):  # Rows between the neighbouring cuts take their turn as cuts.
+        low, high, found = np.float32(-np.inf), np.float32(np.inf), 1
+        for other in bench.cuts:
+            low = other if low < other < cut else low
+            high = other if cut < other < high else high
+        for place in range(CUTS):
+            bench.sums[place] = cut
+        for place in range(count):
+            if low <= sums[place] < high and sums[place] != cut and found < CUTS:
+                bench.sums[found], found = sums[place], found + 1
+        _, at = _best_cut(sample, bench, regularisation, rising)
+        cut = bench.cuts[at]
+    above, distance, weight = np.float32(np.inf), 0.0, 1e-9
+    for place in range(count):
+        above = sums[place] if cut < sums[place] < above else above
+        distance += sample.derivatives[place, OUTPUTS] * min(abs(sums[place] - cut), 4.0)
+        weight += sample.derivatives[place, OUTPUTS]
+    middle = np.float32(cut + min(above - cut, 1.0) / 2)
+    threshold, best_slope, best = middle if middle < above else cut, 0.0, -1.0
+    for width in _WIDTHS:
+        slope = 1 / (width * distance / weight + 1e-6) if width else 0.0
+        if ramps[1 if width else 0]:
+            gain = _fit_votes(sample, bench, threshold, slope, regularisation, votes)
+            if gain > best:
+                best_slope, best = slope, gain * (1 if width else 0.9)
+    _fit_votes(sample, bench, threshold, best_slope, regularisation, votes)
+    return threshold, best_slope, prototype
+
+
+@kernel
+def judge_sets(
+    axes: Ints,
+    arities: Ints,
+    sample: Sample,
+    bench: Bench,
+    regularisation: float,
+    overhead: float,
+    named: Ints,
+    gains: Floats,
+) -> None:
+    """Each axis's set of categories with the most gain for its size, (axes, MOST_NAMED), then -1.
+
+    A set takes the categories that pull one output furthest one way. `overhead` is the price of a
+    split with one category, in those of a further one.
+    """
+    for place in range(len(axes)):
+        codes, histogram = bench.cells[axes[place], LANES:], bench.histogram
+        for code in range(arities[place]):
+            store(histogram, _WIDE * code, spread(np.float32(0), _WIDE))
+        for row in range(len(sample.rows)):
+            _add_row(histogram, min(narrow(codes[row]), narrow(arities[place] - 1)), sample, row)
+        gains[place], taken = 0.0, bench.bins
+        shift = bench.whole[0] / (bench.whole[OUTPUTS] + 1e-9)
+        for sign in (-1.0, 1.0):
+            inside, last = spread(np.float32(0), _WIDE), np.inf
+            for count in range(min(MOST_NAMED, arities[place] - 1)):
+                best, strongest = -1, 0.0
+                for code in range(arities[place]):
+                    curvature = histogram[code, OUTPUTS]
+                    pull = sign * (histogram[code, 0] - shift * curvature)
+                    pull /= np.sqrt(curvature + regularisation + 1)
+                    if strongest < pull < last:
+                        best, strongest = code, pull
+                if best < 0:
+                    break
+                taken[count], last = best, strongest
+                inside += load(histogram, _WIDE * best, _WIDE)
+                gain = _gain(inside, bench, regularisation, False) * overhead / (overhead + count)
+                if gain > gains[place]:
+                    gains[place] = gain
+                    for at in range(MOST_NAMED):
+                        named[place, at] = taken[at] if at <= count else -1
+
+
+@routine
+def _sum_terms(inputs: Records, terms: Records, count: int, bench: Bench) -> bool:
+    """Write a feature to `bench.sums`, and return whether a constraint binds it."""
+    constrained = False
+    for at in range(1 + -(-count // LANES)):
+        sums = filled(0)
+        for term in terms:
+            source = inputs[term.input]
+            raw = block(bench.cells[source.axis], at)
+            lone = len(terms) == 1 and source.category < 0
+            sums += (raw if lone else read_input(raw, source)) * term.weight
+            constrained |= source.direction != 0
+        store(bench.sums, LANES * at, sums)
+    return constrained
+
+
+@routine
+def _best_cut(
+    sample: Sample, bench: Bench, regularisation: float, rising: bool
+) -> tuple[float, int]:
+    """The gain of the best of the cuts at the first sums, and its place in `bench.cuts`."""
+    cuts, histogram = bench.cuts, bench.histogram
+    for count in range(CUTS):
+        at = count
+        while at > 0 and cuts[at - 1] > bench.sums[count]:
+            cuts[at], at = cuts[at - 1], at - 1
+        cuts[at] = bench.sums[count]
+    for at in range(CUTS + 1):
+        store(histogram, _WIDE * at, spread(np.float32(0), _WIDE))
+    for start in range(0, len(sample.rows), LANES):
+        sums, bins = load(bench.sums, LANES + start, LANES), filled(0)
+        for cut in cuts:
+            bins += where(sums > cut, filled(1), 0)
+        store(bench.bins, 0, bins)
+        for lane in range(min(LANES, len(sample.rows) - start)):
+            _add_row(histogram, narrow(np.int32(bench.bins[lane])), sample, start + lane)
+    best, best_at, below = 0.0, CUTS // 2, spread(np.float32(0), _WIDE)
+    for at in range(CUTS):
+        below += load(histogram, _WIDE * at, _WIDE)
+        gain = _gain(below, bench, regularisation, rising)
+        if gain > best:
+            best, best_at = gain, at
+    return best, best_at
 
 
 @step
-def _charge(task: Task, node: Any) -> float:
-    """What a split must gain to be worth making."""
-    return task.price * node.cost + task.doubt * (node.cost - 2) * (node.terms > 0)
+def _add_row(histogram: Singles, at: int, sample: Sample, row: int) -> None:
+    derivatives = load(sample.derivatives, _WIDE * row, _WIDE)
+    store(histogram, _WIDE * at, load(histogram, _WIDE * at, _WIDE) + derivatives)
 
 
 @step
-def _adopt(task: Task, bench: Bench, offer: int, tree: Tree, index: int, rows: Ints) -> None:
-    """Copy an offer into a node, which keeps its children."""
-    splits, first = bench.offers.splits, tree.nodes[index].first
-    tree.nodes[index] = splits.nodes[offer]
-    node = tree.nodes[index]
-    node.first = first
-    if node.terms:
-        sum_terms(node, task.cells, rows, bench.cuts)
-        place_threshold(node, bench.cuts.sums[: len(rows)])
-    else:
-        for category in range(tree.sets.shape[1]):
-            tree.sets[index, category] = splits.sets[offer, category]
+def _gain(below: Vector, bench: Bench, regularisation: float, rising: bool) -> float:
+    """Twice the fall in the loss, if some rows get other votes than the rest."""
+    store(bench.residuals, 0, below)
+    gain = 0.0
+    for output in range(OUTPUTS):
+        low, low_curvature = bench.residuals[output], bench.residuals[OUTPUTS + output]
+        whole, curvature = bench.whole[output], bench.whole[OUTPUTS + output] + 1e-9
+        pull = low - whole * low_curvature / curvature
+        variance = max(0.0, low_curvature * (1 - low_curvature / curvature))
+        gain += pull * pull / (variance + regularisation + abs(pull) / 4) * (pull > 0 or not rising)
+    return gain
 
 
-@step
-def _chance(bench: Bench) -> float:
-    """A random number from 0 to 1."""
-    bench.random[0] += 1
-    return ((scramble(signed(bench.random[0])) >> 16) & 0xFFFFFFFF) / 2.0**32
+@routine
+def _fit_votes(
+    sample: Sample,
+    bench: Bench,
+    threshold: float,
+    slope: float,
+    regularisation: float,
+    votes: Floats,
+) -> float:
+    """A damped Newton step for the votes of a split on `bench.sums`, and its gain."""
+    first = second = spread(np.float32(0), _WIDE)
+    for row in range(len(sample.rows)):
+        distance = bench.sums[LANES + row] - threshold
+        gate = min(max(distance * slope + 0.5, 0.0), 1.0) if slope else 1.0 * (distance > 0)
+        gated = load(sample.derivatives, _WIDE * row, _WIDE) * gate
+        first, second = first + gated, second + gated * gate
+    store(bench.residuals, 0, first)
+    store(bench.residuals, _WIDE, second)
+    gain = 0.0
+    for output in range(OUTPUTS):
+        whole, curvature = bench.whole[output], bench.whole[OUTPUTS + output] + 1e-9
+        mean = bench.residuals[OUTPUTS + output] / curvature
+        pull = mean * whole - bench.residuals[output]
+        variance = max(0.0, bench.residuals[_WIDE + OUTPUTS + output] - mean * mean * curvature)
+        rise = pull / (variance + regularisation + abs(pull) / 4)
+        votes[0, output] = -whole / (curvature + regularisation + abs(whole) / 4) - mean * rise
+        votes[1, output], votes[2, output] = votes[0, output] + rise, pull * rise
+        votes[3, output] = mean
+        gain += pull * rise
+    return gain

@@ -89,7 +89,7 @@ weight_option = _option("--weight", "COLUMN", "How much each row counts. It is n
 search_options = _all(
     _choice("--metric", METRICS, "balanced protects rare classes.  [default: accuracy, or rmse]"),
     _option("--seed", "S", "Fixes the result.  [default: drawn and printed]", type=int),
-    _option("--effort", "X", "Multiplies the search's budget and its patience.", type=float),
+    _option("--effort", "X|max", "Multiplies the search's budget. max goes on while it gains."),
     _option("--width", "W", "Jobs in flight per team. It changes the result.", type=int),
 )
 paper_options = _all(

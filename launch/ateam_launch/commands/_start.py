@@ -1,6 +1,7 @@
 """What `launch`, `reduce` and `resume` have in common."""
 
 import secrets
+from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
@@ -24,6 +25,8 @@ def settings_from(options: dict[str, Any], **fixed: Any) -> Settings:
     chosen["keep"] = parse_keep(chosen.get("keep", "auto"))
     if (size := chosen.get("size", "auto")).isdecimal() and len(size) < 20:
         chosen["size"] = int(size)
+    with suppress(KeyError, ValueError):  # `Settings` refuses any other word than "max".
+        chosen["effort"] = float(chosen["effort"])
     chosen.setdefault("seed", secrets.randbelow(10**6))
     return Settings(**chosen)
 

@@ -10,7 +10,7 @@ from ateam_launch.commands._options import file_groups_option, paper_options, ru
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
 
-_DEMO_SIZE, _DEMO_FOLDS = 500, 8
+_DEMO_SIZE = 500
 
 
 @click.command(cls=GroupedHelp)
@@ -18,7 +18,7 @@ _DEMO_SIZE, _DEMO_FOLDS = 500, 8
 @click.option(
     "--size",
     metavar="NUMBERS|auto",
-    help="The most numbers in the model.  [default: as few as validation rows find as good]",
+    help="The most numbers in the model.  [default: chosen by the out-of-fold loss]",
 )
 @click.option(
     "--keep",
@@ -36,6 +36,14 @@ _DEMO_SIZE, _DEMO_FOLDS = 500, 8
 @click.option(
     "--positive", metavar="LABEL", help="The positive class of two.  [default: 1, true or yes]"
 )
+@click.option(
+    "--rising", multiple=True, metavar="COLUMN", help="The prediction never falls with it."
+)
+@click.option(
+    "--falling", multiple=True, metavar="COLUMN", help="The prediction never rises with it."
+)
+@click.option("--plain", is_flag=True, help="Only steps on single columns, to check by hand.")
+@click.option("--max-columns", type=int, metavar="N", help="The most columns that the model reads.")
 @run_options
 @file_groups_option
 @paper_options
@@ -45,8 +53,6 @@ def launch(data: tuple[str, ...], **options: Any) -> None:
     Several files of the same columns are read as one table.
     """
     settings = settings_from(options)
-    if not data and settings.sparse:
-        # In a small model the search matters most, and eight teams keep eight agents busy.
-        size = settings.size if options["size"] else _DEMO_SIZE
-        settings = replace(settings, size=size, folds=settings.folds or _DEMO_FOLDS)
+    if not data and settings.sparse and not options["size"]:
+        settings = replace(settings, size=_DEMO_SIZE)  # The search matters most in a small model.
     start(list(data), settings, options)

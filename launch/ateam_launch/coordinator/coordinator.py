@@ -22,6 +22,7 @@ from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.plans.base import Outcome, Plan
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity
+from ateam_memory.server.dispatcher import MAX_AGENTS
 
 CHECKPOINT_SECONDS = 0.9  # at least, between two
 CHECKPOINT_SHARE = 0.05  # of the time, at most
@@ -41,7 +42,8 @@ class Coordinator:
         self._began = time.monotonic()
         self.folder = folder
         rules = replace(plan.rules, seed=plan.rules.seed % (1 << 63))  # as the wire can carry it
-        self.recorder = Recorder(self.folder, monitor, rules.teams * rules.width)
+        in_flight = MAX_AGENTS if rules.elastic else rules.teams * rules.width
+        self.recorder = Recorder(self.folder, monitor, in_flight)
         self.epochs = Epochs(plan, worker, self.recorder.note, deployment.allow)
         self._trusted = deployment.in_process and worker is None
         self.memory = Memory(rules)
@@ -102,9 +104,15 @@ class Coordinator:
             self.manifests.pop(epoch, None)
             self.epochs.close_next(standings, checked=replayed or self._trusted)
             if (score := self.epochs.plan.score(self.epochs.history)) and score != self.score:
-                self.score = self.activity.score = score = Score(score.name, float(score.value))
+                self.score = self.activity.score = score = replace(score, value=float(score.value))
                 if not replayed:
-                    self.recorder.note("scored", epoch=epoch, name=score.name, score=score.value)
+                    self.recorder.note(
+                        "scored",
+                        epoch=epoch,
+                        name=score.name,
+                        score=score.value,
+                        lower_is_better=score.lower_is_better,
+                    )
 
     def checkpoint(self, *, now: bool = False) -> None:
         """Save the state, if it is time to."""

@@ -48,14 +48,14 @@ class Epochs:
     @property
     def can_open(self) -> bool:
         """Whether another epoch may follow, and the history that it depends on is whole."""
-        return self.opened < self._limit and len(self.history) >= self.opened - 1
+        return self.opened < self._limit and len(self.history) >= self.opened - self.plan.lag
 
     def open_next(self) -> list[Context] | None:
         """The next epoch's contexts, or None if there is none or it cannot be planned yet."""
         epoch = self.opened
         if not self.can_open:
             return None
-        contexts = self.plan.contexts(epoch, self.history[: max(0, epoch - 1)])
+        contexts = self.plan.contexts(epoch, self.history[: max(0, epoch - self.plan.lag)])
         if contexts is None:
             self._limit = epoch
             return None

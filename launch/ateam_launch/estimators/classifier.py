@@ -14,8 +14,13 @@ class ATeamClassifier(SmallModel, EnsembleClassifier):
     keep : int, float or "auto"
         The most distinct rows over the whole ensemble, as a count or a share.
     size : int or "auto"
-        The most numbers in the model. "auto" takes the fewest that validation rows cannot tell
-        from the best.
+        The most numbers in the model. "auto" goes by the out-of-fold loss.
+    max_columns : int, optional
+        The most columns that the model reads. The search chooses them.
+    monotonic_cst : list or dict of -1, 0 and 1, optional
+        For each column: whether the probability of `classes_[1]` may only fall or rise with it.
+    plain : bool
+        Only steps on single columns, which a person can check by hand.
     n_folds : int, optional
         Stacking folds, each with a team of its own. The default preset has 4.
     n_agents : int, optional
@@ -26,8 +31,8 @@ class ATeamClassifier(SmallModel, EnsembleClassifier):
     prune : bool
         Keep only the trees that forward search chooses on the rows that were not kept.
     metric : "accuracy" or "balanced", optional
-    effort : float
-        Multiplies the search's budget and its patience.
+    effort : float or "max"
+        Multiplies the search's budget. "max" goes on for as long as that gains.
     random_state : int, optional
         Fixes the result, unless `max_seconds` cuts the search short.
     nominal : list of names or positions, optional

@@ -1,6 +1,6 @@
 """What `ATeamClassifier` and `ATeamRegressor` share: their parameters, and the search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from ateam.checks import row_groups, row_weights, whole
 from ateam.ensembles.interface import TreeEnsemble
+from ateam.errors import InputError
 from ateam.estimators.base import EnsembleEstimator
 from ateam.models.intervals import out_of_fold_intervals
 from ateam.tables.schema import Schema
@@ -26,13 +27,16 @@ class SmallModel(EnsembleEstimator, Searching):
         keep: int | float | str = "auto",
         *,
         size: int | str = "auto",
+        max_columns: int | None = None,
+        monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
+        plain: bool = False,
         n_folds: int | None = None,
         n_agents: int | None = None,
         preset: str = "default",
         combine: str | None = None,
         prune: bool = False,
         metric: str | None = None,
-        effort: float = 1.0,
+        effort: float | str = 1.0,
         random_state: Any = None,
         nominal: Sequence[str | int] | None = None,
         max_seconds: float | None = None,
@@ -86,9 +90,26 @@ class SmallModel(EnsembleEstimator, Searching):
         weights = None if sample_weight is None else row_weights(sample_weight, count)
         groups = None if groups is None else row_groups(groups, count)
         training = in_order(training._replace(groups=groups, weights=weights), order)
-        fit = run_search(self, training, folds=folds)
+        fit = run_search(self, training, folds=folds, **_constraints(self.monotonic_cst, training))
         self._intervals = out_of_fold_intervals(fit.out_of_fold, training)
         self.sample_indices_ = fit.rows.astype(np.intp)
         self._rows_of_trees = [choice.rows for choice in fit.choices]
         assert fit.ensemble is not None and training.schema
         return fit.ensemble, training.schema
+
+
+def _constraints(monotonic_cst: Any, training: Training) -> dict[str, tuple[str, ...]]:
+    """scikit-learn's -1, 0 or 1 for each column, in a list or by name, as `Settings` takes them."""
+    assert training.schema
+    names, given = [column.name for column in training.schema.columns], monotonic_cst
+    if not isinstance(given, Mapping | None):
+        if np.shape(given) != (len(names),):
+            raise InputError(f"monotonic_cst must hold one value for each of {len(names)} columns")
+        given = dict(zip(names, given, strict=True))
+    pairs = (given or {}).items()
+    if any(value not in (-1, 0, 1) for _, value in pairs):
+        raise InputError("monotonic_cst must hold only -1, 0 and 1")
+    return {
+        setting: tuple(str(name) for name, value in pairs if value == sign)
+        for setting, sign in (("rising", 1), ("falling", -1))
+    }

@@ -12,7 +12,7 @@ from ateam.text import counted, printable
 # An entry's own fields, with the epoch counted from 1, and those that `_worked_out` adds.
 _SENTENCES = {
     "started": "the search started, with {team_count} and at most {epoch_count}. A team's "
-    "fitness ranks its choices of rows within one epoch, and is not the result's accuracy",
+    "fitness or loss is on the rows that it fits, and is not the result's score",
     "resumed": "the search went on from its checkpoint, after {job_count}",
     "rescored": "began epoch {epoch} of team {team}, at a fitness of {after}",
     "improved": "improved team {team} in epoch {epoch} by {search}, "
@@ -27,6 +27,23 @@ _SENTENCES = {
     "misreported": "an agent gave team {team} a fitness of {claimed} in epoch {epoch}, "
     "which was corrected to {true}",
     "ended": "the search {text} after {job_count}",
+}
+# In place of those, where an individual is a whole model.
+_OF_MODELS = {
+    "rescored": "began {stage} for team {team}, at a loss of {loss} with {size} numbers",
+    "improved": "{move}, and team {team}'s loss fell from {loss_before} to {loss} "
+    "with {size} numbers",
+}
+_STAGES = {
+    "folds": "the next size, without one fold,",
+    "all rows": "a search on all rows",
+    "polish": "the last polish",
+}
+_MOVES = {
+    "random": "grew splits between random prototypes",
+    "neighbour": "moved splits towards neighbouring prototypes",
+    "error": "grew splits where the errors are",
+    "tabu": "forced parts out and grew others",
 }
 _WITHOUT_AGENT = {
     "crashed": "{text}",
@@ -68,6 +85,8 @@ def entry_in_words(entry: Mapping[str, Any]) -> str:
     who, sentences = "{agent} on {host} ", _SENTENCES
     if "agent" not in entry:
         who, sentences = "", _SENTENCES | _WITHOUT_AGENT
+    if "loss" in entry:
+        sentences = sentences | _OF_MODELS
     sentence = sentences.get(str(fields["event"]), "{event}: {text}")
     return printable((who + sentence).format_map(fields))
 
@@ -86,7 +105,15 @@ def _worked_out(entry: Mapping[str, Any]) -> dict[str, Any]:
     with suppress(KeyError):
         fields["epoch"] = numbers["epoch"] + 1
     with suppress(KeyError, OverflowError):
-        fields["percent"] = f"{numbers['score']:.2%}"
+        fields["percent"] = format(
+            numbers["score"], ".4g" if entry.get("lower_is_better") else ".2%"
+        )
+    with suppress(KeyError, OverflowError):
+        losses, stage = (numbers["loss_before"], numbers["loss"]), str(entry.get("stage"))
+        digits = next((n for n in range(4, 9) if len({f"{x:.{n}g}" for x in losses}) > 1), 4)
+        fields["loss_before"], fields["loss"] = (f"{loss:.{digits}g}" for loss in losses)
+        fields["size"], fields["stage"] = f"{numbers['size']:,}", _STAGES.get(stage, stage)
+        fields["move"] = "polished all numbers" if stage == "polish" else _MOVES.get(kind, kind)
     with suppress(KeyError, ArithmeticError):
         before, after = numbers["from"] / numbers["total"], numbers["to"] / numbers["total"]
         for digits in range(1, 8):  # As few as show the gain.

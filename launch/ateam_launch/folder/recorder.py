@@ -55,7 +55,7 @@ class Recorder:
                 self._crowded = True
                 self.notice(
                     f"There are more agents than the {self.in_flight} jobs in flight, so some "
-                    "will idle. More teams (launch --folds) or a larger --width would feed them."
+                    "will idle. A larger --effort or --width would feed them."
                 )
 
     def set_status(self, **fields: Any) -> None:

@@ -2,10 +2,9 @@
 
 from ateam.errors import InputError
 from ateam_launch.plans.base import Fit, Method, Training
-from ateam_launch.plans.pooled import PooledPlan
 from ateam_launch.plans.published.stacking import StackingPlan
 from ateam_launch.plans.reduction import ReducePlan, make_reduction
-from ateam_launch.plans.stack.plan import SparsePlan
+from ateam_launch.plans.stack.plan import StackPlan
 from ateam_launch.settings import Settings
 
 __all__ = ["Fit", "Method", "ReducePlan", "Training", "make_plan"]
@@ -19,4 +18,4 @@ def make_plan(training: Training, settings: Settings, allow: tuple[str, ...] = (
         return make_reduction(training, settings, allow)
     if settings.preset != "default":
         return StackingPlan(training, settings)
-    return (SparsePlan if settings.sparse else PooledPlan)(training, settings)
+    return StackPlan(training, settings)

@@ -34,6 +34,7 @@ class Plan(Protocol):
 
     rules: Rules
     epochs: int  # at most
+    lag: int = 1  # epochs that may still be under way when the next is planned
     kernels: tuple[str, ...] = (SWAPS,)  # what local agents compile or load before they start
     packages: Collection[str] = ()  # from which agents build the learner; versions must agree
     threaded: bool = False  # Jobs are largely compiled code, so threads can stand in for agents.
@@ -45,7 +46,7 @@ class Plan(Protocol):
         """Each team's context for an epoch, or None when the run needs no more epochs.
 
         It is called once for each epoch below `epochs`, in order, with the whole epochs up to
-        `epoch - 2`: so `history` is empty for epochs 0 and 1. A resumed run replays the calls.
+        `epoch - 1 - lag`. A resumed run replays the calls.
         """
 
     def score(self, history: History) -> Score | None:
@@ -134,6 +135,42 @@ class Method(Plan, ABC):
         """See `Plan.contexts`."""
 
     @abstractmethod
+    def finish(self, outcome: Outcome) -> Fit:
+        """The result of the search."""
+
+    @abstractmethod
+    def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
+        """The same method with no search, on as many random rows as the fit has kept."""
+
+    def resolved_settings(self, fit: Fit) -> Settings:
+        """The settings for a summary, with a value in place of each that was left to the method."""
+        keep = len(fit.rows) if self.settings.task == "reduce" else self.keep
+        return replace(self.settings, keep=keep, folds=self.rules.teams, width=self.rules.width)
+
+    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
+        """A generator that depends on the seed and the arguments alone."""
+        return np.random.default_rng([self.settings.seed, *purpose.encode(), *numbers])
+
+    def stratified(self, size: int, rng: np.random.Generator) -> Ints:
+        """A random sample of the training rows, with every class."""
+        return stratified_sample(self.data.labels, size, rng, self.balanced)
+
+    @cached_property
+    def importance(self) -> Floats:
+        """What each training row counts for under the run's metric."""
+        return class_weights(self.data.labels, self.balanced, self.training.weights)
+
+    @property
+    def patience(self) -> int:
+        """The evaluations without a gain that end a team's epoch."""
+        settings = self.settings
+        return max(1, int(min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))))
+
+
+class RowMethod(Method):
+    """A method whose individuals are sets of rows."""
+
+    @abstractmethod
     def choices(self, history: History, searched: bool) -> list[Choice]:
         """The teams' best prototypes, or those that they started from."""
 
@@ -154,34 +191,10 @@ class Method(Plan, ABC):
             fit.hurried,
         )
 
-    def resolved_settings(self, fit: Fit) -> Settings:
-        """The settings for a summary, with a value in place of each that was left to the method."""
-        keep = len(fit.rows) if self.settings.task == "reduce" else self.keep
-        return replace(self.settings, keep=keep, folds=self.rules.teams, width=self.rules.width)
-
-    def rng(self, purpose: str, *numbers: int) -> np.random.Generator:
-        """A generator that depends on the seed and the arguments alone."""
-        return np.random.default_rng([self.settings.seed, *purpose.encode(), *numbers])
-
-    def stratified(self, size: int, rng: np.random.Generator) -> Ints:
-        """A random sample of the training rows, with every class."""
-        return stratified_sample(self.data.labels, size, rng, self.balanced)
-
     @cached_property
     def hvdm(self) -> Hvdm:
         """The distance, learned from all training rows."""
         return fit_hvdm(self.data)
-
-    @cached_property
-    def importance(self) -> Floats:
-        """What each training row counts for under the run's metric."""
-        return class_weights(self.data.labels, self.balanced, self.training.weights)
-
-    @property
-    def patience(self) -> int:
-        """The evaluations without a gain that end a team's epoch."""
-        settings = self.settings
-        return max(1, int(min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))))
 
     def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
         """The clusters of some training rows, by the run's settings."""

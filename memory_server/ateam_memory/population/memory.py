@@ -48,6 +48,13 @@ class Memory:
             self.teams = [Team(self.rules, brief, i, 0) for i, brief in enumerate(briefs)]
             self._drawn += [team.begin(None) for team in self.teams]
 
+    def feed(self, agents: int) -> None:
+        """If the rules are elastic, keep enough jobs under way for so many agents."""
+        for team in self.teams if self.rules.elastic else []:
+            team.agents = -(-agents // self.rules.teams)
+            if team.commits and not team.finished:
+                self._drawn += team.draw_jobs()
+
     def take_jobs(self) -> list[Job]:
         """The jobs drawn since the last call. Each is given out here once."""
         drawn, self._drawn = self._drawn, []

@@ -34,7 +34,8 @@ class Commit(NamedTuple):
     evaluations: int
     before: int
     after: int
-    total: int
+    brief: Brief
+    size: int  # of the result's model
 
 
 @dataclass(eq=False)
@@ -58,6 +59,7 @@ class Team:
     record: int = 0  # the highest fitness of the epoch
     commits: int = 0
     evaluations: int = 0
+    agents: int = 0  # that an elastic team must keep busy
     fruitless: int = 0  # evaluations since the record last rose
 
     def begin(self, last_population: Individuals | None) -> Job:
@@ -85,12 +87,8 @@ class Team:
         if result.individuals.shape != (count, size) or result.fitness.shape != (count,):
             raise ProtocolError(f"a result must hold {count} individuals of {size} rows")
         for place, fitness in enumerate(result.fitness.tolist()):
-            ordered = result.individuals[place, : size - self.brief.genes].copy()
-            ordered.sort()
-            if ordered.item(0) < 0 or ordered.item(-1) >= rows:
-                raise ProtocolError("an individual names a row outside the table")
-            if 1 in (ordered[1:] == ordered[:-1]).tobytes():  # several times quicker than any()
-                raise ProtocolError("an individual holds a row twice")
+            if not self.brief.genes:
+                _check_rows(result.individuals[place], rows)
             if not 0 <= fitness <= self.brief.total:
                 raise ProtocolError("a fitness is out of range")
         # Scoring the parent and trying its hints may come on top of the job's budget.
@@ -112,14 +110,20 @@ class Team:
             before = self.record
         else:
             self._admit(job, result)
-        drawn = []
         if job.number and self.fruitless >= self.brief.patience:
             self.pending.clear()
+            drawn = []
         else:
-            last = min(job.number + self.rules.width, self.brief.jobs)
-            drawn = [self._draw(k) for k in range(self.commits + len(self.pending), last + 1)]
-            self.pending += drawn
-        return Commit(job, agent, result.evaluations, before, self.record, self.brief.total), drawn
+            drawn = self.draw_jobs()
+        figures = result.evaluations, before, self.record, self.brief, result.size
+        return Commit(job, agent, *figures), drawn
+
+    def draw_jobs(self) -> list[Job]:
+        """Draw as many more as may be under way at once. Job 0 must be committed."""
+        last = min(self.commits - 1 + max(self.rules.width, self.agents), self.brief.jobs)
+        drawn = [self._draw(k) for k in range(self.commits + len(self.pending), last + 1)]
+        self.pending += drawn
+        return drawn
 
     def standing(self) -> Standing | None:
         """The team as it is now, or None before job 0 is committed."""
@@ -159,7 +163,7 @@ class Team:
     def _draw(self, number: int) -> Job:
         seed, draw = self._random_numbers(number)
         place = strategies.BY_NAME[self.rules.strategy].choose(self.fitness, self.born, draw)
-        kind = KINDS[(self.index + number - 1) % len(KINDS)]
+        kind = KINDS[(self.index + self.epoch * self.brief.genes + number - 1) % len(KINDS)]
         parents = self.individuals[place][None]
         budget = self.brief.evaluations
         return Job(self.index, self.epoch, number, kind, seed, budget, parents, self.hints)
@@ -169,3 +173,11 @@ class Team:
         text = f"{self.rules.seed} {self.index} {self.epoch} {number}".encode()
         seed, parent = struct.unpack("<2Q", hashlib.blake2b(text, digest_size=16).digest())
         return seed >> 1, parent
+
+
+def _check_rows(individual: NDArray[np.int32], rows: int) -> None:
+    ordered = np.sort(individual)
+    if ordered.item(0) < 0 or ordered.item(-1) >= rows:
+        raise ProtocolError("an individual names a row outside the table")
+    if 1 in (ordered[1:] == ordered[:-1]).tobytes():  # several times quicker than any()
+        raise ProtocolError("an individual holds a row twice")

@@ -82,14 +82,20 @@ class Activity:
 
     def credit(self, commits: list[Commit], memory: Memory) -> None:
         """Count commits for their agents, and log those that start an epoch or improve a team."""
-        for job, agent, evaluations, before, after, total in commits:
+        for job, agent, evaluations, before, after, brief, size in commits:
             account = self.accounts[agent]
             account.jobs += 1
             account.evaluations += evaluations
             account.unrated += evaluations
             account.improvements += after > before
             if after > before or job.kind == RESCORE:
-                self.best[job.team] = after / max(total, 1)
+                self.best[job.team] = after / max(brief.total, 1)
+                of_model = {
+                    "stage": brief.stage,
+                    "loss_before": (brief.total - before) * brief.loss_unit,
+                    "loss": (brief.total - after) * brief.loss_unit,
+                    "size": size,
+                }
                 self.note(
                     "rescored" if job.kind == RESCORE else "improved",
                     account,
@@ -98,9 +104,10 @@ class Activity:
                     epoch=job.epoch,
                     job=job.number,
                     **{"from": before, "to": after},
-                    total=total,
+                    total=brief.total,
                     evaluations=evaluations,
                     run_evaluations=memory.evaluations,
+                    **(of_model if brief.genes else {}),
                 )
 
     def take_entries(self) -> list[Entry]:

@@ -186,6 +186,7 @@ class Dispatcher:
         """Give waiting jobs to idle agents: to one of the job's kind, if there is one."""
         leases = self._leases
         if self._contexts.opened >= self.memory.opened:  # After a restart, contexts come later.
+            self.memory.feed(len(self._sessions))
             leases.post(self.memory.take_jobs())
         while self._idle and (kinds := leases.waiting_kinds()):
             session, kind = self._match(kinds)

@@ -4,11 +4,6 @@ import itertools
 
 import numpy as np
 import pytest
-from numba import njit
-from numpy.testing import assert_allclose, assert_array_equal
-
-from ateam.errors import ProtocolError
-from ateam.stack.fitting.axes import Cells
 from ateam.stack.fitting.cuts import (
     Offers,
     Scratch,
@@ -22,6 +17,11 @@ from ateam.stack.fitting.directions import Aim, Fit, fit_directions
 from ateam.stack.fitting.errors import LANES, PRIOR
 from ateam.stack.fitting.tree import NODE, Tree, route
 from ateam.stack.fitting.votes import settle_votes
+from numba import njit
+from numpy.testing import assert_allclose, assert_array_equal
+
+from ateam.errors import ProtocolError
+from ateam.stack.fitting.axes import Cells
 
 ROWS = np.arange(30, dtype=np.int32)
 

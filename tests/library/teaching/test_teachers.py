@@ -1,14 +1,14 @@
 """The models that teach the default ensemble."""
 
 import numpy as np
+from ateam.stack.fitting.smoother import smoothed
+from ateam.stack.fitting.teacher import denoised
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.datasets import make_moons
 from sklearn.svm import SVC
 
 from ateam.dataset import Dataset
-from ateam.stack.fitting.smoother import smoothed
-from ateam.stack.fitting.teacher import denoised
 
 HELD = np.arange(0, 30_000, 7, dtype=np.int32)
 

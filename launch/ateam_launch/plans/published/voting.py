@@ -16,7 +16,7 @@ from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import sample_by_importance
 from ateam.splitting import make_folds
 from ateam.system.threads import one_thread
-from ateam_launch.plans.base import Choice, Fit, Method, Outcome
+from ateam_launch.plans.base import Choice, Fit, Outcome, RowMethod
 
 log = logging.getLogger("ateam")
 
@@ -29,7 +29,7 @@ _JUDGING_ROWS = 2000
 _WEIGHING_ROWS = 20_000
 
 
-class VotingMethod(Method):
+class VotingMethod(RowMethod):
     """One team per fold. Team t leaves fold t out; a single team leaves nothing out."""
 
     options = TreeOptions()

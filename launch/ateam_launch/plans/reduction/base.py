@@ -10,11 +10,11 @@ from ateam.reduction.growth import NO_ROWS
 from ateam.training import Training
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import Problem
-from ateam_launch.plans.base import Choice, Fit, History, Method, Outcome
+from ateam_launch.plans.base import Choice, Fit, History, Outcome, RowMethod
 from ateam_launch.settings import Settings
 
 
-class ReducePlan(Method):
+class ReducePlan(RowMethod):
     had_choice = False  # whether some problem so far had more than one answer
 
     def __init__(

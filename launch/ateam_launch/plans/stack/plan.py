@@ -1,165 +1,248 @@
-"""The default ensemble: in each epoch, each team searches for one tree of a sparse stack."""
+"""The default model: teams climb a ladder of sizes on their folds, then search on all rows."""
 
+from collections.abc import Generator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Flags, Ints, Rows
+from ateam.dataset import Floats
 from ateam.ensembles.pruning import prune_trees
-from ateam.errors import InputError
-from ateam.protocol.jobs import KINDS, Context
+from ateam.protocol.jobs import Context, Standing
 from ateam.protocol.progress import Score
-from ateam.published.spaces.relevance import useful_columns
-from ateam.reduction.growth import choose_rows
-from ateam.sampling import make_folds, sample_by_importance, stratified_sample
-from ateam.stack.fitting.assembling import assemble
-from ateam.stack.fitting.lesson import MOST_COLUMNS, MOST_ROWS, Lesson, draw_rows
-from ateam.system.threads import one_thread, side_by_side
+from ateam.sampling import sample_by_importance
+from ateam.stack.fitting.draft import Draft
+from ateam.stack.fitting.fitter import Fitter
+from ateam.stack.fitting.lesson import MOST_ROWS, Lesson, Wishes
+from ateam.stack.fitting.merging import merged
+from ateam.system.threads import one_thread
 from ateam.training import Training
-from ateam_agents.tree_search.problem import TreeProblem
-from ateam_agents.tree_search.worker import evaluations_per_move
-from ateam_agents.worker import TREES
-from ateam_launch.plans.base import Choice, Fit, History, Method
-from ateam_launch.plans.stack.stacker import Scale, Stacker, Vacancy
+from ateam_agents.model_search.problem import TOTAL, ModelProblem
+from ateam_agents.model_search.searches import error_search
+from ateam_agents.worker import MODELS
+from ateam_launch.plans.base import Choice, Fit, History, Method, Outcome
+from ateam_launch.plans.stack.budget import Budget
+from ateam_launch.plans.stack.shape import Shape
+from ateam_launch.plans.stack.sizing import Ladder
+from ateam_launch.plans.stack.workshop import Workshop
 from ateam_launch.settings import Settings
 
-_TREES = 96  # that all teams search for, on a table of middling size
+_FOLDS_OF_ONE_TEAM = 4
+_VOTERS = 4  # teams whose models may be joined into the final one, so more folds add no size
+_ENDLESS_EPOCHS, _LEAST_GAIN = 200, 3e-4  # under the effort "max"
 _PRUNING_ROWS = 20_000
 
 
-class SparsePlan(Method):
-    """Team t takes its prototypes and scoring rows from outside fold t.
+class _Epoch(NamedTuple):
+    stage: str
+    problems: list[ModelProblem]  # one for each team
+    jobs: int
 
-    The stack takes in each epoch's trees as their history arrives, so a plan finishes only once.
+
+class _Rung(NamedTuple):
+    drafts: list[Draft]  # one for each team
+    scores: Floats  # (rows of the lesson, outputs), out of fold; NaN where there is none
+
+
+# It is sent each team's models, the best first.
+_Course = Generator[_Epoch, list[list[Draft]], None]
+
+
+class StackPlan(Method):
+    """The course of the search is a generator, which is sent each epoch's models.
+
+    So a plan finishes only once.
     """
 
-    kernels, threaded = (TREES,), True
-    fitness_name = None  # A gain in the stack's loss shrinks as the model improves.
+    kernels, threaded, lag = (MODELS,), True, 0
+    fitness_name = None
 
     def __init__(self, training: Training, settings: Settings) -> None:
-        super().__init__(training, replace(settings, width=settings.width or 1))
-        self._bound = None if isinstance(settings.size, str) else settings.size
-        least = 4 * (self.data.n_classes - 1)  # a split, a vote and a base for each further class
-        if self._bound is not None and self._bound < least:
-            raise InputError(
-                f"size is {self._bound}, too small for {self.data.n_classes:,} classes; "
-                f"give at least {least:,}"
-            )
-        rows = min(self.rules.rows, MOST_ROWS)
+        self._endless, effort = settings.endless, settings.effort
+        numeric, classes = training.data.targets is not None, training.data.n_classes
+        rows = min(len(training.data.labels), MOST_ROWS)
+        self._budget = budget = Budget(effort, rows, 1 if numeric or classes == 2 else classes)
+        width = settings.width or budget.width
+        own = {"width": width, "population": settings.population or min(width, 4)}
+        super().__init__(training, replace(settings, **own))
+        self.rules = replace(self.rules, elastic=self._endless)
         if settings.keep == "auto":
             self.keep = max(self.keep, min(self.rules.rows // 4, round(24 * np.sqrt(rows))))
-        self.scale = Scale.of(rows, self.data.n_classes, self._bound, settings.effort)
-        self.epochs = max(2, round(_TREES * self.scale.trees / self.rules.teams))
-        self.work = self.epochs * self.rules.teams * self.scale.seconds
-        self._posed: dict[int, list[tuple[Vacancy, TreeProblem]]] = {}
+        self._shape = shape = Shape.of(training, self.settings)
+        top = round(budget.top * shape.prices.number)
+        given = shape.most is not None
+        self._ladder = Ladder.up_to(
+            shape.least, top, shape.most or 4 * top, given, shape.prices.number
+        )
+        if training.start is not None:
+            size = shape.most or max(shape.least, training.start.size)
+            self._ladder = replace(self._ladder, rungs=[size], most=size)
+        self.epochs = len(self._ladder.rungs) + (_ENDLESS_EPOCHS if self._endless else 3)
+        numbers = min(self._ladder.most / shape.prices.number, rows / 4)
+        self.work = 4 * self.rules.teams * budget.rung_jobs(numbers) * budget.seconds(numbers)
+        self._rungs: list[_Rung] = []
+        self._final: Draft | None = None  # the best model on all rows so far
         self._score: Score | None = None
-        self._columns: Rows  # of the table, that the lesson has
+        self._taken = 0  # epochs
 
     def contexts(self, epoch: int, history: History) -> list[Context] | None:
-        with one_thread():
-            stacker = self._take_in(history)
-            vacancies = stacker.vacancies(self.rules.teams)
-            problems = [
-                stacker.problem(vacancy, *self._rows_of(team), self.rng("team", team, epoch))
-                for team, vacancy in enumerate(vacancies)
-            ]
-        self._posed[epoch] = list(zip(vacancies, problems, strict=True))
-        return [self._context(problem) for problem in problems]
+        if (orders := self._take_in(history)) is None:
+            return None
+        jobs, unit = orders.jobs, self._workshop.lesson.outputs.unit
+        if self.settings.iterations is not None and not orders.problems[0].polish_only:
+            jobs = int(
+                np.ceil(self.settings.effort * self.settings.iterations * self.rules.population)
+            )
+        return [own.to_context(jobs, self.patience, orders.stage, unit) for own in orders.problems]
 
     def score(self, history: History) -> Score | None:
+        self._take_in(history)
         return self._score
 
-    def choices(self, history: History, searched: bool) -> list[Choice]:
-        """The prototypes of the trees that the stack keeps in the end."""
+    def finish(self, outcome: Outcome) -> Fit:
+        """After an early stop, the latest models count as the end of their epoch."""
+        self._take_in(outcome.history)
+        shop, rung = self._workshop, self._rungs[self._ladder.best]
         with one_thread():
-            stacker = self._take_in(history)
-            stacker.close()
-        return [member.source for member in stacker.stack.members]
-
-    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
-        lesson, stacker = self._lesson, self._stacker
-        with one_thread():
-            ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
-            rng = self.rng("importances")
-            ensemble = ensemble.with_statistics(lesson.data.values, lesson.real_weights, rng)
-            ensemble = ensemble.widened(self._columns, self.data.arity)
-            pool = lesson.rows[stacker.pool]
-            if not (self.settings.prune and choices and np.delete(self.importance, pool).any()):
-                return Fit(choices, ensemble, hurried, pool)
-            unkept = self.importance.copy()
-            unkept[pool] = 0
-            rows, weights = sample_by_importance(unkept, _PRUNING_ROWS, self.rng("prune"))
-            pruned, trees = prune_trees(ensemble, self.data.take(rows), weights)
-        return Fit([choices[tree] for tree in trees], pruned, hurried)
+            if self.settings.combine == "learned":
+                draft = self._final or self._first_models()[0]
+                factor = shop.boldness(rung.scores)
+                ensemble, trees = shop.model_of(draft, self._ladder.size, factor, self.rng("model"))
+            else:
+                vote = merged(rung.drafts, self._say_of_teams(rung))
+                ensemble, trees = shop.model_of(vote, None, 1.0, self.rng("model"))
+            pool, teams = shop.lesson.rows[shop.lesson.kept], self.rules.teams
+            choices = [Choice(at % teams, rows) for at, rows in enumerate(trees)]
+            fit = Fit(choices, ensemble, outcome.stopped, np.sort(pool))
+            fit = self._pruned(fit) if self.settings.prune else fit
+        out_of_fold = shop.as_outputs(rung.scores, self.rules.rows)
+        return replace(fit, out_of_fold=out_of_fold, teacher=self.training.teacher)
 
     def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
-        """A stack of no more numbers, over trees that are grown on random rows with no search."""
-        assert fit.ensemble
-        rng, lesson = self.rng("baseline", draw), self._lesson
-        pool = stratified_sample(lesson.labels, len(fit.rows), rng, self.balanced)
-        stacker = Stacker(lesson, pool, self.scale, fit.ensemble.size, max(1, fit.ensemble.n_trees))
+        """A model of the same size on random prototypes, grown greedily and polished once."""
+        rng, shop = self.rng("baseline", draw), self._workshop
+        task, rows = shop.on_random_rows(self._ladder.size, len(fit.rows), rng)
+        fitter = Fitter(task, rng)
         with one_thread():
-            stacker.grow_alone(self._stacker.sizing.price, rng)
-        ensemble = assemble(stacker.stack, lesson.axes, lesson.classes)
-        ensemble = ensemble.widened(self._columns, self.data.arity)
-        return Fit([], ensemble, fit.hurried, lesson.rows[pool])
+            draft = error_search(fitter, fitter.filled(shop.start(fresh=True)))
+            ensemble, _ = shop.model_of(draft, self._ladder.size, 1.0, rng)
+        return Fit([], ensemble, fit.hurried, rows)
 
     def resolved_settings(self, fit: Fit) -> Settings:
-        size = self._stacker.sizing.bound or "auto"
-        return replace(super().resolved_settings(fit), size=size)
-
-    @property
-    def _lesson(self) -> Lesson:
-        return self._stacker.lesson
+        settings = super().resolved_settings(fit)
+        if settings.size == "auto" and settings.combine == "learned":
+            settings = replace(settings, size=self._ladder.size)
+        return settings
 
     @cached_property
-    def _stacker(self) -> Stacker:
-        rows, weights = draw_rows(self.data, self.importance, self.rng("rows"))
-        data, groups = self.data.take(rows), self.training.groups
-        self._columns = useful_columns(data, MOST_COLUMNS, self.rng("columns"))
-        data = data.take_columns(self._columns)
-        groups = None if groups is None else groups[rows]
-        lesson, pool = side_by_side(
-            partial(Lesson, data, rows, weights, groups, self._bound is None, self.rng("lesson")),
-            partial(choose_rows, data, min(self.keep, len(rows)), weights, self.rng("pool")),
+    def _workshop(self) -> Workshop:
+        settings, teams = self.settings, self.rules.teams
+        wishes = Wishes(
+            teams if teams > 1 else _FOLDS_OF_ONE_TEAM,
+            self.keep,
+            self._budget.effort,
+            settings.metric == "mae",
+            self._shape.fills_gaps,
         )
-        return Stacker(lesson, pool, self.scale, self._bound, self.epochs - 1)
+        lesson = Lesson(self.training, self.importance, wishes, self.rng("lesson"))
+        return Workshop(lesson, self._shape, teams, self._budget.steps, self.training.start)
 
-    @cached_property
-    def _folds(self) -> Ints:
-        """The fold of each row of the stack. Made-up rows belong to none."""
-        lesson, groups, teams = self._lesson, self.training.groups, self.rules.teams
-        folds = np.full(len(lesson.weights), -1, np.int32)
-        if teams > 1:
-            groups = None if groups is None else groups[lesson.rows]
-            folds[: len(lesson.rows)] = make_folds(lesson.labels, teams, self.rng("folds"), groups)
-        return folds
+    def _take_in(self, history: History) -> _Epoch | None:
+        """Send the course the epochs that it has not met yet, and return its latest orders."""
+        with one_thread():
+            if not hasattr(self, "_orders"):
+                self._course = self._run_course()
+                self._orders: _Epoch | None = next(self._course)
+            while self._orders and self._taken < len(history):
+                pairs = zip(self._orders.problems, history[self._taken], strict=True)
+                self._taken += 1
+                try:
+                    self._orders = self._course.send([_models_of(*pair) for pair in pairs])
+                except StopIteration:
+                    self._orders = None
+        return self._orders
 
-    def _rows_of(self, team: int) -> tuple[Flags, Flags]:
-        """The rows that may be a team's prototypes, and those that may be its scoring rows."""
-        inside = self._folds != team
-        omitted = ~inside | (self._folds < 0)
-        return inside, omitted if self.settings.score_on == "omitted" else inside
+    def _run_course(self) -> _Course:
+        yield from self._climb()
+        if self.settings.combine == "learned":
+            yield from self._search_all_rows()
+            yield from self._polish()
 
-    def _context(self, problem: TreeProblem) -> Context:
-        settings, jobs = self.settings, round(len(KINDS) * self.scale.moves)
-        if settings.iterations is not None:
-            jobs = int(np.ceil(settings.effort * settings.iterations * self.rules.population))
-        return problem.to_context(jobs, evaluations_per_move(problem.most_splits), self.patience)
+    def _climb(self) -> _Course:
+        """Each team grows a model without its fold, rung by rung, while those folds gain."""
+        shop, ladder, number = self._workshop, self._ladder, self._shape.prices.number
+        starts = [shop.start()] * self.rules.teams
+        omitted = self.settings.score_on == "omitted"
+        while not ladder.finished:
+            bound = ladder.rungs[len(ladder.losses)]
+            problems = [shop.problem(own, bound, team, omitted) for team, own in enumerate(starts)]
+            found = yield _Epoch("folds", problems, jobs := self._budget.rung_jobs(bound / number))
+            starts = [drafts[0] for drafts in found]
+            self._rungs.append(_Rung(starts, scores := shop.out_of_fold(starts)))
+            ladder.losses.append(shop.loss_of(scores))
+            self._score = shop.as_score(min(ladder.losses))
+            if jobs <= self.rules.width:  # They all had one parent, so each has grown its own part.
+                starts = [merged(drafts[:2]) for drafts in found]
 
-    def _take_in(self, history: History) -> Stacker:
-        """Offer the stack the trees of the epochs that it has not met yet."""
-        stacker = self._stacker
-        for epoch in [epoch for epoch in self._posed if epoch < len(history)]:
-            posed = zip(self._posed.pop(epoch), history[epoch], strict=True)
-            for team, ((vacancy, problem), standing) in enumerate(posed):
-                tree, choice = None, None
-                if standing is not None and standing.fitness[0] > 0:  # The coordinator checked it.
-                    best = standing.individuals[0]
-                    tree, choice = problem.tree_of(best), Choice(team, best[: problem.prototypes])
-                stacker.fill(vacancy, tree, choice)
-            if (accuracy := stacker.end_epoch()) is not None:
-                name = "balanced accuracy" if self.balanced else "accuracy"
-                self._score = Score(f"{name} on validation rows", accuracy)
-        return stacker
+    def _search_all_rows(self) -> _Course:
+        """After each epoch, all teams go on from the best model of any."""
+        shop, size, starts = self._workshop, self._ladder.size, self._first_models()
+        jobs = self._budget.final_jobs(size / self._shape.prices.number)
+        epochs = self.epochs - len(self._ladder.rungs) - 1
+        if not jobs:
+            epochs = int(not shop.problem(starts[0], size).admits(starts[0]))
+        self._final, losses = starts[0], [np.inf, np.inf]
+        for _ in range(epochs):
+            problems = [shop.problem(start, size) for start in starts]
+            found = yield _Epoch("all rows", problems, max(jobs, 1))
+            fitness = [problems[0].fitness(drafts[0]) for drafts in found]
+            self._final = found[int(np.argmax(fitness))][0]
+            starts = [self._final] * len(starts)
+            losses.append(TOTAL - max(fitness))
+            if losses[-1] > (1 - _LEAST_GAIN) * losses[-3]:
+                break
+
+    def _polish(self) -> _Course:
+        """All jobs polish the same model, and the mean of their numbers has the least noise."""
+        assert self._final
+        problem = self._workshop.problem(self._final, self._ladder.size, polish_only=True)
+        found = yield _Epoch("polish", [problem] * self.rules.teams, self.rules.width)
+        mean = merged([draft for drafts in found for draft in drafts])
+        self._final = max(mean, found[0][0], key=problem.fitness)
+
+    def _first_models(self) -> list[Draft]:
+        """Where each team begins on all rows: at its own model, or else at the teams' vote."""
+        ladder = self._ladder
+        drafts = self._rungs[ladder.best].drafts
+        if ladder.size == ladder.rungs[ladder.best]:
+            return drafts
+        return [merged(drafts[: min(_VOTERS, -(-ladder.size // ladder.rungs[ladder.best]))])] * len(
+            drafts
+        )
+
+    def _say_of_teams(self, rung: _Rung) -> Floats:
+        """Each team's share of a plain vote: equal, or the more the less its own fold's loss."""
+        says = np.ones(len(rung.drafts))
+        if self.settings.combine == "weighted":
+            says /= [self._workshop.loss_of(rung.scores, team) for team in range(len(says))]
+        return says / says.sum()
+
+    def _pruned(self, fit: Fit) -> Fit:
+        """Only the trees that forward search chooses, on the rows that were not kept."""
+        unkept = self.importance.copy()
+        unkept[fit.rows] = 0
+        if not (fit.ensemble and fit.choices and unkept.any()):
+            return fit
+        rows, weights = sample_by_importance(unkept, _PRUNING_ROWS, self.rng("prune"))
+        ensemble, trees = prune_trees(fit.ensemble, self.data.take(rows), weights)
+        return Fit([fit.choices[tree] for tree in trees], ensemble, fit.hurried)
+
+
+def _models_of(problem: ModelProblem, standing: Standing | None) -> list[Draft]:
+    """A team's best model, and any others that its search found and that keep the rules."""
+    if standing is None:
+        return [problem.start]
+    count = max(1, np.count_nonzero(standing.fitness > standing.start_fitness))
+    drafts = [problem.read(genes) for genes in standing.individuals[:count]]
+    return [draft for draft in drafts if draft] or [problem.start]

@@ -54,6 +54,8 @@ class Run:
             return deployment.agents
         if plan.work == 0 and replace(deployment, agents=0).in_process:
             return 0
+        if plan.rules.elastic:
+            return deployment.agents
         return min(deployment.agents, plan.rules.teams * plan.rules.width)
 
     def search(self, plan: Method) -> Outcome:

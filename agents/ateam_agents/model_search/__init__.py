@@ -1,0 +1,1 @@
+"""The four searches on whole default models."""

@@ -1,1 +1,0 @@
-"""The four searches on a tree of the default ensemble, whose fitness is its gain in the stack."""

@@ -1,0 +1,62 @@
+"""What a model is fitted on, and under which rules. It is all that an agent knows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ateam.dataset import Ints, Records, Singles
+
+# An input is what a term multiplies: the cell of an axis or, if `category` is not -1, 1 where
+# the cell is that category and else 0. A column's inputs stand together.
+INPUT = np.dtype(
+    [
+        ("column", "<i4"),
+        ("axis", "<i4"),
+        ("category", "<i4"),
+        ("direction", "<i4"),  # 1 or -1 if the prediction may only rise or fall with it, else 0
+        ("low", "<f4"),  # In a sum of several terms, the cell is clipped to these.
+        ("high", "<f4"),
+        ("odds", "<f4"),  # of being tried
+    ]
+)
+
+
+class Blocks(NamedTuple):
+    """Rows in blocks of LANES. A row that only fills a block up weighs 0."""
+
+    cells: Singles  # (blocks, axes, LANES)
+    targets: Singles  # (blocks, outputs, LANES)
+    weights: Singles  # (blocks, LANES)
+    loss: int  # a place in `LOSSES`
+
+
+class Prices(NamedTuple):
+    """What each part adds to a model's size: in numbers, or in bits."""
+
+    split: int = 2
+    ramp: int = 1  # on top of its split
+    feature: int = 0  # with its first term
+    term: int = 2  # each further one of a sum
+    category: int = 1  # each further one of a set
+    vote: int = 1
+    column: int = 0  # each that the model reads
+
+    @property
+    def number(self) -> float:
+        """The price of a typical number."""
+        return self.term / 2
+
+
+class Task(NamedTuple):
+    rows: Blocks
+    fitted: Ints  # the blocks to fit on, in random order
+    prototypes: Ints  # blocks that hold the kept rows, from which new splits come
+    inputs: Records  # of INPUT
+    prices: Prices
+    bound: int  # on the size, in the units of the prices
+    most_columns: int
+    deepest: int  # splits on one path
+    shared: bool  # whether several splits may test one sum
+    plain: bool  # Only steps on single columns are allowed.
+    regularisation: float  # The loss grows by half of this times each squared vote.
+    steps: int  # of gradient descent, in one job

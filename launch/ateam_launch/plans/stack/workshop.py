@@ -1,0 +1,182 @@
+"""The coordinator's own work on the default model: posing problems, judging and assembling."""
+
+import numpy as np
+
+from ateam.compiled.lanes import LANES
+from ateam.dataset import Floats, Ints, Rows
+from ateam.ensembles.interface import TreeEnsemble
+from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SQUARED
+from ateam.protocol.progress import Score
+from ateam.stack.fitting.assembling import assemble, disassemble
+from ateam.stack.fitting.axes import in_rows
+from ateam.stack.fitting.calibration import best_factor, calibrated
+from ateam.stack.fitting.draft import Draft
+from ateam.stack.fitting.fitter import Fitter
+from ateam.stack.fitting.lesson import BLEND, GAPPY, PROTOTYPE, REAL, Lesson
+from ateam.stack.fitting.measuring import outputs_of
+from ateam.stack.fitting.task import Task
+from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.stack.model.gaps import Fills
+from ateam_agents.model_search.problem import ModelProblem
+from ateam_launch.plans.stack.shape import Shape
+
+_REGULARISATION = 0.2
+_SCORING_BLOCKS = 1500
+_POLISHED = 8000  # numbers, above which the last polish takes fewer steps
+_FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
+
+
+class Workshop:
+    def __init__(
+        self, lesson: Lesson, shape: Shape, teams: int, steps: int, earlier: SparseEnsemble | None
+    ) -> None:
+        self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
+        self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
+        self._all_folds = np.unique(lesson.folds)
+        # A lone team leaves out the last fold, which is the latest if there is a clock.
+        self._omitted = np.arange(teams) if teams > 1 else self._all_folds[-1:]
+
+    def start(self, fresh: bool = False) -> Draft:
+        """The earlier model, unless there is none or a `fresh` start is asked for."""
+        lesson = self.lesson
+        if fresh or self._earlier is None or not len(self._inputs):
+            return Draft.constant(lesson.baseline)
+        inputs = self._inputs.copy()
+        inputs["column"] = lesson.columns[inputs["column"]]
+        draft = disassemble(self._earlier, inputs, lesson.axes, lesson.outputs)
+        draft.splits["prototype"] = LANES * lesson.blocks((PROTOTYPE,))[0]
+        return draft.without_splits(draft.depths()[1::2] > self._shape.deepest)
+
+    def problem(
+        self,
+        start: Draft,
+        size: int,
+        team: int | None = None,
+        score_on_omitted: bool = False,
+        polish_only: bool = False,
+    ) -> ModelProblem:
+        """A team's search without its fold or, with no team, the search on all rows."""
+        task = self._task(size, team)
+        scoring = task.fitted
+        if score_on_omitted and team is not None:
+            omitted = self.lesson.blocks((REAL,), self._omitted[team : team + 1])
+            scoring = omitted if len(omitted) else scoring
+        if polish_only:
+            task = task._replace(
+                steps=round(task.steps * min(1, _POLISHED * task.prices.number / size))
+            )
+        return ModelProblem(
+            task, start, scoring[:: -(-len(scoring) // _SCORING_BLOCKS)], polish_only
+        )
+
+    def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Rows]:
+        """The task on all rows with about so many random prototypes, and their training rows."""
+        blocks = rng.permutation(self.lesson.blocks((REAL,)))[: -(-count // LANES)]
+        rows = self.lesson.sources.reshape(-1, LANES)[blocks].ravel()
+        rows = self.lesson.rows[rows[rows >= 0][:count]]
+        return self._task(size, None)._replace(prototypes=blocks), np.sort(rows)
+
+    def out_of_fold(self, drafts: list[Draft]) -> Floats:
+        """Each row's scores by the team that never saw it, or NaN: (rows, outputs)."""
+        lesson = self.lesson
+        scores = np.full(lesson.truth.shape, np.nan)
+        for team, draft in enumerate(drafts):
+            rows, own = self._scores(draft, lesson.blocks((REAL,), self._omitted[team : team + 1]))
+            scores[rows] = own
+        return scores
+
+    def loss_of(self, scores: Floats, team: int | None = None) -> float:
+        """The mean loss on a team's fold, or on all. With a clock, only the latest fold counts."""
+        lesson = self.lesson
+        judged = self._judged(scores) if team is None else lesson.folds == self._omitted[team]
+        losses = LOSSES[lesson.loss].losses(scores[judged], lesson.truth[judged])
+        return (
+            float(np.average(losses, weights=lesson.weights[judged])) + 1e-9 if judged.any() else 1
+        )
+
+    def boldness(self, scores: Floats) -> float:
+        """The factor that calibrates the models which gave these out-of-fold scores."""
+        lesson, judged = self.lesson, self._judged(scores)
+        return best_factor(
+            lesson.loss, scores[judged], lesson.truth[judged], lesson.weights[judged]
+        )
+
+    def as_score(self, loss: float) -> Score:
+        unit = self.lesson.outputs.unit
+        name, value = {
+            SQUARED: ("RMSE", np.sqrt(2 * loss) * unit),
+            ABSOLUTE: ("MAE", loss * unit),
+        }.get(self.lesson.loss, ("log loss", loss))
+        return Score(f"out-of-fold {name}", value, lower_is_better=True)
+
+    def as_outputs(self, scores: Floats, rows: int) -> Floats:
+        """Probabilities or predictions for all the training rows, with NaN where there is none."""
+        lesson, outputs = self.lesson, self.lesson.outputs
+        with np.errstate(invalid="ignore"):
+            found = LOSSES[lesson.loss].link(scores) * outputs.unit + outputs.centre
+        found = np.hstack([1 - found, found]) if lesson.loss == LOGISTIC else found
+        whole = np.full((rows, found.shape[1]), np.nan)
+        whole[lesson.rows] = found.clip(*outputs.bounds) if outputs.bounds else found
+        return whole
+
+    def model_of(
+        self, draft: Draft, size: int | None, factor: float, rng: np.random.Generator
+    ) -> tuple[TreeEnsemble, list[Rows]]:
+        """The model that predicts, within the size if one is given, and each tree's prototypes."""
+        lesson = self.lesson
+        if size is not None and not self.problem(draft, size).admits(draft):
+            draft = Fitter(self._task(size, None), rng).settled(draft)
+        rows, scores = self._scores(draft, lesson.blocks((REAL,)))
+        draft = calibrated(
+            draft, factor, lesson.loss, scores, lesson.truth[rows], lesson.weights[rows]
+        )
+        axes = lesson.axes
+        if size is None or not self._fill_price(size):
+            axes = axes._replace(fills=Fills.constant(axes.fills.constants))
+        ensemble, trees = assemble(draft, self._inputs, axes, lesson.outputs)
+        ensemble = ensemble.with_round_thresholds(lesson.data.values)
+        ensemble = ensemble.with_statistics(lesson.data.values, lesson.weights, rng)
+        ensemble = ensemble.widened(lesson.columns, lesson.table.arity)
+        prototypes = [np.intersect1d(lesson.sources[places], lesson.kept) for places in trees]
+        return ensemble, [lesson.rows[rows] for rows in prototypes]
+
+    def _task(self, size: int, team: int | None) -> Task:
+        lesson, shape = self.lesson, self._shape
+        fold = None if team is None else int(self._omitted[team])
+        folds = None if fold is None else self._all_folds[self._all_folds != fold]
+        fills = self._fill_price(size) if team is None else 0
+        kinds = (REAL, BLEND, GAPPY) if fills else (REAL, BLEND)
+        # A tiny table may have nothing outside a fold.
+        fitted, prototypes = (
+            own if len(own := lesson.blocks(wanted, folds)) else lesson.blocks(wanted)
+            for wanted in (kinds, (PROTOTYPE,))
+        )
+        return Task(
+            lesson.rows_without(fold),
+            fitted,
+            prototypes,
+            self._inputs,
+            shape.prices,
+            size - fills,
+            shape.most_columns,
+            shape.deepest,
+            shape.shared,
+            shape.plain,
+            _REGULARISATION,
+            self._steps,
+        )
+
+    def _fill_price(self, size: int) -> int:
+        """The numbers that fill gaps from other columns, or 0 if the size cannot afford them."""
+        price = 2 * len(self.lesson.axes.fills.terms)
+        return price if price <= _FILL_SHARE * size else 0
+
+    def _judged(self, scores: Floats) -> np.ndarray:
+        known = ~np.isnan(scores[:, 0])
+        return known & (self.lesson.folds == self._all_folds[-1]) if self.lesson.timed else known
+
+    def _scores(self, draft: Draft, blocks: Ints) -> tuple[Rows, Floats]:
+        """The lesson's rows in some blocks of real ones, and a draft's scores for them."""
+        rows = self.lesson.sources.reshape(-1, LANES)[blocks].ravel()
+        scores = in_rows(outputs_of(draft, self._task(0, None), blocks).scores)
+        return rows[rows >= 0], scores[rows >= 0]
