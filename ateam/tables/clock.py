@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,9 +35,10 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _FEWEST_ROWS = 20  # Fewer may be sorted by chance.
 _FORWARD_STEPS = 0.9  # the share of steps that go one way in sorted stretches
 _CORRELATION = 0.95  # of ranks, between a nearly sorted column and the rows' places
+_BLOCKS, _MOST_RANKED = 200, 20_000
 _USUAL_HOLDOUT = 0.2
 # What a clock's moments must let that cut hold out.
-_GUESSED_SHARES, _NAMED_SHARES = (0.05, 0.5), (1e-9, 0.9)
+_CLOSE_SHARES, _GUESSED_SHARES, _NAMED_SHARES = (0.1, 0.3), (0.05, 0.5), (1e-9, 0.9)
 
 
 class Clock(NamedTuple):
@@ -46,6 +46,12 @@ class Clock(NamedTuple):
     times: Floats  # (rows,): its values
     order: Floats  # the same or, where it restarts with each recording, the rows' places
     usable: bool = True  # False for a guess that cannot split the rows
+    finer: "Clock | None" = None  # orders the rows of each moment, as a month does those of a year
+
+    def spell(self, row: int) -> str:
+        """A row's time, as text."""
+        time = self.column.spell(self.times[row])
+        return f"{time}, {self.finer.column.name} {self.finer.spell(row)}" if self.finer else time
 
 
 def named_like_clock(name: str) -> bool:
@@ -71,7 +77,8 @@ def _steps(times: Floats, groups: Rows | None) -> Floats:
 
 def correlation_with_time(values: Floats, times: np.ndarray) -> float:
     """Spearman's, with no sign, and 0 for a constant."""
-    ranks = pd.DataFrame({"values": values, "times": times}).dropna().rank()
+    ranks = pd.DataFrame({"values": values, "times": times})
+    ranks = ranks.iloc[:: len(ranks) // _MOST_RANKED + 1].dropna().rank()
     return abs(np.nan_to_num(ranks.corr().iloc[0, 1]))
 
 
@@ -104,27 +111,32 @@ def given_order(order: Any, rows: Training, column: Column | None = None) -> Flo
 def guess_clock(source: Source, columns: dict[str, pd.Series], rows: Training) -> Clock | None:
     """The column of dates, or of numbers named like a clock, by which the rows are sorted.
 
-    One that orders the whole file goes before one that restarts, and a finer before a coarser one.
+    One that orders the whole file goes before one that restarts, then dates, then the finest.
     """
     if len(rows.data.labels) < _FEWEST_ROWS:
         return None
-    found = []
+    clocks, found = [], []
     for name, cells in columns.items():
-        if not (named_like_clock(name) or _column(name, cells, "").temporal == "date"):
+        if not (named_like_clock(name) or _column(name, cells, "").temporal):
             continue
         try:
             column, times = _read(source, name, cells)
         except BadCell:
             continue
-        known = np.isfinite(times)
-        if known.mean() > 0.5:
-            filled = pd.Series(times).where(known).ffill().bfill().to_numpy()
-            if rank := _sortedness(column, filled, _groupings(columns, rows)):
-                found.append(((rank, known.all(), len(np.unique(filled))), column, filled))
+        if (known := np.isfinite(times)).mean() <= 0.5:
+            continue
+        times = pd.Series(times).where(known).ffill().bfill().to_numpy()
+        clocks.append(Clock(column, times, times, bool(known.all())))
+        dated = column.temporal == "date"
+        if (dated or named_like_clock(name)) and (
+            rank := _sortedness(column, times, _groupings(columns, rows))
+        ):
+            found.append(((rank, dated, known.all(), len(pd.unique(times))), clocks[-1]))
     if not found:
         return None
-    (_, whole, _), column, times = max(found, key=lambda entry: entry[0])
-    clock = Clock(column, times, _order(column, times, rows))
+    clock = max(found, key=lambda entry: entry[0])[1]
+    clock, whole = clock._replace(order=_order(clock.column, clock.times, rows)), clock.usable
+    clock = _refined(clock, [other for other in clocks if other.usable], rows)
     if whole and _splits(clock, rows, _GUESSED_SHARES):
         return clock
     fault = "too few distinct values" if whole else "gaps or other text"
@@ -135,11 +147,25 @@ def guess_clock(source: Source, columns: dict[str, pd.Series], rows: Training) -
     return clock._replace(usable=False)
 
 
+def _refined(clock: Clock, others: list[Clock], rows: Training) -> Clock:
+    """A clock whose moments are too long, with the columns that are sorted within each of them."""
+    if _splits(clock, rows, _CLOSE_SHARES):
+        return clock
+    moments = np.unique(clock.order, return_inverse=True)[1]
+    for finer in others:
+        if forward_share(finer.times, moments) == 1:
+            ranks = np.unique(finer.times, return_inverse=True)[1]
+            order = (moments * (ranks.max() + 1) + ranks).astype(np.float64)
+            finer = _refined(finer._replace(order=order), others, rows)
+            return clock._replace(order=finer.order, finer=finer)
+    return clock
+
+
 def _column(name: str, cells: pd.Series, date_order: str) -> Column:
     """A column that reads dates or times if the cells are such, and else numbers."""
     if cells.dtype.kind in "biuf":
         return Column(name, "numeric")
-    some = cells.iloc[:: len(cells) // 1000 + 1].dropna().tolist()
+    some = cells.iloc[:: len(cells) // 1000 + 1].dropna().drop_duplicates().tolist()
     return temporal_column(name, some, date_order) or Column(name, "numeric")
 
 
@@ -175,8 +201,11 @@ def _sortedness(column: Column, times: Floats, groupings: Iterable[Rows]) -> int
     # The day of the month restarts too, but a higher one is no later.
     words = {word.lower() for word in _WORD.findall(column.name)}
     cyclic = not column.temporal and words & _CYCLES and times.max() <= _LONGEST_CYCLE
-    stretches = [] if cyclic else [None]
-    return any(_runs_forward(times, groups) for groups in chain(stretches, groupings))
+    # The medians of blocks of rows show stretches in which single rows come a little late.
+    blocks = pd.Series(times).groupby(places * _BLOCKS // len(times)).median().to_numpy()
+    if not cyclic and (_runs_forward(times, None) or _runs_forward(blocks, None)):
+        return 1
+    return any(_runs_forward(times, groups) for groups in groupings)
 
 
 def _runs_forward(times: Floats, groups: Rows | None) -> bool:

@@ -129,6 +129,12 @@ class Column:
         categories = categories_among(distinct) | set(self.categories)
         return nominal_column(self.name, categories, self.reason)
 
+    def with_span(self, low: float, high: float) -> "Column":
+        """Like `replace`, which would take longer than a wide table's tree."""
+        column = object.__new__(Column)
+        vars(column).update(vars(self), span=(low, high))
+        return column
+
     def written_as(self, cells: pd.Series, numerals: Numerals) -> "Column":
         """A numeric column with the form of these cells, which `numerals` has converted."""
         if self.type != "numeric" or cells.dtype.kind in "biufmM":
@@ -159,6 +165,8 @@ class Column:
         if cells.dtype.kind == _MOMENT_DTYPES.get(self.temporal):
             return dates.encode_moments(cells), None
         places, distinct = distinct_cells(cells, f"column {quoted(self.name)}")
+        if self.temporal == "date" and (days := dates.iso_days(distinct)) is not None:
+            return np.append(days, np.nan)[places], None
         values = [*map(self.with_order_of(cells).read_cell, distinct), math.nan]
         unread = np.array([value is None for value in values])[places] if None in values else None
         return np.array(values, np.float64)[places], unread

@@ -89,7 +89,7 @@ class Schema:
         where = True if rows is None or rows.all() else rows[:, None]
         ends = (f.reduce(values, where=where, initial=np.nan).tolist() for f in (np.fmin, np.fmax))
         spanned = {
-            column.name: replace(column, span=(low, high))
+            column.name: column.with_span(low, high)
             for column, low, high in zip(self.features, *ends, strict=True)
             if column.type == "numeric" and low <= high
         }

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Set
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,11 @@ from ateam.dataset import Floats, Ints
 from ateam.errors import InputError
 from ateam.tables.columns import Column
 from ateam.tables.formats.source import Source
-from ateam.tables.inference.cells import BLANKS, BadCell, as_text, distinct_cells
+from ateam.tables.inference.cells import BLANKS, GAPS, BadCell, as_text, distinct_cells
 from ateam.tables.inference.dates import is_date
 from ateam.tables.inference.guessing import temporal_column
 from ateam.tables.inference.neighbouring import compare_neighbours
-from ateam.tables.inference.numerals import holds_numerals, looks_numeric
+from ateam.tables.inference.numerals import Numerals, holds_numerals, looks_numeric
 from ateam.tables.inference.spellings import composed
 from ateam.tables.limits import MAX_CLASSES
 from ateam.text import listed, quoted
@@ -33,7 +34,7 @@ def read_targets(source: Source, name: str, cells: pd.Series) -> tuple[Floats, B
     if cells.dtype.kind not in "biuf" and _holds_durations(name, cells):
         column = Column(name, "numeric", temporal="time")
     elif cells.dtype.kind == "O":
-        cells = source.numerals(name).convert(cells)
+        cells = _as_numbers(source.numerals(name), cells)
     targets, unread = column.read(cells)
     bad = np.isinf(targets) | (False if unread is None else unread)
     if not bad.any():
@@ -46,6 +47,16 @@ def read_targets(source: Source, name: str, cells: pd.Series) -> tuple[Floats, B
     return np.where(bad, np.nan, targets), BadCell(problem, row)
 
 
+def _as_numbers(numerals: Numerals, cells: pd.Series) -> pd.Series:
+    """A target is loaded as text, and plain numbers convert far quicker than other numerals."""
+    if not numerals.comma:
+        with suppress(ValueError, TypeError):
+            return cells.astype(np.float64)
+        with suppress(ValueError, TypeError):
+            return cells.astype(object).where(~cells.isin(GAPS)).astype(np.float64)
+    return numerals.convert(cells)
+
+
 def _holds_durations(name: str, cells: pd.Series) -> bool:
     column = temporal_column(name, cells.iloc[:: len(cells) // 1000 + 1].unique().tolist(), "")
     return column is not None and column.temporal == "time"
@@ -53,7 +64,9 @@ def _holds_durations(name: str, cells: pd.Series) -> bool:
 
 def is_numeric(source: Source, at: int, cells: pd.Series, others: Mapping[str, pd.Series]) -> bool:
     """Whether a target that no option speaks of holds numbers. A real doubt is refused."""
-    name = source.names[at]
+    name, start = source.names[at], cells.iloc[: 10 * MAX_CLASSES]
+    if start.nunique() > 2 * MAX_CLASSES:  # They are no classes, whatever the other rows hold.
+        cells = start
     if _holds_durations(name, cells):
         return cells.nunique() > _MOST_CODES
     if cells.dtype.kind not in "iuf" and not holds_numerals(name, cells):

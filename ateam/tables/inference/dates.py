@@ -47,6 +47,7 @@ _PLAIN_DAYS = [
 _ORDERED_DAY = re.compile(
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}\.?|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d", re.A
 )
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.A)
 _WEEKDAY = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", re.I)
 _CLOCK = re.compile(
     r"((?P<days>\d{1,6}) days?,? )?(?P<h>\d{1,4})"
@@ -99,6 +100,16 @@ def as_days(cell: Any, order: str = "") -> float | None:
     else:
         return None
     return None if count is None else float(count) / _DAY
+
+
+def iso_days(cells: list[Any]) -> Floats | None:
+    """`as_days` for many cells at once, if all are valid ISO dates or times with no zone."""
+    try:
+        if all(map(_ISO.fullmatch, cells)):
+            return np.array(cells, "M8[us]").astype(np.int64) / _DAY
+    except (TypeError, ValueError):
+        pass
+    return None
 
 
 def as_seconds(cell: Any) -> float | None:

@@ -94,6 +94,8 @@ def temporal_column(name: str, distinct: list[Any], date_order: str) -> Column |
 
 def _checked_moments(column: Column, distinct: list[Any], counts: np.ndarray) -> Column:
     """A column of dates or times if every cell is one, or else what it is and why."""
+    if column.temporal == "date" and dates.iso_days(distinct) is not None:
+        return column
     unread = [cell for cell in distinct if column.read_cell(dates.without_counts(cell)) is None]
     if not unread:
         return column

@@ -37,6 +37,7 @@ _WITH_DECIMAL = {
     ".": re.compile(_GROUPED.format(",", r"\.")),
     ",": re.compile(_GROUPED.format(r"\.", ",")),
 }
+_PLAIN = re.compile(r"-?[0-9]+\.?[0-9]*")
 _SOME = 1000  # distinct cells that show what a column holds
 _MANY_UNITS = 11  # With fewer, `2a` and `4wd` are taken for categories.
 
@@ -90,6 +91,8 @@ def usual_decimal(rows: Sequence[Sequence[Any]], names: Sequence[str], wary: boo
 
 def _undress(cell: Any, decimal: str) -> tuple[Any, str]:
     """The cell's number, or the cell itself if it is none, and its unit."""
+    if decimal == "." and isinstance(cell, str) and _PLAIN.fullmatch(cell):
+        return float(cell), ""
     match = _dressed(cell)
     if match is None or not _WITH_DECIMAL[decimal].fullmatch(match["digits"]):
         zero = _ZERO_AMOUNT.fullmatch(cell.strip()) if isinstance(cell, str) else None

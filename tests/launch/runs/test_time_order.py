@@ -46,6 +46,7 @@ def features(found):
         ("shipped", (N - ROWS) // 4),
         ("shipped", ROWS + RNG.integers(20, size=N)),
         ("shipped", ROWS % 100),
+        ("shipped", (ROWS + 400) % N + RNG.integers(9, size=N)),
         ("Time (s)", ROWS * 0.02),
         ("t", ROWS),
         ("sale_year", 2000 + ROWS // 100),
@@ -72,6 +73,13 @@ def test_a_clock_by_which_rows_are_sorted_holds_out_the_latest(tmp_path, name, t
 def test_other_columns_are_no_clock(tmp_path, columns):
     found = split(write(tmp_path / "t.csv", **columns))
     assert found.training.order is None and features(found) == ["x", *columns]
+
+
+def test_a_coarse_clock_is_refined_by_the_columns_that_are_sorted_within_it(tmp_path):
+    months = 11 + ROWS // 100
+    found = split(write(tmp_path / "t.csv", month=months % 12 + 1, year=2020 + months // 12))
+    assert (found.table.held_out == (ROWS >= 1000)).all()
+    assert found.table.clock.spell(1000) == "2021, month 10"
 
 
 def test_visits_in_order_within_each_patient_make_a_clock(tmp_path):

@@ -1,5 +1,6 @@
 """What a summary records and says about time: which rows were tested, and which were not."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from ateam.text import listed, quoted
 from ateam.training import Training
 from ateam_launch.runs.records.results import Summary, TimeOrder
 
+_DATE_NAME = re.compile(r"(?i)timestamp|(^|[\W_])(date|datetime)($|[\W_])")
 _LEANS = 0.05  # a column's share of the model's importances
 _OVERLAP = 0.01  # the share of training rows that may be later than the cut
 
@@ -26,13 +28,17 @@ def time_order_of(table: Table) -> TimeOrder | None:
         return TimeOrder(column.name, None, recorded_in_turn=True, new_recordings=bool(new))
     first = np.flatnonzero(held)[order[held].argmin()]
     clean = np.mean(order[~held] > order[first]) <= _OVERLAP or table.groups is None
-    return TimeOrder(column.name, column.spell(table.clock.times[first]) if clean else None)
+    return TimeOrder(column.name, table.clock.spell(first) if clean else None)
 
 
 def untested_dates(table: Table, ensemble: TreeEnsemble | None) -> list[str]:
     """The columns of dates on which a model leans, if its held-out rows were drawn at random."""
     features = table.schema.features
-    dates = [at for at, column in enumerate(features) if column.temporal == "date"]
+    dates = [
+        at
+        for at, column in enumerate(features)
+        if column.temporal == "date" or (column.holds_numbers and _DATE_NAME.search(column.name))
+    ]
     if not (dates and ensemble and table.held_out.any()) or (table.clock and table.clock.usable):
         return []
     shares = ensemble.column_importances(len(features))
