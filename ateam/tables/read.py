@@ -186,8 +186,8 @@ def _build(source: Source, frame: pd.DataFrame, target_at: int, asked: _Asked) -
         frame = frame.iloc[rows].reset_index(drop=True)
     with naming_lines(source, rows):
         files = _file_groups(source, rows, data, classes, asked)
-        at = roles.get("group")
-        ties = Training(data, files if at is None else _groups(source.names[at], frame[at]))
+        by = roles.get("group")
+        ties = Training(data, files if by is None else _groups(source.names[by], frame[by]))
         clock = _clock(source, frame.drop(columns=target_at), ties, asked)
         ties = ties._replace(order=_order(source, clock, ties, files is not None, asked))
         held_out = asked.hold_out(ties) if asked.hold_out else np.zeros(len(rows), bool)

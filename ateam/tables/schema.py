@@ -1,9 +1,7 @@
 """A table's column types, and the encoding of arrays and frames as numbers."""
 
 import json
-import sys
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -15,12 +13,13 @@ import pandas as pd
 from ateam.dataset import Flags, Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.tables.columns import Column
+from ateam.tables.containers import FEW_ROWS, as_table, column_cells, column_names
 from ateam.tables.inference.cells import BadCell
 from ateam.tables.inference.dates import DATE_ORDERS
 from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
 from ateam.tables.inference.numerals import Numerals, holds_numerals
 from ateam.tables.labels import encode_labels
-from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS, check_memory, check_shape
+from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS
 from ateam.tables.surprises import Surprises
 from ateam.text import listed, quoted
 
@@ -30,7 +29,6 @@ _READ_AS = "ateam"  # the key in a frame's `attrs`
 _CHECKED_ROWS = 2000  # of new rows, for surprises
 _CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
 _WIDE = 32  # columns, above which one conversion of the whole frame is quicker
-_FEW_ROWS = 16  # up to here, going cell by cell costs less than setting up each column
 # What a column in a file of an older format lacks.
 _ADDED_FIELDS = dict.fromkeys(("temporal", "date_order", "unit", "decimal", "example"), "") | {
     "span": ()
@@ -73,7 +71,7 @@ class Schema:
         if any(column.decimal for column in self.features):
             return 0
         open_dates = any(c.temporal == "date" and not c.date_order for c in self.features)
-        return 1 if open_dates else _FEW_ROWS
+        return 1 if open_dates else FEW_ROWS
 
     def without(self, reasons: dict[str, str]) -> tuple["Schema", Rows]:
         """This schema with the named features ignored, and the places of the other features."""
@@ -102,11 +100,11 @@ class Schema:
         comes back as it is, so do not write to the result. With `read`, a frame needs only the
         features at those places, and the others that it lacks are gaps.
         """
-        table = _as_table(X, dtypes=False)
+        table = as_table(X, dtypes=False)
         try:
             places = self._places(table)
         except InputError:
-            if read is None or not (self.named and (names := set(_names(table)))):
+            if read is None or not (self.named and (names := set(column_names(table)))):
                 raise
             names |= {self.features[at].name for at in read}
             gaps = pd.DataFrame(
@@ -186,7 +184,7 @@ class Schema:
 
     def _encode_columns(self, table: Any, places: Sequence[int]) -> Floats:
         pairs = zip(self.features, places, strict=True)
-        encoded = [column.encode(_numbers(column, _cells(table, at))) for column, at in pairs]
+        encoded = [column.encode(_numbers(column, column_cells(table, at))) for column, at in pairs]
         values = np.empty((len(table), len(places)))
         for start in range(0, len(table), _CACHED_ROWS):
             rows = slice(start, start + _CACHED_ROWS)
@@ -195,7 +193,7 @@ class Schema:
 
     def _places(self, table: Any) -> Sequence[int]:
         """Where each feature stands in the table."""
-        if self.named and (names := _names(table)):
+        if self.named and (names := column_names(table)):
             place = {name: at for at, name in enumerate(names)}
             if missing := [column.name for column in self.features if column.name not in place]:
                 raise InputError(
@@ -253,7 +251,7 @@ class Schema:
                 "header": [*header],
             } if 0 <= (place or 0) <= len(header or entries) <= MAX_COLUMNS:
                 columns = tuple(map(_column_from_dict, entries))
-                schema = cls(columns, named, target, place, numeric, tuple(header))
+                schema = cls(columns, named, target, place, numeric, tuple(map(str, header)))
                 names = {column.name for column in columns}
                 in_header = all(isinstance(n, str) for n in header) and names <= {
                     *(header or names)
@@ -297,8 +295,8 @@ def learn_schema(
     left out on a guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects
     of estimators without the `string` input tag.
     """
-    table = _as_table(X)
-    given = _names(table)
+    table = as_table(X)
+    given = column_names(table)
     names = given or [f"x{at}" for at in range(table.shape[1])]
     as_nominal, ignored = _positions(nominal, names), _positions(ignore, names)
     plain, columns = _surely_numeric(table), []
@@ -308,7 +306,7 @@ def learn_schema(
         elif plain[at] and at not in as_nominal:
             columns.append(Column(name, "numeric"))
         else:
-            columns.append(_guess(name, _cells(table, at), at in as_nominal))
+            columns.append(_guess(name, column_cells(table, at), at in as_nominal))
     schema = usable_schema(columns, named=bool(given))
     if guessed := [c for at, c in enumerate(columns) if c.type == "ignored" and at not in ignored]:
         mend = "give a column the dtype float, datetime or category to use it"
@@ -393,85 +391,8 @@ def _positions(chosen: Iterable[str | int] | None, names: list[str]) -> set[int]
     return positions
 
 
-def _names(table: Any) -> list[str]:
-    """A frame's column names, or none for an array or a frame with numbered columns."""
-    if isinstance(table, np.ndarray) or table.columns.dtype.kind in "iu":
-        return []
-    names = [str(name) for name in table.columns.tolist()]
-    if len(set(names)) < len(names):
-        twice = [name for name, count in Counter(names).items() if count > 1]
-        raise InputError(f"several columns share a name: {listed(twice)}; rename them")
-    return names
-
-
 def _numbers(column: Column, cells: pd.Series) -> pd.Series:
     """The cells, with floats for amounts and percentages, as a file's reader would give them."""
     if not column.holds_numbers or cells.dtype.kind != "O":
         return cells
     return Numerals(column.name, column.decimal or ".", None).convert(cells)
-
-
-def _cells(table: Any, at: int) -> pd.Series:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, at]
-    if table.dtype.kind in "OUT":
-        return pd.Series(table[:, at], dtype=object)
-    return pd.Series(table[:, at], copy=False)
-
-
-def _as_table(X: Any, dtypes: bool = True) -> Any:
-    """X as a pandas frame or a 2-D array, with at least one cell. `dtypes` must survive."""
-    polars = sys.modules.get("polars")
-    if polars and isinstance(X, polars.DataFrame):
-        X = _from_polars(X, polars, dtypes)
-    table = X if isinstance(X, pd.DataFrame) else _as_array(X)
-    for count, unit in zip(table.shape, ("sample", "feature"), strict=True):
-        if count == 0:
-            raise InputError(
-                f"Found a table with 0 {unit}(s) (shape={table.shape}) "
-                "while a minimum of 1 is required."
-            )
-    check_shape(*table.shape)
-    return table
-
-
-def _from_polars(X: Any, polars: Any, dtypes: bool) -> pd.DataFrame:
-    # Polars' own `to_pandas` needs pyarrow.
-    if len(X) <= _FEW_ROWS and not dtypes:
-        cells = np.array(X.rows(), dtype=object)
-        if cells.shape == X.shape:
-            return pd.DataFrame(cells, columns=pd.Index(X.columns, dtype=object), dtype=object)
-    declared = (polars.Categorical, polars.Enum)
-    return pd.DataFrame(
-        {s.name: pd.Categorical(s.to_numpy()) if s.dtype in declared else s.to_numpy() for s in X},
-        copy=False,
-    )
-
-
-def _from_sparse(X: Any) -> np.ndarray:
-    """One of scipy's sparse matrices with its zeros filled in, if that is within the limits."""
-    if X.ndim == 2:
-        check_shape(*X.shape)
-        check_memory(8 * X.shape[0] * X.shape[1], "keep fewer rows or columns of the sparse X")
-    return X.toarray(order="C")
-
-
-def _as_array(X: Any) -> np.ndarray:
-    if hasattr(X, "toarray"):
-        X = _from_sparse(X)
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float if X.dtype.kind in "iuf" else object), np.nan)
-    try:
-        array = np.asarray(X)
-    except ValueError:
-        raise InputError("the rows of X differ in length; give each the same columns") from None
-    if array.dtype.kind == "S":
-        array = np.char.decode(array, "utf-8", "backslashreplace")
-    if array.dtype.kind == "c":
-        raise InputError("Complex data not supported: X must hold reals or text")
-    if array.ndim != 2:
-        raise InputError(
-            f"Expected a 2D table, got {array.ndim}D input. Reshape your data with "
-            "X.reshape(-1, 1) for one column or X.reshape(1, -1) for one row."
-        )
-    return array
