@@ -1,5 +1,6 @@
 """Keep users' text as text in terminals and spreadsheets."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 
@@ -35,6 +36,13 @@ def listed(texts: Iterable[object], most: int = 30) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """A number of any size, with so many digits, or all of them if it has more before the point."""
+    if not 1e-4 <= abs(value) < 1e9:
+        return f"{value:.{digits}g}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
 def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:

@@ -69,7 +69,7 @@ class C45Classifier(EnsembleClassifier):
             rows = np.flatnonzero(weights)
             data, weights = data.take(rows), weights[rows]
         tree = grow_tree(data, options, weights)
-        return Ensemble([Member(plain_space(np.arange(len(data.arity))), tree, tree.shares)])
+        return Ensemble([Member(plain_space(np.arange(len(data.arity))), tree, tree.probabilities)])
 
 
 def _as_counts(sample_weight: Any, n_rows: int) -> Floats:

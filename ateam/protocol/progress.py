@@ -30,6 +30,7 @@ class AgentProgress:
     evaluations: int
     improvements: int
     rate: float  # evaluations a second, lately
+    gain: float = 0.0  # the sum, over its jobs, of the share of its team's loss that each removed
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,11 @@ class Monitor(Protocol):
 
     def notice(self, text: str) -> None:
         """One printable line for the user: a crash, a restart, the command that joins the run."""
+
+
+def gain_of(before: float, after: float, total: float) -> float:
+    """The share of a team's loss or errors that a job removed, from its fitness before and after.
+
+    A fitness of 0 is that of a start which broke the rules, and says nothing of its loss.
+    """
+    return (after - before) / (total - before) if 0 < before < after <= total else 0.0

@@ -49,7 +49,7 @@ def from_scratch(problem, learner, individual):
     if learner == "knn":
         return knn_predict(train, scoring.values, 1, problem.hvdm) == scoring.labels
     tree = grow_tree(train, LEARNERS[learner])
-    model = Ensemble([Member(plain_space(np.arange(len(train.arity))), tree, tree.shares)])
+    model = Ensemble([Member(plain_space(np.arange(len(train.arity))), tree, tree.probabilities)])
     return model.predict(scoring.values) == scoring.labels
 
 

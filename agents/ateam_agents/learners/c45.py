@@ -124,7 +124,9 @@ class C45Learner(Learner):
 
     def model(self, train: Dataset) -> Ensemble:
         tree = grow_tree(train)
-        return Ensemble([Member(plain_space(np.arange(len(train.arity))), tree, tree.shares)])
+        return Ensemble(
+            [Member(plain_space(np.arange(len(train.arity))), tree, tree.probabilities)]
+        )
 
     def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
         columns = len(self.training.data.arity)

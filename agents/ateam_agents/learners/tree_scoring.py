@@ -10,7 +10,7 @@ from ateam.compiled.jit import step
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.ensembles.probabilities import GRID
 from ateam.published.trees.arrays import LEAF, ROW_MASK, Tree
-from ateam.published.trees.predicting import Trail, row_shares
+from ateam.published.trees.predicting import Trail, row_probabilities
 from ateam.published.trees.presorting import presort
 
 
@@ -104,7 +104,7 @@ def score_tree(tree: Tree, scoring: ScoringRows, tally: Tally) -> int:
         while torn:
             bit = lowest_bit(torn)
             torn &= torn - 1
-            row_shares(
+            row_probabilities(
                 tree, scoring.values[scoring.lanes[64 * word + bit]], tally.trail, tally.shares
             )
             tally.right[word] |= signed(_winner(tally.shares, 1.0) == scoring.labels[word]) << bit

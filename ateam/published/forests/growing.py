@@ -128,7 +128,7 @@ class _Grower:
         else:
             space = plain_space(np.arange(len(data.arity)))
             tree = self._grow(self.table, weights, rng)
-        member = Member(space, tree, tree.shares)
+        member = Member(space, tree, tree.probabilities)
         if len(left_out) == 0:
             return member, left_out, np.empty((0, data.n_classes))
         return member, left_out, Ensemble([member]).scores(data.values[left_out])

@@ -34,7 +34,7 @@ class Tree(NamedTuple):
     counts: Floats  # (nodes, classes): the training weight of each class
 
     @property
-    def shares(self) -> Floats:
+    def probabilities(self) -> Floats:
         """Each node's class probabilities."""
         return self.counts / self.counts.sum(axis=1, keepdims=True)
 

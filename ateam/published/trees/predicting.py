@@ -12,10 +12,10 @@ from ateam.published.trees.arrays import LEAF, Tree
 
 
 class Trail(NamedTuple):
-    """The nodes at which one row stops, and the share of the row that each gets."""
+    """The nodes at which one row stops, and the fraction of the row that each gets."""
 
     nodes: Ints
-    shares: Floats
+    fractions: Floats
 
     @classmethod
     def sized(cls, n_nodes: int) -> "Trail":
@@ -24,23 +24,23 @@ class Trail(NamedTuple):
 
 
 @step
-def row_shares(tree: Tree, row: Floats, trail: Trail, shares: Floats) -> None:
-    """Write one row's class probabilities to `shares`."""
-    for label in range(len(shares)):
-        shares[label] = 0.0
+def row_probabilities(tree: Tree, row: Floats, trail: Trail, found: Floats) -> None:
+    """Write one row's class probabilities to `found`."""
+    for label in range(len(found)):
+        found[label] = 0.0
     for stop in range(follow(tree.nodes, 0, row, trail)):
         index = trail.nodes[stop]
-        scale = trail.shares[stop] / tree.nodes[index].weight
-        for label in range(len(shares)):
-            shares[label] += scale * tree.counts[index, label]
-    for label in range(len(shares)):
-        shares[label] = np.rint(shares[label] * GRID) / GRID
+        scale = trail.fractions[stop] / tree.nodes[index].weight
+        for label in range(len(found)):
+            found[label] += scale * tree.counts[index, label]
+    for label in range(len(found)):
+        found[label] = np.rint(found[label] * GRID) / GRID
 
 
 @step
 def follow(nodes: Records, root: int, row: Floats, trail: Trail) -> int:
     """Fill a row's trail and return its length. At a gap the row divides as the training did."""
-    trail.nodes[0], trail.shares[0] = root, 1.0
+    trail.nodes[0], trail.fractions[0] = root, 1.0
     done, size = 0, 1
     while done < size:
         index = signed(trail.nodes[done])
@@ -48,12 +48,12 @@ def follow(nodes: Records, root: int, row: Floats, trail: Trail) -> int:
             node = nodes[index]
             value = row[node.column]
             if np.isnan(value):
-                share = trail.shares[done] / node.weight
+                fraction = trail.fractions[done] / node.weight
                 for child in range(node.first + 1, node.first + node.children):
-                    trail.nodes[size], trail.shares[size] = child, share * nodes[child].weight
+                    trail.nodes[size], trail.fractions[size] = child, fraction * nodes[child].weight
                     size += 1
                 index = signed(node.first)
-                trail.shares[done] = share * nodes[index].weight
+                trail.fractions[done] = fraction * nodes[index].weight
             elif np.isnan(node.threshold):
                 child = _find_category(nodes, node.first, node.children, value)
                 if nodes[child].code != value:

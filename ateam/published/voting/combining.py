@@ -22,14 +22,14 @@ def weighted_vote(members: Sequence[Member], weights: Floats) -> Ensemble:
     floor = _SMOOTHING * weights.mean() / n_classes / len(members)
     cast = []
     for member, weight in zip(members, weights, strict=True):
-        winners = np.rint(member.tree.shares * GRID).argmax(axis=1)
-        # The trace of the leaf's shares breaks ties between classes, and can overturn nothing.
-        ballots = np.eye(n_classes)[winners] + 1e-6 * member.tree.shares
+        winners = np.rint(member.tree.probabilities * GRID).argmax(axis=1)
+        # A trace of the leaf's probabilities breaks ties between classes, and overturns nothing.
+        ballots = np.eye(n_classes)[winners] + 1e-6 * member.tree.probabilities
         cast.append(member._replace(votes=weight * ballots + floor))
     return Ensemble(cast)
 
 
-class Stack:
+class LearnedVote:
     """Learns each node's votes, by multinomial logistic regression on where rows stop.
 
     A node's votes are its parent's plus a step of its own, and the steps are held small. So a
@@ -112,7 +112,7 @@ def stops(member: Member, values: Floats) -> sparse.csr_array:
     ends, room = np.zeros(len(values) + 1, np.int32), len(values) + len(nodes)
     while not _trace(nodes, features, ends, trail := Trail.sized(room)):
         room *= 2
-    parts = trail.shares[: ends[-1]], trail.nodes[: ends[-1]], ends
+    parts = trail.fractions[: ends[-1]], trail.nodes[: ends[-1]], ends
     return sparse.csr_array(parts, shape=(len(values), len(nodes)))
 
 
@@ -122,7 +122,7 @@ def _trace(nodes: Records, features: Floats, ends: Ints, trails: Trail) -> bool:
         at = ends[row]
         if at + len(nodes) > len(trails.nodes):
             return False
-        trail = Trail(trails.nodes[at:], trails.shares[at:])
+        trail = Trail(trails.nodes[at:], trails.fractions[at:])
         ends[row + 1] = at + follow(nodes, 0, features[row], trail)
     return True
 

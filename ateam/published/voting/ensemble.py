@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Ensemble(TreeEnsemble):
-    """Members whose votes are summed. Scores are shares or, if `logits`, their logarithms."""
+    """Members whose votes are summed. Scores are probabilities to scale, or else `logits`."""
 
     kind, boosted = "forest", False
     importance_measure = "the information that the splits gain"
@@ -97,7 +97,7 @@ class Ensemble(TreeEnsemble):
 
     def alone(self, tree: int) -> "Ensemble":
         """A tree alone gives the class of the row's leaf, whatever votes it has learned."""
-        return Ensemble([self.members[tree]._replace(votes=self.members[tree].tree.shares)])
+        return Ensemble([self.members[tree]._replace(votes=self.members[tree].tree.probabilities)])
 
     def reweighted(self, factors: Floats, shifts: Floats, values: Floats) -> "Ensemble":
         pairs, shift = zip(self.members, factors, strict=True), shifts / self.n_trees

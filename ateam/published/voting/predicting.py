@@ -187,7 +187,7 @@ def _follow_each(packed: Packed, index: int, mask: int, scratch: Scratch) -> Non
         for stop in range(follow(packed.nodes, signed(index), scratch.block[:, lane], trail)):
             votes = packed.votes[narrow(trail.nodes[stop])]
             for label in range(len(votes)):
-                scratch.totals[unsigned(lane), label] += trail.shares[stop] * votes[label]
+                scratch.totals[unsigned(lane), label] += trail.fractions[stop] * votes[label]
 
 
 @step

@@ -19,9 +19,8 @@ from ateam.tables.formats.source import Batch
 from ateam.tables.inference.cells import as_number
 from ateam.tables.new_rows import NewFile, NewRows
 from ateam.tables.write import check_output_path, write_batches
-from ateam.text import listed, quoted
+from ateam.text import amount, listed, quoted
 from ateam_launch.commands._options import PATH, given, layout_options
-from ateam_launch.runs.outputs.wording import amount
 from ateam_launch.runs.records.overwriting import refuse_overwrite
 from ateam_launch.runs.records.request import LAYOUT_OPTIONS
 

@@ -55,7 +55,7 @@ def run_page(run: RunFolder) -> str:
         chapter("What the columns do", [effects], grid(column_charts(summary, figures, model))),
         chapter("The trees", model_facts(summary), _trees(model) if model else ""),
         chapter("The kept rows", row_facts(summary), grid(row_charts(summary, figures))),
-        chapter("The search", search_facts(summary), grid(search_charts(run, summary, figures))),
+        chapter("The search", search_facts(summary), grid(search_charts(run, figures))),
     )
 
 

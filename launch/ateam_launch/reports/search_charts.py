@@ -1,6 +1,6 @@
 """The charts of a run's page that show the kept rows, and the search that chose them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,22 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from ateam.protocol.jobs import KINDS
+from ateam.protocol.progress import gain_of
 from ateam_launch.folder.log_lines import entries
 from ateam_launch.folder.run_folder import RunFolder
-from ateam_launch.reports.page import BLUE, GREY, largest_classes, plot, short
+from ateam_launch.reports.page import (
+    BLUE,
+    GREY,
+    amounts_on,
+    largest_classes,
+    percent_tick,
+    plot,
+    short,
+)
 from ateam_launch.runs.records.results import Figures, SizeCurve, Summary
 from ateam_launch.settings import NUMERIC_METRICS
 
+_MOST_MACHINES = 12
 _MOST_STEPS = 500  # of one team's line
 _MOST_LARGE_POINTS = 400  # More kept rows are drawn small, so that they do not hide each other.
 
@@ -34,18 +43,28 @@ def row_charts(summary: Summary, figures: Figures) -> Iterator[str]:
     yield plot(f"{title} before and after", caption, partial(_classes, figures, shown))
 
 
-def search_charts(run: RunFolder, summary: Summary, figures: Figures) -> Iterator[str]:
+def search_charts(run: RunFolder, figures: Figures) -> Iterator[str]:
     log = list(entries([run.log.read_bytes()] if run.log.exists() else []))
+    keys, fitness = ["team", "epoch", "job"], ["from", "to", "total"]
+    losses = _logged(log, keys, ["seconds", "to", "loss"], ["stage"])
+    if len(losses := losses[losses["to"] > 0]):  # A start that broke the rules has no loss.
+        caption = "Each team's, on the rows that it fits. Models grow until the folds stop gaining."
+        yield plot("Loss over time", caption, partial(_losses, losses))
     if len(scores := _logged(log, ["epoch"], ["score"])) > 1:
-        name = next(entry.get("name") for entry in log if "score" in entry)
-        caption = f"The {name} after each epoch. These are not the held-out rows."
-        yield plot("Progress", caption, partial(_progress, scores))
-    elif len(steps := _logged(log, ["team", "epoch", "job"], ["seconds", "to", "total"])):
+        last = [entry for entry in log if "score" in entry][-1]
+        caption = f"The {last.get('name')} after each epoch. These are not the held-out rows."
+        yield plot(
+            "Progress", caption, partial(_progress, scores, bool(last.get("lower_is_better")))
+        )
+    elif not len(losses) and len(steps := _logged(log, keys, ["seconds", "to", "total"])):
         caption = "One line per team. It ranks choices within an epoch, and is no accuracy."
         yield plot("Fitness over time", caption, partial(_fitness, steps))
-    if any(summary.improvements.values()):
-        caption = "Jobs that raised a team's best fitness, by their kind."
-        yield plot("What each kind of agent contributed", caption, partial(_kinds, summary))
+    jobs = _logged(log, keys, fitness, ["job_kind", "host"])
+    jobs["gain"] = [gain_of(*own) for own in jobs[fitness].to_numpy(float)]
+    if len(jobs := jobs[jobs["gain"] > 0]):
+        caption = "Its share of all that the teams gained, and the count of its jobs that gained."
+        yield plot("What each kind of agent added", caption, partial(_gains, jobs, "job_kind"))
+        yield plot("What each machine added", caption, partial(_gains, jobs, "host"))
     if figures.pairs:
         caption = "A point for each pair of trees. Low and to the left is accurate and diverse."
         yield plot("Kappa-error diagram", caption, partial(_kappa_error, figures))
@@ -100,17 +119,39 @@ def _classes(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     axes.legend(loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2)
 
 
-def _logged(log: list[dict[str, Any]], keys: list[str], numbers: list[str]) -> pd.DataFrame:
+def _logged(
+    log: list[dict[str, Any]], keys: list[str], numbers: list[str], texts: Sequence[str] = ()
+) -> pd.DataFrame:
     """The entries that have these fields. Of work that a crash repeated, the later entry counts."""
-    frame = pd.DataFrame(log, columns=keys + numbers).apply(pd.to_numeric, errors="coerce").dropna()
+    frame = pd.DataFrame(log, columns=[*keys, *numbers, *texts])
+    frame[keys + numbers] = frame[keys + numbers].apply(pd.to_numeric, errors="coerce")
+    frame = frame.dropna().astype(dict.fromkeys(texts, str))
     return frame.drop_duplicates(keys, keep="last").sort_values(keys)
 
 
-def _progress(scores: pd.DataFrame, axes: Axes) -> None:
+def _losses(steps: pd.DataFrame, axes: Axes) -> None:
+    for at, (stage, of_stage) in enumerate(steps.groupby("stage", sort=False)):
+        for _, own in of_stage.groupby("team"):
+            own = own.iloc[:: 1 + len(own) // _MOST_STEPS]
+            axes.step(own["seconds"], own["loss"], ".-", where="post", c=f"C{at}", lw=0.9, ms=2)
+        axes.plot([], [], c=f"C{at}", label=short(str(stage)))
+    # The loss of the first, empty models would flatten all the rest.
+    low, high = steps["loss"].min(), steps["loss"].quantile(0.9)
+    axes.set(
+        xlabel="seconds", ylabel="loss", ylim=(1.05 * low - 0.05 * high, 1.2 * high - 0.2 * low)
+    )
+    amounts_on(axes.yaxis)
+    axes.legend()
+
+
+def _progress(scores: pd.DataFrame, loss: bool, axes: Axes) -> None:
     axes.plot(scores["epoch"] + 1, scores["score"], ".-", color=BLUE)
     axes.set_xlabel("epoch")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if loss:
+        amounts_on(axes.yaxis)
+    else:
+        axes.yaxis.set_major_formatter(percent_tick)
 
 
 def _fitness(steps: pd.DataFrame, axes: Axes) -> None:
@@ -122,10 +163,14 @@ def _fitness(steps: pd.DataFrame, axes: Axes) -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _kinds(summary: Summary, axes: Axes) -> None:
-    counts = [summary.improvements.get(kind, 0) for kind in KINDS]
-    axes.bar_label(axes.bar(KINDS, counts, color=BLUE), padding=2)
-    axes.set_ylabel("improvements")
+def _gains(jobs: pd.DataFrame, field: str, axes: Axes) -> None:
+    groups = jobs.groupby(field)["gain"].agg(["sum", "count"]).nlargest(_MOST_MACHINES, "sum")
+    shares, places = groups["sum"] / jobs["gain"].sum(), range(len(groups))
+    texts = [f"{share:.0%} ({n:,})" for share, n in zip(shares, groups["count"], strict=True)]
+    axes.bar_label(axes.barh(places, shares, color=BLUE), texts, padding=3)
+    axes.set_yticks(places, [short(name, 24) for name in groups.index])
+    axes.set(xticks=[], xlim=(0, 1.35 * shares.max()), ylim=(max(len(groups), 4) - 0.4, -0.6))
+    axes.spines["bottom"].set_visible(False)
 
 
 def _kappa_error(figures: Figures, axes: Axes) -> None:

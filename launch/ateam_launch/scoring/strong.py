@@ -94,7 +94,7 @@ def _random_forest(
     for _ in range(trees):
         counts = rng.multinomial(rows, weights / weights.sum()).astype(float)
         tree = grow(counts, int(rng.integers(2**62)))
-        alone = Ensemble([Member(plain_space(np.arange(columns)), tree, tree.shares)])
+        alone = Ensemble([Member(plain_space(np.arange(columns)), tree, tree.probabilities)])
         votes += alone.scores(tests)
         size += alone.size
     return Strong(f"A forest of {trees} trees", rows, size, votes / (trees + 0.1))

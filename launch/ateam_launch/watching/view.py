@@ -17,7 +17,13 @@ from rich.text import Text
 
 from ateam.protocol.progress import Progress
 from ateam.text import counted, printable
-from ateam_launch.watching.progress_lines import agent_table, duration, headline, work_done
+from ateam_launch.watching.progress_lines import (
+    agent_table,
+    duration,
+    headline,
+    sparkline,
+    work_done,
+)
 
 _LINE_SECONDS = 5.0  # between plain lines
 _NOTEBOOK_SECONDS = 0.5
@@ -30,6 +36,7 @@ class View:
         self._console = Console(stderr=True)
         self._stage, self._since = "Starting", time.monotonic()
         self._progress: Progress | None = None
+        self._scores: list[float] = []  # one for each report of the present search
         self._count = ""
         self._over = threading.Event()
         self._live: Live | None = None
@@ -55,6 +62,7 @@ class View:
 
     def stage(self, text: str) -> None:
         self._stage, self._since, self._progress = printable(text), time.monotonic(), None
+        self._scores = []
 
     def count(self, text: str) -> None:
         """How far a stage is that is not a search."""
@@ -62,6 +70,7 @@ class View:
 
     def progress(self, progress: Progress) -> None:
         self._progress = progress
+        self._scores += [progress.score.value] if progress.score else []
 
     def notice(self, text: str) -> None:
         if self._live:
@@ -94,10 +103,13 @@ class View:
             return Text(self.line(), style="bold")
         seconds = duration(time.monotonic() - self._since)
         agents = counted(sum(agent.present for agent in progress.agents), "agent")
-        table = agent_table(progress.agents, max(4, self._console.height - 10))
+        table = agent_table(progress.agents, max(4, self._console.height - 13))
+        width = max(2, min(60, self._console.width))
+        bars = "" if self._console.options.ascii_only else sparkline(self._scores, width)
         return Group(
             Text(", ".join(headline(progress)), style="bold"),
-            ProgressBar(1.0, progress.done, width=min(60, self._console.width)),
+            *[Text(bars, style="blue")] * bool(bars),
+            ProgressBar(1.0, progress.done, width=width),
             Text(f"\n{self._stage} with {agents}: {work_done(progress)} in {seconds}"),
             Text("\n".join(table), style="dim", no_wrap=True, overflow="ellipsis"),
         )

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from ateam.protocol.jobs import KINDS, RESCORE
-from ateam.protocol.progress import AgentProgress, Progress, Score, TeamProgress
+from ateam.protocol.progress import AgentProgress, Progress, Score, TeamProgress, gain_of
 from ateam_memory.population.memory import Memory
 from ateam_memory.population.team import Commit, Team
 
@@ -30,11 +30,12 @@ class Account:
     improvements: int = 0
     rate: float = 0.0
     unrated: int = 0  # evaluations since the rate was last updated
+    gain: float = 0.0  # as in `AgentProgress`
 
     def progress(self, elapsed: float) -> AgentProgress:
         self.rate = (self.rate * RATE_SECONDS + self.unrated) / (RATE_SECONDS + elapsed)
         self.unrated = 0
-        counts = self.jobs, self.evaluations, self.improvements, self.rate
+        counts = self.jobs, self.evaluations, self.improvements, self.rate, self.gain
         return AgentProgress(self.name, self.kind, self.host, self.pid, self.present, *counts)
 
 
@@ -88,6 +89,7 @@ class Activity:
             account.evaluations += evaluations
             account.unrated += evaluations
             account.improvements += after > before
+            account.gain += gain_of(before, after, brief.total)
             if after > before or job.kind == RESCORE:
                 self.best[job.team] = after / max(brief.total, 1)
                 of_model = {

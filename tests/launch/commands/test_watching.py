@@ -5,6 +5,7 @@ import io
 import json
 import re
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -46,16 +47,37 @@ def test_the_live_view_leads_with_the_score_and_counts_epochs_from_one():
     assert re.search(r"tabu-1 +\[red\]far\\x1b +77 +3 +2 +1,234", text)
 
 
+def test_the_live_view_shows_the_loss_over_time_and_who_lowered_it():
+    view, console = View(), Console(file=io.StringIO(), width=100)
+    agents = [
+        AgentProgress(f"{kind}-1", kind, host, 7, True, 3, 400, 2, 1.0, gain)
+        for kind, host, gain in [("tabu", "a", 0.1), ("error", "a", 0.1), ("error", "b", 0.3)]
+    ]
+    for loss in 90_000.0, 50_000.0, 20_000.0:
+        view.progress(Progress(0.5, 1.0, 1, 3, 400, 1, [], agents, Score("RMSE", loss, True)))
+    console.print(view._draw())
+    lines = [line.strip() for line in console.file.getvalue().splitlines()]
+    assert lines[:2] == ["RMSE 20,000, 50% done", "█▄▁"]
+    assert lines[-2:] == ["Gain by kind: error 80%, tabu 20%", "Gain by machine: b 60%, a 40%"]
+
+
 @pytest.mark.parametrize(("command", "agents"), [("launch", 1), ("reduce", 0)])
 def test_status_leads_with_the_score_and_logs_keep_every_event(ateam, command, agents):
     ateam(command, "data.csv", "--agents", agents, "--seed", 1, "--effort", 0.3, "--out", "run")
     score = json.loads(ateam("status", "run", "--json").stdout)["score"]
-    assert score["value"] > 0.8
     second_line = ateam("status", "run").stdout.splitlines()[1]
-    assert second_line.startswith(f"{score['value']:.1%} {score['name']}")
+    if command == "launch":
+        assert second_line.startswith(f"out-of-fold log loss {score['value']:.4f}")
+        assert score["value"] < 0.5
+        page = Path(ateam("report", "run").stdout.strip()).read_text()
+        assert "<h3>Loss over time" in page and "<h3>What each machine added" in page
+    else:
+        assert second_line.startswith(f"{score['value']:.1%} {score['name']}")
+        assert score["value"] > 0.8
     events = map(json.loads, ateam("logs", "run", "--json").stdout.splitlines())
     for event, line in zip(events, ateam("logs", "run").stdout.splitlines(), strict=True):
-        assert "?" not in line and ("epoch" not in event or f"epoch {event['epoch'] + 1}" in line)
+        assert "?" not in line
+        assert "loss" in event or "epoch" not in event or f"epoch {event['epoch'] + 1}" in line
 
 
 def test_a_log_entry_shows_a_small_gain_and_survives_damage():

@@ -94,7 +94,7 @@ def walk(tree, row, index=0):
         for child in children:
             if tree.nodes[child]["code"] == code:
                 return walk(tree, row, child)
-    return tree.shares[index]
+    return tree.probabilities[index]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -102,7 +102,7 @@ def test_the_compiled_vote_is_the_plain_walk(seed):
     data = awkward(seed, 300)
     trees = [grow_tree(data.take(np.arange(at, at + 60)), FULL_GROWN) for at in (0, 60, 120)]
     space = plain_space(np.arange(len(data.arity)))
-    ensemble = Ensemble([Member(space, tree, tree.shares) for tree in trees])
+    ensemble = Ensemble([Member(space, tree, tree.probabilities) for tree in trees])
     expected = [np.mean([walk(tree, row) for tree in trees], axis=0) for row in data.values]
     assert_allclose(ensemble.predict_proba(data.values), expected, atol=1e-9)
 

@@ -78,7 +78,7 @@ def test_a_sampled_tree_counts_the_rows_that_reach_each_leaf():
     reached = Ensemble([Member(plain_space(np.arange(12)), tree, votes)]).scores(values)
     leaves = tree.nodes["column"] == LEAF
     assert_allclose((reached.T @ (np.eye(3)[y] * weights[:, None]))[leaves], tree.counts[leaves])
-    assert (tree.shares[leaves].max(axis=1) == 1).all()
+    assert (tree.probabilities[leaves].max(axis=1) == 1).all()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -11,7 +11,7 @@ from ateam.ensembles.forward_search import forward_search
 from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import TreeOptions
 from ateam.published.trees.growing import grow_tree
-from ateam.published.voting.combining import Stack, log_loss, weighted_vote
+from ateam.published.voting.combining import LearnedVote, log_loss, weighted_vote
 from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import sample_by_importance
 from ateam.splitting import make_folds
@@ -56,7 +56,7 @@ class VotingMethod(RowMethod):
         """The tree of some prototypes."""
         space = choice.space or plain_space(np.arange(len(self.data.arity)))
         tree = grow_tree(space.apply(self.data.take(choice.rows)), self.options)
-        return Member(space, tree, tree.shares).trimmed()
+        return Member(space, tree, tree.probabilities).trimmed()
 
     def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
         fit = super().finish(outcome, searched)
@@ -73,7 +73,7 @@ class VotingMethod(RowMethod):
         n_votes = sum(member.votes.size for member in members)
         if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
             with one_thread():
-                stack = self.new_stack(self.importance, 0.15 if hurried else 1.0, members)
+                stack = self.new_vote(self.importance, 0.15 if hurried else 1.0, members)
                 return Fit(choices, stack.fit(self._penalty(choices, members), 60), hurried)
         if self.settings.combine == "learned":
             log.info(
@@ -86,11 +86,13 @@ class VotingMethod(RowMethod):
             ]
         return Fit(choices, weighted_vote(members, weights), hurried)
 
-    def new_stack(self, importance: Floats, share: float, members: Iterable[Member] = ()) -> Stack:
+    def new_vote(
+        self, importance: Floats, share: float, members: Iterable[Member] = ()
+    ) -> LearnedVote:
         """A learned combiner over the training rows, or a sample of a large table's."""
         size = share * max(_STACK_ROWS, _STACK_CELLS // self.data.n_classes)
         rows, weights = sample_by_importance(importance, int(size), self.rng("stack"))
-        stack = Stack(self.data.take(rows), weights / weights.mean())
+        stack = LearnedVote(self.data.take(rows), weights / weights.mean())
         for member in members:
             stack.add(member)
         return stack
@@ -108,7 +110,7 @@ class VotingMethod(RowMethod):
                 own = [m for c, m in zip(choices, members, strict=True) if c.team == team]
                 importance, rng = self.importance * omitted, self.rng("penalty", team)
                 rows, weights = sample_by_importance(importance, _JUDGING_ROWS, rng)
-                stack = self.new_stack(self.importance * ~omitted, 0.1, own)
+                stack = self.new_vote(self.importance * ~omitted, 0.1, own)
                 trials.append((stack, len(own) / len(members), self.data.take(rows), weights))
                 judged += len(rows)
         if not trials:

@@ -10,11 +10,11 @@ from ateam.dataset import Dataset, Floats
 from ateam.models.files import write_model
 from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
+from ateam.text import amount
 from ateam_launch.runs.outputs.details import RARE, Details, class_details, focus_of, number_details
 from ateam_launch.runs.outputs.diagrams import project, tree_pairs
 from ateam_launch.runs.outputs.effects import effects_of
 from ateam_launch.runs.outputs.time_order import time_order_of, untested_dates
-from ateam_launch.runs.outputs.wording import amount
 from ateam_launch.runs.records.results import Figures, Summary, write_results
 from ateam_launch.runs.stages.run import Kept, Run
 from ateam_launch.runs.stages.scoring import Scores

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator
 
-from ateam.text import listed, quoted
+from ateam.text import amount, listed, quoted
 from ateam_launch.runs.outputs.time_order import time_sentences
-from ateam_launch.runs.outputs.wording import TITLES, amount, percent, spelled
+from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
 from ateam_launch.runs.records.results import Summary
 from ateam_launch.scoring.records import Score
 from ateam_launch.settings import NUMERIC_METRICS

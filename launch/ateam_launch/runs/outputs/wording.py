@@ -1,6 +1,6 @@
 """The measures by name, and their values as text."""
 
-import math
+from ateam.text import amount
 
 TITLES = {
     "accuracy": "accuracy",
@@ -22,13 +22,6 @@ def spelled(measure: str, value: float | None) -> str:
     if measure in ("accuracy", "balanced"):
         return f"{value:.1%}"
     return f"{value:.4f}" if measure == "log_loss" and value < 0.1 else f"{value:z.3f}"
-
-
-def amount(value: float, digits: int = 4) -> str:
-    """A number of any size, with so many digits, or all of them if it has more before the point."""
-    if not 1e-4 <= abs(value) < 1e9:
-        return f"{value:.{digits}g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
 def percent(share: float | None) -> str:
