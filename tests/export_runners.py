@@ -1,4 +1,4 @@
-"""Runs exported models, as their users would. Each runner gives the labels and the probabilities.
+"""Runs exported models, as their users would. Each gives predictions and probabilities.
 
 A frame has floats with NaN for gaps, and text with None. `MISSING` says what this machine lacks.
 """
@@ -26,6 +26,8 @@ MISSING = {
 }
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Wdouble-promotion", "-Werror"]
 
+_SANITIZED = ["-O1", "-fsanitize=undefined", "-fno-sanitize-recover"]
+
 # Reads cells that end in NUL, and writes each row's class name and probabilities likewise.
 _MAIN = r"""
 #include <stdio.h>
@@ -37,7 +39,7 @@ static const char is_category[] = {%s};
 int main(void)
 {
     static char text[4096];
-    ateam_real row[ATEAM_COLUMNS], proba[ATEAM_CLASSES];
+    ateam_real row[ATEAM_COLUMNS];
     for (int column = 0, length = 0, c; (c = getchar()) != EOF;) {
         if ((text[length++] = (char)c))
             continue;
@@ -46,17 +48,24 @@ int main(void)
         if (++column < ATEAM_COLUMNS)
             continue;
         column = 0;
-        printf("%%s%%c", ateam_class_name(ateam_predict(row, proba)), 0);
+#if ATEAM_CLASSES
+        ateam_real proba[ATEAM_CLASSES];
+        if (ateam_label(row) != ateam_predict(row, proba))
+            return 1;
+        printf("%%s%%c", ateam_class_name(ateam_label(row)), 0);
         for (int label = 0; label < ATEAM_CLASSES; label++)
             printf("%%.17g%%c", (double)proba[label], 0);
+#else
+        printf("%%.17g%%c", (double)ateam_predict(row), 0);
+#endif
     }
     return 0;
 }
 """
 
 
-def run_c(model, frame, folder, flags=("-O1", "-fsanitize=undefined", "-fno-sanitize-recover")):
-    export_model(model, folder / "model.h")
+def run_c(model, frame, folder, flags=_SANITIZED, **options):
+    export_model(model, folder / "model.h", **options)
     columns = model.schema.features
     (folder / "main.c").write_text(_MAIN % ", ".join(str(len(c.categories[:1])) for c in columns))
     subprocess.run(["gcc", *STRICT, *flags, "main.c", "-o", "main", "-lm"], cwd=folder, check=True)
@@ -65,23 +74,28 @@ def run_c(model, frame, folder, flags=("-O1", "-fsanitize=undefined", "-fno-sani
     printed = subprocess.run([folder / "main"], input=given, capture_output=True, check=True).stdout
     fields = np.array(printed.decode().split("\0")[:-1], object).reshape(len(frame), -1)
     labels = {str(label): label for label in model.classes.tolist()}
-    return [labels[name] for name in fields[:, 0]], fields[:, 1:].astype(float)
+    return [labels[name] if labels else float(name) for name in fields[:, 0]], fields[:, 1:].astype(
+        float
+    )
 
 
-def run_onnx(model, frame, folder):
+def run_onnx(model, frame, folder, **given):
     import onnx
     import onnxruntime
 
-    export_model(model, folder / "model.onnx")
+    export_model(model, folder / "model.onnx", **given)
     onnx.checker.check_model(folder / "model.onnx", full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
     feed = {}
-    for given, column in zip(session.get_inputs(), model.schema.features, strict=True):
-        assert given.name == column.name + "_" * (column.name in ("label", "probabilities"))
+    read = [model.schema.features[at] for at in model.ensemble.columns_read.tolist() or [0]]
+    for own, column in zip(session.get_inputs(), read, strict=True):
+        assert own.name == column.name + "_" * (column.name in ("label", "probabilities"))
         cells = frame[[column.name]]
-        feed[given.name] = cells.fillna("").to_numpy(object) if column.categories else cells.values
+        feed[own.name] = cells.fillna("").to_numpy(object) if column.categories else cells.values
+    if not len(model.classes):
+        return session.run(["prediction"], feed)[0].tolist(), np.empty((len(frame), 0))
     labels, shares = session.run(["label", "probabilities"], feed)
     return labels.tolist(), shares
 
@@ -118,8 +132,8 @@ def query(engine, text, frame, table="data"):
         return pd.DataFrame(found, columns=[column[0] for column in cursor.description])
 
 
-def run_sql(engine, model, frame, folder):
-    export_model(model, folder / "model.sql")
+def run_sql(engine, model, frame, folder, **options):
+    export_model(model, folder / "model.sql", **options)
     frame = frame.reset_index(drop=True).reset_index(names="row number")
     found = query(engine, (folder / "model.sql").read_bytes().decode(), frame)
     assert found["row number"].tolist() == frame["row number"].tolist()
@@ -127,7 +141,7 @@ def run_sql(engine, model, frame, folder):
     return found["prediction"].tolist(), found.iloc[:, frame.shape[1] + 1 :].to_numpy(float)
 
 
-def run(target, model, frame, folder):
+def run(target, model, frame, folder, **options):
     if target in ("c", "onnx"):
-        return (run_c if target == "c" else run_onnx)(model, frame, folder)
-    return run_sql(target, model, frame, folder)
+        return (run_c if target == "c" else run_onnx)(model, frame, folder, **options)
+    return run_sql(target, model, frame, folder, **options)

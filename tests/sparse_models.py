@@ -1,10 +1,15 @@
 """Random default ensembles that use every kind of split, term and fill, and a plain oracle."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ateam.models.model import Model
 from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import FILL_TERM, Fills
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
+from ateam.stack.model.rounding import rounded
+from ateam.tables.schema import Column, Schema
 
 
 def random_rows(arity, count, rng):
@@ -82,3 +87,54 @@ def plain_scores(ensemble, row):
     for node, label, value in ensemble.votes.tolist():
         scores[label] += value * reach[node]
     return scores
+
+
+def in_units(ensemble, centres, spreads):
+    """The same model, for numeric columns that are stretched and then shifted."""
+    if not len(ensemble.terms):
+        return ensemble
+    terms, splits = ensemble.terms.copy(), ensemble.splits.copy()
+    numbers = terms["category"] == NUMBER
+    terms["weight"] /= np.where(numbers, spreads[terms["column"]], 1)
+    firsts = np.abs(terms["weight"][np.searchsorted(terms["feature"], range(ensemble.n_features))])
+    shifts = np.bincount(terms["feature"], numbers * terms["weight"] * centres[terms["column"]])
+    splits["threshold"] = (splits["threshold"] + shifts[splits["feature"]]) / firsts[
+        splits["feature"]
+    ]
+    splits["width"] /= firsts[splits["feature"]]
+    terms["weight"] /= firsts[terms["feature"]]
+    fills = Fills.constant(ensemble.fills.constants * spreads + centres)
+    bounds = ensemble.bounds * spreads[:, None] + centres[:, None]
+    return replace(ensemble, terms=terms, splits=splits, fills=fills, bounds=bounds)
+
+
+def random_integer_model(seed, n_classes=None, n_splits=None, n_columns=None):
+    """A model, its training rows, and its ensemble before rounding. One class means a number."""
+    rng = np.random.default_rng(seed)
+    n_columns = n_columns or rng.choice([2, 5, 12, 40, 300], p=[0.1, 0.3, 0.3, 0.22, 0.08])
+    n_classes = n_classes or int(rng.choice([1, 1, 2, 2, 2, 3, 4, 6, 10, 10, 26, 70]))
+    n_splits = n_splits or int(rng.choice([1, 8, 25, 60, 130], p=[0.04, 0.16, 0.35, 0.3, 0.15]))
+    nominal = rng.random(n_columns) < rng.choice([0, 0, 0.3, 1], p=[0.35, 0.35, 0.25, 0.05])
+    arity = (nominal * rng.choice([2, 5, rng.choice([9, 400])], n_columns)).astype(np.int32)
+    exact = random_ensemble(arity, n_classes, rng, n_splits, n_splits, rng.choice([0.7, 1]))
+    if rng.random() < 0.6:
+        exact.terms["category"][exact.terms["category"] == GAP] = NUMBER
+    whole = rng.random(n_columns) < rng.choice([0, 0.5, 1])
+    spreads = np.where(nominal, 1, rng.choice([3, 30, rng.choice([20, 4000])], n_columns))
+    centres = np.where(nominal, 0, rng.choice([0, 100, rng.choice([100, -9000])]))
+    values = random_rows(arity, 400, rng) * spreads + centres
+    values = np.where(whole, values.round(), values)
+    exact = in_units(exact, centres, spreads)
+    if rng.random() < 0.3:  # as in an image
+        values, exact.bounds[:] = np.where(nominal, values, values.clip(0, 100)), (0, 100)
+    exact = replace(
+        exact, votes=exact.votes[rng.random(len(exact.votes)) < max(0.1, 3 / n_classes)]
+    )
+    columns = tuple(
+        Column(f"x{at}", "nominal", tuple(f"kind {code:03}" for code in range(count)))
+        if count
+        else Column(f"x{at}", "numeric")
+        for at, count in enumerate(arity)
+    )
+    classes = np.arange(n_classes if n_classes > 1 else 0)
+    return Model(rounded(exact, values), Schema(columns), classes), values, exact

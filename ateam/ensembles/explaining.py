@@ -21,9 +21,9 @@ def contributions(ensemble: TreeEnsemble, values: Floats) -> Floats:
     the training targets adds, so that they add up to the prediction.
     """
     parts = ensemble.score_parts(values)
-    if ensemble.output_range:
+    if ensemble.prediction_range:
         scores = ensemble.scores(values)[:, None]
-        return np.concatenate([parts, scores.clip(*ensemble.output_range) - scores], axis=1)
+        return np.concatenate([parts, scores.clip(*ensemble.prediction_range) - scores], axis=1)
     if ensemble.logits:
         parts -= parts.mean(axis=2, keepdims=True)
     return parts

@@ -72,6 +72,11 @@ class TreeEnsemble(ABC):
     ) -> Iterator[str]:
         """Some of the trees as text, with a legend. Users' names stand in it as they are."""
 
+    @property
+    def prediction_range(self) -> tuple[float, float] | None:
+        """What numeric scores are clipped to: `output_range`, or the nearest values inside it."""
+        return self.output_range
+
     def alone(self, tree: int) -> "TreeEnsemble":
         """One tree as a model of its own."""
         return self.subset([tree])
@@ -83,8 +88,8 @@ class TreeEnsemble(ABC):
     def outputs(self, values: Floats) -> Floats:
         """Class probabilities, or one column of numeric predictions."""
         scores = self.scores(values)
-        if self.output_range:
-            return scores.clip(*self.output_range)
+        if self.prediction_range:
+            return scores.clip(*self.prediction_range)
         normalise(scores, self.logits)
         return scores
 

@@ -31,6 +31,8 @@ def cut(threshold: float, column: Column | None) -> str:
         return column.spell(threshold).partition(".")[0]  # to the whole second
     if column and column.temporal == "time" and abs(threshold) < 86400 * _LAST_DAY:
         return column.spell(threshold)
+    if column and column.unit == "%":
+        return f"{100 * float(threshold):.12g}%"
     short = f"{threshold:.6g}"
     shifted = abs(float(short) - threshold) <= 1e-7 * min(1, abs(threshold))
     return short if shifted or column is None else f"{threshold:.15g}"

@@ -19,7 +19,13 @@ from ateam.models.model import Model
 from ateam.positive import positive_class
 from ateam.published.voting.arrays import pack_ensemble, unpack_ensemble
 from ateam.records import from_json
-from ateam.stack.model.arrays import pack_sparse, unpack_sparse, upgrade_sparse
+from ateam.stack.model.arrays import (
+    pack_integer,
+    pack_sparse,
+    unpack_integer,
+    unpack_sparse,
+    upgrade_sparse,
+)
 from ateam.system.atomic import replacing
 from ateam.tables.limits import MAX_CLASSES
 from ateam.tables.schema import Schema
@@ -38,6 +44,7 @@ _LABEL_TYPES = {
 # For each kind of ensemble, the way to its arrays and the way back.
 _KINDS: dict[str, tuple[Callable[..., dict[str, bytes]], Callable[..., TreeEnsemble]]] = {
     "forest": (pack_ensemble, unpack_ensemble),
+    "integer": (pack_integer, lambda packed, arity, count, _: unpack_integer(packed, arity, count)),
     "sparse": (pack_sparse, lambda packed, arity, count, _: unpack_sparse(packed, arity, count)),
 }
 # What zipfile, json and numpy raise on damaged bytes.

@@ -1,318 +1,294 @@
-"""A C99 header: tables of numbers, and a few loops over them.
+"""A C99 header. This is its frame; `c_float` or `c_integer` gives it `ateam_scores`."""
 
-Tables take less room than nested `if`s, and the loops hardly branch on the row, so the processor
-seldom guesses wrongly. Users' text stands only in string literals.
-"""
-
-import textwrap
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator
 from string import Template
 
-import numpy as np
+from ateam.errors import InputError
+from ateam.models.export.c_float import float_functions
+from ateam.models.export.c_integer import integer_functions
+from ateam.models.export.c_text import array, comment, indented, literal, renamed
+from ateam.models.export.lowering import Program, spellings
+from ateam.stack.model.integer import AS_IT_IS
 
-from ateam.models.export.lowering import Program
-from ateam.text import counted, printable
-
-_HEADER = Template("""\
-/* A classifier of $size numbers, exported by ateam. It allocates nothing. Link with -lm.
+_HEADER = """\
+/* $kind of $size numbers, exported by ateam. It allocates nothing.
  *
- *     int ${name}_predict(const ${name}_real *row, ${name}_real *proba);
+$usage
  *
- * returns the number of the likeliest class, and writes ${NAME}_CLASSES probabilities unless
- * proba is null. A row has ${NAME}_COLUMNS cells, in the order of ${name}_column_name. A gap is
- * NAN, and a category is its number, as ${name}_category gives it. A date is in days since 1970,
- * and a time of day in seconds since midnight.
+ * A row has ATEAM_COLUMNS cells, in the order of ateam_column_name, which notes their units. A gap
+ * is NAN, and a category is its number, as ateam_category gives it.
  *
- * Define ${NAME}_FLOAT to compute in float instead of double.
- * Define ${NAME}_LINKAGE as static to include this file in several sources of one program.
+ * Define ATEAM_FLOAT to compute in float instead of double.
+ * Define ATEAM_LINKAGE as static to include this file in several sources of one program.
  */
-#ifndef ${NAME}_MODEL_H
-#define ${NAME}_MODEL_H
+#ifndef ATEAM_MODEL_H
+#define ATEAM_MODEL_H
 
+#include <stdint.h>
+
+/* A bare compiler may have no math.h. The header then lacks probabilities and ateam_category. */
+#if !defined(__has_include)
 #include <math.h>
+#elif __has_include(<math.h>)
+#include <math.h>
+#endif
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
 #error "Gaps are NaN, which -ffast-math overlooks. Add -fno-finite-math-only."
 #endif
 
-#define ${NAME}_COLUMNS $n_columns
-#define ${NAME}_CLASSES $n_classes
+#define ATEAM_COLUMNS $n_columns
+#define ATEAM_CLASSES $n_classes
+#define ATEAM_IS_GAP(cell) ((cell) != (cell))
 
-#ifdef ${NAME}_FLOAT
-typedef float ${name}_real;
-#define ${NAME}_EXP expf
+#ifdef ATEAM_FLOAT
+typedef float ateam_real;
+#define ATEAM_EXP expf
 #else
-typedef double ${name}_real;
-#define ${NAME}_EXP exp
+typedef double ateam_real;
+#define ATEAM_EXP exp
 #endif
 
-#ifndef ${NAME}_LINKAGE
-#define ${NAME}_LINKAGE
+#ifndef ATEAM_LINKAGE
+#define ATEAM_LINKAGE
 #endif
 
-/* The names take no room in a program that does not call these three functions. */
-static inline const char *${name}_column_name(int column)
+#ifdef __AVR__ /* Tables stay in flash, and shifts go by whole bytes where they can. */
+#include <avr/pgmspace.h>
+typedef float ateam_stored;
+typedef uint8_t ateam_byte;
+#define ATEAM_FLASH PROGMEM
+#define ATEAM_U8(entry) pgm_read_byte(&(entry))
+#define ATEAM_U16(entry) pgm_read_word(&(entry))
+#define ATEAM_U32(entry) pgm_read_dword(&(entry))
+#define ATEAM_REAL(entry) ((ateam_real)pgm_read_float(&(entry)))
+#define ATEAM_SHIFT(sum, by) (((by) & 8 ? (sum) >> 8 : (sum)) >> ((by) & 7))
+#else
+typedef ateam_real ateam_stored;
+typedef unsigned ateam_byte;
+#define ATEAM_FLASH
+#define ATEAM_U8(entry) (entry)
+#define ATEAM_U16(entry) (entry)
+#define ATEAM_U32(entry) (entry)
+#define ATEAM_REAL(entry) ((ateam_real)(entry))
+#define ATEAM_SHIFT(sum, by) ((sum) >> (by))
+#endif
+typedef uint_fast16_t ateam_index;
+
+#ifdef __GNUC__
+#define ATEAM_INLINE static inline __attribute__((always_inline))
+#else
+#define ATEAM_INLINE static inline
+#endif
+
+/* The names take no room in a program that does not ask for them. */
+static inline const char *ateam_column_name(int column)
 {
     static const char *const names[] = {
 $columns
     };
     return names[column];
 }
+$class_name
+#ifdef NAN
+/* A category's place in its column's list, from 0, or NAN if the list lacks it. */
+static inline ateam_real ateam_category(int column, const char *text)
+{
+$category_lists
+    for (long at = 0; lists[column] && text && lists[column][at]; at++) {
+        const char *known = lists[column][at], *given = text;
+        while (*known && *known == *given)
+            known++, given++;
+        if (*known == *given)
+            return (ateam_real)(codes[column] ? codes[column][at] : at);
+    }
+    return NAN;
+}
+#endif
 
-static inline const char *${name}_class_name(int number)
+static inline ateam_real ateam_clip(ateam_real value, ateam_real low, ateam_real high)
+{
+    value = value > low ? value : low;
+    return value < high ? value : high;
+}
+
+static inline ateam_real ateam_gate(ateam_real lead)
+{
+    return ateam_clip(lead + (ateam_real)0.5, 0, 1);
+}
+
+$scores
+
+$results
+
+#endif
+"""
+_CLASS_NAME = """
+static inline const char *ateam_class_name(int number)
 {
     static const char *const names[] = {
 $classes
     };
     return names[number];
 }
-
-/* A category's place in its column's list, from 0, or NAN if the list lacks it. */
-static inline ${name}_real ${name}_category(int column, const char *text)
+"""
+_CLASS_USAGE = """\
+ *     int ateam_label(const ateam_real *row);
+ *     int ateam_predict(const ateam_real *row, ateam_real *proba);
+ *
+ * Both return the number of the row's class. The second also writes ATEAM_CLASSES probabilities
+ * unless proba is null, and needs -lm."""
+_NUMBER_USAGE = """\
+ *     ateam_real ateam_predict(const ateam_real *row);
+ *
+ * returns the prediction, in the target's units. ateam_label is the same."""
+_INTEGER_USAGE = """
+ *
+ *     void ateam_cells(const ateam_real *row, int16_t *cells);
+ *     $type ateam_predict_int(const int16_t *cells);
+ *
+ * The second uses no floating point, and returns $result.
+ * The first makes its ATEAM_COLUMNS cells, as ateam_column_name notes. A gap is ATEAM_GAP."""
+_NUMBER_RESULTS = """\
+ATEAM_LINKAGE ateam_real ateam_predict(const ateam_real *row)
 {
-$category_lists
-    for (long code = 0; lists[column] && text && lists[column][code]; code++) {
-        const char *known = lists[column][code], *given = text;
-        while (*known && *known == *given)
-            known++, given++;
-        if (*known == *given)
-            return (${name}_real)code;
-    }
-    return NAN;
+    ateam_real score[1];
+    ateam_scores(row, score);
+    return $prediction;
 }
 
-${NAME}_LINKAGE int ${name}_predict(const ${name}_real *row, ${name}_real *proba)
+ATEAM_LINKAGE ateam_real ateam_label(const ateam_real *row)
 {
-    typedef ${name}_real real;
-$tables
-    real score[${NAME}_CLASSES], total = 0;
-    int best = 0;
-$steps
-    for (int label = 1; label < ${NAME}_CLASSES; label++)
-        if (score[label] > score[best])
-            best = label;
+    return ateam_predict(row);
+}"""
+_CLASS_RESULTS = """\
+static inline int ateam_choose(const ateam_real *score)
+{
+$choice
+}
+
+ATEAM_LINKAGE int ateam_label(const ateam_real *row)
+{
+$label
+}
+
+#ifdef NAN
+ATEAM_LINKAGE int ateam_predict(const ateam_real *row, ateam_real *proba)
+{
+    ateam_real score[ATEAM_CLASSES], total = 0;
+    ateam_scores(row, score);
     if (proba) {
-        for (int label = 0; label < ${NAME}_CLASSES; label++)
-            total += proba[label] = label == best ? 1 : ${NAME}_EXP(score[label] - score[best]);
-        for (int label = 0; label < ${NAME}_CLASSES; label++)
+        ateam_real top = score[0];
+        for (int label = 1; label < ATEAM_CLASSES; label++)
+            top = score[label] > top ? score[label] : top;
+        for (int label = 0; label < ATEAM_CLASSES; label++)
+            total += proba[label] = ATEAM_EXP(score[label] - top);
+        for (int label = 0; label < ATEAM_CLASSES; label++)
             proba[label] /= total;
     }
-    return best;
+    return ateam_choose(score);
 }
-
-#endif
-""")
+#endif"""
+_FLOAT_LABEL = """\
+ateam_real score[ATEAM_CLASSES];
+ateam_scores(row, score);
+return ateam_choose(score);"""
+_INTEGER_LABEL = """\
+int16_t cells[ATEAM_COLUMNS];
+ateam_cells(row, cells);
+return ateam_predict_int(cells);"""
 
 
 def c_header(program: Program, name: str) -> str:
-    body = _Body()
-    _write_values(program, body)
-    _write_scores(program, body)
+    if program.integer and program.threshold and len(program.classes) > 2:
+        raise InputError(
+            "a header in integers takes --threshold only for two classes, since more would need "
+            "probabilities; leave it out and test those, or export as .sql or .onnx"
+        )
+    integer, ends = program.integer, program.ensemble.output_range
+    if ends:
+        clipped = f"ateam_clip(score[0], (ateam_real){ends[0]!r}, (ateam_real){ends[1]!r})"
+        results = Template(_NUMBER_RESULTS).substitute(
+            prediction="score[0]" if integer else clipped
+        )
+    else:
+        label = indented(_INTEGER_LABEL if integer else _FLOAT_LABEL, 1)
+        results = Template(_CLASS_RESULTS).substitute(
+            choice=indented(_choice(program), 1), label=label
+        )
+    usage = _NUMBER_USAGE if ends else _CLASS_USAGE
+    if integer:
+        result = (
+            "(the prediction - ATEAM_ORIGIN) / ATEAM_STEP" if ends else "the number of the class"
+        )
+        usage += Template(_INTEGER_USAGE).substitute(
+            type="int32_t" if ends else "int", result=result
+        )
+    code = Template(_HEADER).safe_substitute(
+        usage=usage,
+        class_name="" if ends else _CLASS_NAME,
+        scores=integer_functions(program, integer) if integer else float_functions(program),
+        results=results,
+    )
     columns = (
-        f"/* {at}: {column.temporal or ('category' if column.categories else 'number')} */ "
-        f"{_literal(column.name)},"
+        f"/* {at}: {comment(cell_note(program, at))} */ {literal(column.name)},"
         for at, column in enumerate(program.columns)
     )
-    classes = (f"/* {at} */ {_literal(str(label))}," for at, label in enumerate(program.classes))
-    return _HEADER.substitute(
-        name=name,
-        NAME=name.upper(),
-        size=f"{program.size:,}",
+    classes = (f"/* {at} */ {literal(str(label))}," for at, label in enumerate(program.classes))
+    return Template(renamed(code, name)).substitute(
+        kind=program.kind,
+        size=f"{program.ensemble.size:,}",
         n_columns=len(program.columns),
         n_classes=len(program.classes),
-        columns=_indented(columns, 2),
-        classes=_indented(classes, 2),
-        category_lists=_indented(_category_lists(program), 1),
-        tables=_indented(body.tables, 1),
-        steps=_indented(body.steps, 1),
+        columns=indented(columns, 2),
+        classes=indented(classes, 2),
+        category_lists=indented(_category_lists(program), 1),
     )
 
 
-class _Body:
-    """The lines of the function. C has no empty arrays, so a step with no work is left out."""
-
-    def __init__(self) -> None:
-        self.tables: list[str] = []
-        self.steps: list[str] = []
-
-    def step(self, code: str, **tables: Sequence[float]) -> None:
-        """Add some code and its tables, each in the narrowest type that holds it exactly."""
-        for name, items in tables.items():
-            kind, texts = _typed(items)
-            self.tables += _array(f"static const {kind} {name}[]", texts)
-        self.steps += ["", *textwrap.dedent(code).strip().split("\n")]
-
-
-def _write_values(program: Program, body: _Body) -> None:
-    numbers, nominals, sets, sums = program.numbers, program.nominals, program.sets, program.sums
-    first_set = len(numbers) + len(program.gaps)
-    first_sum = first_set + len(sets)
-    body.step(f"real value[{first_sum + len(sums)}];" if program.splits else "(void)row;")
-    if numbers:
-        body.step(
-            f"""
-            /* The numbers, with a constant in place of a gap. */
-            for (long at = 0; at < {len(numbers)}; at++)
-                value[at] = isnan(row[column[at]]) ? (real)constant[at] : row[column[at]];
-            """,
-            column=[number.column for number in numbers],
-            constant=[number.constant for number in numbers],
-        )
-    if estimated := [at for at, number in enumerate(numbers) if number.terms]:
-        body.step(
-            f"""
-            /* Some gaps are then estimated from the numbers that the row has. */
-            for (long at = 0; at < {len(estimated)}; at++)
-                if (isnan(row[column[estimated[at]]]))
-                    for (long term = fill_start[at]; term < (long)fill_start[at + 1]; term++) {{
-                        real known = row[column[source[term]]];
-                        real offset = known - (real)constant[source[term]];
-                        if (!isnan(known))
-                            value[estimated[at]] += (real)slope[term] * offset;
-                    }}
-            """,
-            estimated=estimated,
-            fill_start=_starts(numbers[at].terms for at in estimated),
-            source=[source for number in numbers for source, _ in number.terms],
-            slope=[weight for number in numbers for _, weight in number.terms],
-        )
-    if program.gaps:
-        body.step(
-            f"""
-            /* Whether some cells were gaps. */
-            for (long at = 0; at < {len(program.gaps)}; at++)
-                value[{len(numbers)} + at] = isnan(row[gap_column[at]]) ? 1 : 0;
-            """,
-            gap_column=[numbers[at].column for at in program.gaps],
-        )
-    if sets:
-        body.step(
-            f"""
-            /* Whether categories are in some sets, which are sorted. */
-            long code[{len(nominals)}];
-            for (long at = 0; at < {len(nominals)}; at++) {{
-                real cell = row[nominal[at]];
-                code[at] = cell >= 0 && cell < arity[at] ? (long)cell : (long)fill[at];
-            }}
-            for (long at = 0, start = 0; at < {len(sets)}; start += set_size[at++]) {{
-                long wanted = code[set_nominal[at]], low = start;
-                for (long span = set_size[at]; span > 1; span -= span / 2)
-                    low += span / 2 * ((long)member[low + span / 2] <= wanted);
-                value[{first_set} + at] = (long)member[low] == wanted;
-            }}
-            """,
-            nominal=[nominal.column for nominal in nominals],
-            arity=[len(program.columns[nominal.column].categories) for nominal in nominals],
-            fill=[nominal.fill for nominal in nominals],
-            set_nominal=[own.nominal for own in sets],
-            set_size=[len(own.codes) for own in sets],
-            member=[code for own in sets for code in own.codes],
-        )
-    # With a loop for each length of sum, the compiler can unroll the terms.
-    for length, group in groupby(sums, len):
-        terms = [term for own in group for term in own]
-        count, weight, summed = len(terms) // length, f"weight_{length}", f"summed_{length}"
-        body.step(
-            f"""
-            /* Weighted sums of {counted(length, "value")}. */
-            for (long at = 0, term = 0; at < {count}; at++, term += {length}) {{
-                real sum = (real){weight}[term] * value[{summed}[term]];
-                for (long more = 1; more < {length}; more++)
-                    sum += (real){weight}[term + more] * value[{summed}[term + more]];
-                value[{first_sum} + at] = sum;
-            }}
-            """,
-            **dict(zip((summed, weight), zip(*terms, strict=True), strict=True)),
-        )
-        first_sum += count
+def cell_note(program: Program, at: int) -> str:
+    """What a column's place in a row, and in an integer model's cells, must hold."""
+    column = program.columns[at]
+    if at not in program.ensemble.columns_read:
+        return "not read"
+    note = "category" if column.categories else column.scale or "number"
+    if not program.integer or column.categories:
+        return note
+    offset, scale = program.integer.cells[["offset", "scale"]][at].tolist()
+    if (offset, scale) == AS_IT_IS:
+        return f"{note}; its cell is x as it is"
+    shift = f"{'-' if offset >= 0 else '+'} {abs(offset)!r}"
+    return f"{note}; its cell is (x {shift}) times {scale!r}, rounded down, within 32767 either way"
 
 
-def _write_scores(program: Program, body: _Body) -> None:
-    splits = program.splits
-    votes = [
-        [(0, base)] * (base != 0) + [vote for tree in trees for vote in tree.items()]
-        for base, trees in zip(program.base, program.votes, strict=True)
-    ]
-    body.step(f"unsigned char reached[{2 * len(splits) + 1}];\nreached[0] = 1;")
-    if splits:
-        body.step(
-            f"""
-            /* The nodes that the row reaches. All trees start at node 0. */
-            for (long at = 0; at < {len(splits)}; at++) {{
-                unsigned char here = reached[parent[at]];
-                unsigned char above = here & (value[tested[at]] > (real)threshold[at]);
-                reached[2 * at + 1] = here ^ above;
-                reached[2 * at + 2] = above;
-            }}
-            """,
-            parent=[split.parent for split in splits],
-            tested=[split.value for split in splits],
-            threshold=[split.threshold for split in splits],
-        )
-    flat = [vote for own in votes for vote in own] or [(0, 0.0)]
-    body.step(
-        f"""
-        /* Each class's votes on those nodes. */
-        for (long label = 0, at = 0; label < {len(votes)}; label++) {{
-            real sum = 0;
-            for (long end = at + vote_count[label]; at < end; at++)
-                sum += (real)vote[at] * reached[node[at]];
-            score[label] = sum;
-        }}
-        """,
-        vote_count=[len(own) for own in votes],
-        node=[node for node, _ in flat],
-        vote=[value for _, value in flat],
-    )
-
-
-def _starts(runs: Iterable[Sequence[object]]) -> list[int]:
-    return np.cumsum([0, *map(len, runs)]).tolist()
-
-
-def _typed(items: Sequence[float]) -> tuple[str, list[str]]:
-    if all(isinstance(item, int) for item in items):
-        kind = "char" if max(items) < 1 << 8 else "short" if max(items) < 1 << 16 else "long"
-        return f"unsigned {kind}", list(map(str, items))
-    with np.errstate(over="ignore"):
-        singles = np.array(items, np.float32)
-    if singles.tolist() == list(items):
-        return "float", [f"{single!s}f" for single in singles]
-    return "real", list(map(repr, items))
+def _choice(program: Program) -> str:
+    threshold = program.threshold
+    if threshold and len(program.classes) == 2:
+        return f"return score[1] - score[0] > (ateam_real){threshold.margin!r};"
+    rival = f"label != {threshold.number} && " if threshold else ""
+    code = f"""\
+int best = {int(bool(threshold and threshold.number == 0))};
+for (int label = best + 1; label < ATEAM_CLASSES; label++)
+    if ({rival}score[label] > score[best])
+        best = label;"""
+    if not threshold:
+        return f"{code}\nreturn best;"
+    return f"""{code}
+ateam_real total = 0;
+for (int label = 0; label < ATEAM_CLASSES; label++)
+    total += ATEAM_EXP(score[label] - score[{threshold.number}]);
+return 1 / total > (ateam_real){threshold.bound!r} ? {threshold.number} : best;"""
 
 
 def _category_lists(program: Program) -> Iterator[str]:
-    lists = []
+    """Each column's names, then their other spellings, and if it has any, the codes of all."""
+    lists, codes = ["0"] * len(program.columns), ["0"] * len(program.columns)
     for at, column in enumerate(program.columns):
-        lists.append(f"of_column_{at}" if column.categories else "0")
         if column.categories:
-            names = [*map(_literal, column.categories), "0"]
-            yield from _array(f"static const char *const {lists[-1]}[]", names)
-    yield from _array("static const char *const *const lists[]", lists)
-
-
-def _array(declaration: str, items: Iterable[str]) -> list[str]:
-    """Lines are broken between items, and never within a string."""
-    lines = [f"{declaration} = {{", "   "]
-    for item in items:
-        if len(lines[-1]) + len(item) > 92 and lines[-1].strip():
-            lines.append("   ")
-        lines[-1] += f" {item},"
-    return [*lines, "};"]
-
-
-def _literal(text: str) -> str:
-    """Escapes are octal, since those end after three digits. `??` could start a trigraph."""
-    escapes = {'"': '\\"', "\\": "\\\\", "?": "\\?"}
-    parts = (
-        escapes.get(char, char)
-        if printable(char) == char
-        else "".join(f"\\{byte:03o}" for byte in char.encode())
-        for char in text
-    )
-    return f'"{"".join(parts)}"'
-
-
-def _indented(lines: Iterable[str], levels: int) -> str:
-    return "\n".join(line and "    " * levels + line for line in lines)
+            lists[at], texts = f"of_column_{at}", spellings(column)
+            yield from array(f"static const char *const {lists[at]}[]", [*map(literal, texts), "0"])
+            if len(texts) > len(column.categories):
+                codes[at] = f"codes_of_{at}"
+                yield from array(f"static const int {codes[at]}[]", map(str, texts.values()))
+    yield from array("static const char *const *const lists[]", lists)
+    yield from array("static const int *const codes[]", codes)

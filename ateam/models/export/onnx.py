@@ -1,7 +1,6 @@
-"""An ONNX graph: tensor operators make the values, and one TreeEnsemble adds up the votes."""
+"""An ONNX graph of plain tensor operators: the values, the gates, and reaches level by level."""
 
 import json
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -9,32 +8,46 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from ateam import __version__
 from ateam.models.export.lowering import Program, Terms, spellings
+from ateam.stack.model.integer import FULL
 
-_ML = "ai.onnx.ml"
-_OPSETS = {"": 21, _ML: 5}
-_IR_VERSION = 10  # the oldest with these opsets
-_OUTPUTS = ("label", "probabilities")
-_BRANCH_LEQ = 0
+_ML = "ai.onnx.ml"  # only for the names of categories
+_OPSETS = {"": 19, _ML: 2}
+_IR_VERSION = 9  # the oldest with these opsets
 
 
 def onnx_model(program: Program, name: str) -> ModelProto:
-    graph = _Graph([column.name for column in program.columns])
-    values = _values(program, graph)
-    trees = graph.add("TreeEnsemble", values, domain=_ML, **_tree_attributes(program))
-    scores = graph.add("Add", trees, np.array(program.base))
-    classes = np.array(program.classes.tolist())
-    classes = classes.astype(object) if classes.dtype.kind == "U" else classes
-    graph.add("Gather", classes, graph.add("ArgMax", scores, axis=1, keepdims=0), output="label")
-    graph.add("Softmax", scores, axis=1, output="probabilities")
+    classes, names = program.classes.tolist(), [column.name for column in program.columns]
+    graph = _Graph(names, ("label", "probabilities") if classes else ("prediction",))
+    read = program.ensemble.columns_read.tolist() or [0]  # Any model needs the count of rows.
+    equal = graph.add("Equal", graph.inputs[read[0]], graph.inputs[read[0]])
+    ones = graph.add("Where", equal, np.ones(1), np.ones(1))
+    scores = _scores(program, graph, _reaches(program, graph, ones))
     declare, double = helper.make_tensor_value_info, TensorProto.DOUBLE
     inputs = [
-        declare(own, TensorProto.STRING if column.categories else double, ["n", 1])
-        for own, column in zip(graph.inputs, program.columns, strict=True)
+        declare(
+            graph.inputs[at],
+            TensorProto.STRING if program.columns[at].categories else double,
+            ["n", 1],
+        )
+        for at in read
     ]
-    outputs = [
-        declare("label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["n"]),
-        declare("probabilities", double, ["n", len(classes)]),
-    ]
+    if ends := program.ensemble.prediction_range:
+        clipped = _clip(graph, scores, *np.array(ends))
+        graph.add("Squeeze", clipped, _indices([1]), output="prediction")
+        outputs = [declare("prediction", double, ["n"])]
+    else:
+        labels = np.array(classes, object if isinstance(classes[0], str) else None)
+        graph.add("Softmax", scores, axis=1, output="probabilities")
+        if program.threshold:
+            own = np.arange(len(classes)) == program.threshold.number
+            above = graph.add("Greater", "probabilities", np.array(program.threshold.bound))
+            forced = graph.add("Where", above, np.array(np.inf), np.array(-np.inf))
+            scores = graph.add("Where", own, forced, scores)
+        graph.add("Gather", labels, graph.add("ArgMax", scores, axis=1, keepdims=0), output="label")
+        outputs = [
+            declare("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["n"]),
+            declare("probabilities", double, ["n", len(classes)]),
+        ]
     model = helper.make_model(
         helper.make_graph(graph.nodes, name, inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
@@ -42,18 +55,18 @@ def onnx_model(program: Program, name: str) -> ModelProto:
         producer_name="ateam",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {"classes": json.dumps(program.classes.tolist())})
+    helper.set_model_props(model, {"classes": json.dumps(classes)})
     return model
 
 
 class _Graph:
     """Inputs, outputs and inner tensors share one set of names."""
 
-    def __init__(self, columns: list[str]) -> None:
+    def __init__(self, columns: list[str], outputs: tuple[str, ...]) -> None:
         self.nodes: list[Any] = []
         self.constants: list[TensorProto] = []
-        self._taken, self._count = {*columns, *_OUTPUTS, ""}, 0
-        self.inputs = [self._unused(name) if name in (*_OUTPUTS, "") else name for name in columns]
+        self._taken, self._count = {*columns, *outputs, ""}, 0
+        self.inputs = [self._unused(name) if name in (*outputs, "") else name for name in columns]
 
     def add(self, operator: str, *operands: str | np.ndarray, output: str = "", **more: Any) -> str:
         """Add an operator on named tensors and constant arrays, and name its result."""
@@ -88,19 +101,30 @@ def _values(program: Program, graph: _Graph) -> str:
             estimates = _sums(graph, offsets, [number.terms for number in numbers], constants)
             filled = graph.add("Where", gaps, estimates, cells)
         parts.append(filled)
+    if program.clipped:
+        places, lows, highs = map(np.array, zip(*program.clipped, strict=True))
+        parts.append(_clip(graph, graph.add("Gather", filled, places, axis=1), lows, highs))
+    if program.inputs:
+        parts.append(_integer_inputs(program, graph, cells))
     if program.gaps:
         chosen = graph.add("Gather", gaps, _indices(program.gaps), axis=1)
         parts.append(graph.add("Cast", chosen, to=TensorProto.DOUBLE))
     if program.sets:
         parts.append(_memberships(program, graph))
-    if not parts:  # A model with no split still needs the count of rows.
-        equal = graph.add("Equal", graph.inputs[0], graph.inputs[0])
-        parts.append(graph.add("Cast", equal, to=TensorProto.DOUBLE))
     values = graph.add("Concat", *parts, axis=1)
     if not program.sums:
         return values
     sums = _sums(graph, values, program.sums, np.zeros(len(program.sums)))
     return graph.add("Concat", values, sums, axis=1)
+
+
+def _integer_inputs(program: Program, graph: _Graph, numbers: str) -> str:
+    places, offsets, scales, lows, highs, fills, shifts = np.array(program.inputs).T
+    given = graph.add("Gather", numbers, _indices(places), axis=1)
+    cells = graph.add("Floor", graph.add("Mul", graph.add("Sub", given, offsets), scales))
+    cells = graph.add("Sub", _clip(graph, cells, lows, highs), fills)
+    inputs = graph.add("Floor", graph.add("Mul", cells, 2 ** (shifts - 1)))
+    return graph.add("Where", graph.add("IsNaN", given), np.zeros(1), inputs)
 
 
 def _memberships(program: Program, graph: _Graph) -> str:
@@ -139,41 +163,55 @@ def _sums(graph: _Graph, values: str, sums: list[Terms], start: np.ndarray) -> s
     return total
 
 
-def _tree_attributes(program: Program) -> dict[str, Any]:
-    """ONNX's leaves vote for one class, so a tree is written once for each of its classes."""
-    lists = defaultdict[str, list[Any]](list)
+def _reaches(program: Program, graph: _Graph, ones: str) -> str:
+    """The reach of every node, of shape (n, nodes)."""
+    full = FULL if program.integer else 1
+    level = graph.add("Mul", ones, np.array(float(full)))
+    if not program.splits:
+        return level
+    parents, places, thresholds, slopes = np.array(program.splits).T
+    tested = graph.add("Gather", _values(program, graph), _indices(places), axis=1)
+    ramps = graph.add("Mul", graph.add("Sub", tested, thresholds), slopes)
+    if program.integer:
+        ramps = graph.add("Div", graph.add("Floor", ramps), np.array(float(FULL)))
+    else:
+        ramps = graph.add("Add", ramps, np.array(0.5))
+    steps = graph.add("Cast", graph.add("Greater", tested, thresholds), to=TensorProto.DOUBLE)
+    gates = graph.add("Where", slopes > 0, _clip(graph, ramps, np.zeros(1), np.ones(1)), steps)
+    levels, nodes = [level], [np.zeros(1, np.int64)]
+    for splits in program.ensemble.levels:
+        place = {node: at for at, node in enumerate(nodes[-1])}
+        here = graph.add(
+            "Gather", levels[-1], _indices([place[n] for n in parents[splits]]), axis=1
+        )
+        above = graph.add("Mul", here, graph.add("Gather", gates, _indices(splits), axis=1))
+        above = graph.add("Floor", above) if program.integer else above
+        levels.append(graph.add("Concat", graph.add("Sub", here, above), above, axis=1))
+        nodes.append(np.concatenate([2 * splits + 1, 2 * splits + 2]))
+    order = _indices(np.argsort(np.concatenate(nodes)))
+    return graph.add("Gather", graph.add("Concat", *levels, axis=1), order, axis=1)
 
-    def add_branch(side: str, split: int | None, label: int, vote: float) -> None:
-        lists[f"nodes_{side}leafs"].append(int(split is None))
-        lists[f"nodes_{side}nodeids"].append(len(lists["leaf_weights"]) if split is None else split)
-        if split is None:
-            lists["leaf_targetids"].append(label)
-            lists["leaf_weights"].append(vote)
 
-    for label, trees in enumerate(program.votes):
-        for votes in trees:
-            first = len(lists["nodes_splits"])
-            kept = sorted({(passed - 1) // 2 for node in votes for passed in program.path(node)})
-            below = {program.splits[split].parent: first + at for at, split in enumerate(kept)}
-            lists["tree_roots"].append(first)
-            # onnxruntime 1.22 takes a root for a leaf if its two branches have the same number,
-            # even where one numbers a leaf and the other a split. A spare leaf keeps them apart.
-            if len(lists["leaf_weights"]) == first + 1:
-                lists["leaf_targetids"].append(label)
-                lists["leaf_weights"].append(0.0)
-            for split in kept:
-                lists["nodes_featureids"].append(program.splits[split].value)
-                lists["nodes_splits"].append(program.splits[split].threshold)
-                for side, node in ("true", 2 * split + 1), ("false", 2 * split + 2):
-                    add_branch(side, below.get(node), label, program.total(votes, node))
-    if not lists:  # The operator needs a tree.
-        lists.update(tree_roots=[0], nodes_featureids=[0], nodes_splits=[0.0])
-        for side in "true", "false":
-            add_branch(side, None, 0, 0.0)
-    tensors = {name: np.array(lists[name]) for name in ("nodes_splits", "leaf_weights")}
-    tensors["nodes_modes"] = np.full(len(lists["nodes_splits"]), _BRANCH_LEQ, np.uint8)
-    packed = {name: numpy_helper.from_array(array) for name, array in tensors.items()}
-    return {**lists, **packed, "n_targets": len(program.classes)}
+def _scores(program: Program, graph: _Graph, reaches: str) -> str:
+    """Each output's votes are a row of a table, which votes of 0 fill up."""
+    votes = program.votes
+    nodes, values = np.zeros((2, len(votes), max(1, *map(len, votes))))
+    for label, own in enumerate(votes):
+        nodes[label, : len(own)], values[label, : len(own)] = list(own), list(own.values())
+    cast = graph.add("Mul", graph.add("Gather", reaches, _indices(nodes), axis=1), values)
+    totals = graph.add("ReduceSum", cast, _indices([2]), keepdims=0)
+    if not program.integer:
+        return totals
+    scaled = graph.add("Mul", totals, np.array(program.integer.step))
+    return graph.add("Add", scaled, np.array(program.integer.origin))
+
+
+def _clip(graph: _Graph, values: str, lows: np.ndarray, highs: np.ndarray) -> str:
+    """ONNX's own Clip takes only one pair of bounds. NaN becomes the lower, as in `predict`."""
+    raised = graph.add(
+        "Where", graph.add("Greater", values, np.array(lows)), values, np.array(lows)
+    )
+    return graph.add("Min", raised, np.array(highs))
 
 
 def _indices(places: Any) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from ateam.dataset import Ints
 from ateam.ensembles.reading import read_array, require
 from ateam.stack.model.ensemble import SparseEnsemble, unbounded
+from ateam.stack.model.flash import SCALED_FILL, fits_its_integers
 from ateam.stack.model.gaps import FILL_TERM, Fills
+from ateam.stack.model.integer import AS_IT_IS, CELL, GATE, MOST_CELL, MOST_DEPTH, IntegerEnsemble
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 # A change to one of these types needs a new format.
@@ -22,6 +24,12 @@ SPARSE_ARRAYS = {
     "importances": np.dtype("<f8"),
     "bounds": np.dtype("<f8"),
     "output_range": np.dtype("<f8"),
+}
+_INTEGER_ARRAYS = {
+    "cells": CELL,
+    "weights": np.dtype("i1"),
+    "gates": GATE,
+    "scale": np.dtype("<f8"),
 }
 _FORMAT_2 = {
     "terms": np.dtype([*TERM.descr[:3], ("weight", "<f4"), TERM.descr[4]]),
@@ -85,6 +93,40 @@ def unpack_sparse(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> S
     _check_terms(ensemble)
     _check_splits(ensemble)
     return ensemble
+
+
+def pack_integer(model: IntegerEnsemble) -> dict[str, bytes]:
+    arrays = vars(model) | {"scale": [model.step, model.origin]}
+    own = {name: np.asarray(arrays[name], kind).tobytes() for name, kind in _INTEGER_ARRAYS.items()}
+    return pack_sparse(model) | own
+
+
+def unpack_integer(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> IntegerEnsemble:
+    """Like `unpack_sparse`. The checks keep the exported C within its arrays and its integers."""
+    exact, message = unpack_sparse(packed, arity, n_classes), "its integers are out of range"
+    cells, weights, gates, scale = (
+        read_array(packed[n], kind) for n, kind in _INTEGER_ARRAYS.items()
+    )
+    numbers = np.concatenate([scale, cells["offset"], cells["scale"]])
+    require(len(scale) == 2 and scale[0] > 0 and np.isfinite(numbers).all(), message)
+    model = IntegerEnsemble.of(exact, cells, weights.astype(np.int32), gates, *scale.tolist())
+    low, high, fill, shift = (cells[name].astype(np.int64) for name in CELL.names[2:])  # type: ignore[index]
+    whole = (cells["offset"] == AS_IT_IS[0]) & (cells["scale"] == AS_IT_IS[1])
+    scaled = (low == -MOST_CELL) & (high == MOST_CELL) & (fill % SCALED_FILL == 0) & (shift == 0)
+    require(
+        (len(cells), len(gates), len(weights))
+        == (len(arity), len(exact.splits), len(model.sums.places))
+        and _below(np.concatenate([shift, gates["shift"]]), 16)
+        and ((whole | scaled) & (low <= high) & (low >= -MOST_CELL)).all()
+        and _below(np.maximum(high - fill, fill - low) << shift, 1 << 16)
+        and _below(np.bincount(model.sums.splits, np.abs(model.weights)), 1 << 15)
+        and len(model.levels) <= MOST_DEPTH
+        and np.array_equal(model.depth_first_order, np.arange(len(gates)))
+        and not len(exact.fills.terms)
+        and fits_its_integers(model),
+        message,
+    )
+    return model
 
 
 def _check_fills(fills: Fills, arity: Ints) -> None:

@@ -9,7 +9,7 @@ softmax of the scores. A numeric target has one score, which is clipped to `outp
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -41,7 +41,8 @@ class SparseEnsemble(TreeEnsemble):
     bounds: Floats  # (columns, 2): the least and most that a sum of several terms sees of a cell
     output_range: tuple[float, float] | None = None
 
-    kind, boosted, logits = "sparse", True, True
+    kind = "sparse"
+    boosted = logits = True
     importance_measure = "the harm from shuffling it"
 
     @property
@@ -76,7 +77,7 @@ class SparseEnsemble(TreeEnsemble):
         features = self.terms["feature"]
         return (self.terms["category"] == NUMBER) & (np.bincount(features)[features] > 1)
 
-    @property
+    @cached_property
     def slopes(self) -> Floats:
         """The inverse of each ramp's width, and 0 for the other splits."""
         widths = self.splits["width"]
@@ -86,6 +87,22 @@ class SparseEnsemble(TreeEnsemble):
     def tree_of_splits(self) -> Rows:
         """The tree, from 0, to which each split belongs."""
         return np.cumsum(self.splits["parent"] == 0) - 1
+
+    @cached_property
+    def levels(self) -> list[Rows]:
+        """The splits of node 0, then those of their children, and so on."""
+        depths = [0]
+        for parent in self.splits["parent"].tolist():
+            depths += [depths[parent] + 1] * 2
+        return [np.flatnonzero(np.equal(depths[1::2], depth + 1)) for depth in range(max(depths))]
+
+    @property
+    def depth_first_order(self) -> Rows:
+        """The splits, each followed by all that lie beneath it."""
+        paths: list[tuple[int, ...]] = [()]
+        for split, parent in enumerate(self.splits["parent"].tolist()):
+            paths += [(*paths[parent], split)] * 2
+        return np.array(sorted(range(len(self.splits)), key=paths[1::2].__getitem__), np.intp)
 
     @property
     def base(self) -> Floats:
@@ -99,24 +116,28 @@ class SparseEnsemble(TreeEnsemble):
             raise ValueError(f"the trees need {len(self.arity)} columns, not {values.shape[1]}")
         return score_rows(self.packed, values, self.n_classes)
 
+    def reach(self, values: Floats) -> Floats:
+        """How far each row reaches each node, from 0 to 1, (rows, nodes)."""
+        return self._tracer.scores(values)
+
+    @cached_property
+    def _tracer(self) -> Self:
+        """If each node votes 1 for a class of its own, the scores are the reaches."""
+        votes = np.ones(2 * len(self.splits) + 1, VOTE)
+        votes["node"] = votes["label"] = np.arange(len(votes))
+        return replace(self, n_classes=len(votes), votes=votes)
+
     def trace(self, values: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """Chunks of the rows, with the reach of each node and the x of each term, row by row."""
-        n_nodes, columns, kinds = (
-            2 * len(self.splits) + 1,
-            self.terms["column"],
-            self.terms["category"],
-        )
-        votes = np.ones(n_nodes, VOTE)  # If each node votes 1 for itself, its score is its reach.
-        votes["node"] = votes["label"] = np.arange(n_nodes)
-        tracer = replace(self, n_classes=n_nodes, votes=votes)
+        columns, kinds = self.terms["column"], self.terms["category"]
         bounds = np.where(self.clipped, self.bounds[columns].T, [[-np.inf], [np.inf]])
-        step = max(256, _TRACED_CELLS // (n_nodes + len(columns) + len(self.arity)))
+        step = max(256, _TRACED_CELLS // (2 * len(self.splits) + len(columns) + len(self.arity)))
         for start in range(0, len(values), step):
             rows = np.require(values[start : start + step], np.float64, ["C", "W"])
             cells = filled(self.fills, self.arity, rows)[:, columns].clip(*bounds)
             flags = np.where(kinds == GAP, np.isnan(rows[:, columns]), cells == kinds)
             cells = np.where(kinds == NUMBER, cells, flags)
-            yield slice(start, start + step), tracer.scores(rows), cells
+            yield slice(start, start + step), self.reach(rows), cells
 
     def score_parts(self, values: Floats) -> Floats:
         return score_parts(self, values)
@@ -133,15 +154,15 @@ class SparseEnsemble(TreeEnsemble):
 
     def with_statistics(
         self, values: Floats, weights: Floats | None, rng: np.random.Generator
-    ) -> "SparseEnsemble":
+    ) -> Self:
         """With the shares, the terms' means and the importances of these training rows."""
         return with_statistics(self, values, weights, rng)
 
-    def with_round_thresholds(self, values: Floats) -> "SparseEnsemble":
+    def with_round_thresholds(self, values: Floats) -> Self:
         """With few digits in its steps on single columns, and the same scores on these rows."""
         return with_round_thresholds(self, values)
 
-    def reweighted(self, factors: Floats, shifts: Floats, values: Floats) -> "SparseEnsemble":
+    def reweighted(self, factors: Floats, shifts: Floats, values: Floats) -> Self:
         votes, base = self.votes[self.votes["node"] > 0], self.base + shifts
         votes["value"] *= factors[self.tree_of_splits[(votes["node"] - 1) // 2]]
         base -= 0 if self.output_range else base[0]
@@ -150,7 +171,7 @@ class SparseEnsemble(TreeEnsemble):
         smaller = replace(self, votes=votes[votes["value"] != 0])
         return smaller.with_statistics(values, None, np.random.default_rng(0))
 
-    def widened(self, columns: Rows, arity: Ints) -> "SparseEnsemble":
+    def widened(self, columns: Rows, arity: Ints) -> Self:
         """The same model for a wider table, in which its own columns stand at the given places."""
         terms, splits, fill_terms = self.terms.copy(), self.splits.copy(), self.fills.terms.copy()
         for named in terms["column"], splits["column"], fill_terms["column"], fill_terms["source"]:
@@ -162,11 +183,11 @@ class SparseEnsemble(TreeEnsemble):
         wide = replace(self, arity=arity, fills=Fills(constants, fill_terms), bounds=bounds)
         return replace(wide, terms=terms, splits=splits, importances=importances)
 
-    def subset(self, trees: Iterable[int]) -> "SparseEnsemble":
+    def subset(self, trees: Iterable[int]) -> Self:
         """Only the given trees, in their old order, and the votes of node 0."""
         return self.with_splits(np.isin(self.tree_of_splits, list(trees)))
 
-    def with_splits(self, kept: Flags) -> "SparseEnsemble":
+    def with_splits(self, kept: Flags) -> Self:
         """Only the flagged splits, which include their ancestors, and only what those need."""
         splits, nodes = self.splits[kept], np.concatenate([[True], np.repeat(kept, 2)])
         renumbered = np.cumsum(nodes) - 1

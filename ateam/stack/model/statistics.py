@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ateam.stack.model.records import NUMBER
 if TYPE_CHECKING:
     from ateam.stack.model.ensemble import SparseEnsemble
 
+Kind = TypeVar("Kind", bound="SparseEnsemble")
+
 _MOST_TRACED = 100_000  # rows from which shares and means are taken
 _WORK = 1.5e8  # rows times numbers times columns to shuffle: some hundredths of a second
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 128, 4096
@@ -21,8 +23,8 @@ _NEGLIGIBLE = 0.003  # of the largest harm. Smaller ones are mostly noise that t
 
 
 def with_statistics(
-    ensemble: "SparseEnsemble", values: Floats, weights: Floats | None, rng: np.random.Generator
-) -> "SparseEnsemble":
+    ensemble: Kind, values: Floats, weights: Floats | None, rng: np.random.Generator
+) -> Kind:
     odds = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
     if len(values) > _MOST_TRACED:
         values = values[rng.choice(len(values), _MOST_TRACED, p=odds)]
@@ -63,7 +65,7 @@ def _shuffled_importances(
     return harms / (harms.sum() or 1.0)
 
 
-def with_round_thresholds(ensemble: "SparseEnsemble", values: Floats) -> "SparseEnsemble":
+def with_round_thresholds(ensemble: Kind, values: Floats) -> Kind:
     terms, splits = ensemble.terms, ensemble.splits.copy()
     cells = filled(ensemble.fills, ensemble.arity, values)
     for term in terms[(terms["category"] == NUMBER) & ~ensemble.clipped & (terms["weight"] == 1)]:

@@ -32,6 +32,9 @@ def sparse_lines(
         yield f"The prediction is the sum of the votes, kept from {ends[0]:.7g} to {ends[1]:.7g}."
     else:
         yield "Each class's votes are summed, and the probabilities are the softmax of the sums."
+    read = [columns[place] for place in shown.columns_read]
+    if scaled := [f"{column.name} ({column.scale})" for column in read if column.scale]:
+        yield f"As numbers, the columns count: {'; '.join(scaled)}."
     yield ""
     yield f"all rows: {text.votes(0) or 'no vote'}"
     splits = ensemble.splits[np.isin(ensemble.tree_of_splits, trees)]
@@ -40,8 +43,6 @@ def sparse_lines(
         yield ""
         yield "Derived features, where [...] is 1 if it holds and else 0"
         yield from (f"{text.derived[feature]} = {text.formula(feature)}" for feature in derived)
-        if any(column.temporal for column in columns):
-            yield "A date counts as days since 1970, and a time of day as seconds since midnight."
     summed = np.unique(shown.terms["column"][shown.clipped])
     if bounded := [place for place in summed if np.isfinite(ensemble.bounds[place]).any()]:
         yield ""
@@ -126,6 +127,7 @@ class _Text:
             return f"{self.derived[feature]} {sign} {shown:.15g}{margin}"
         if kind == NUMBER:
             margin += {"date": " days", "time": " s"}.get(column.temporal, "") if width else ""
+            margin = f" ± {50 * width:.4g}%" if width and column.unit == "%" else margin
             test = f"{column.name} {sign} {cut(shown, column)}{margin}"
             met = (self.ensemble.fills.constants[place] > threshold) == holds
             return f"({test} or missing)" if met and self.gaps_in_line(place) else test

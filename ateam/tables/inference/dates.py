@@ -17,7 +17,7 @@ from ateam.dataset import Floats
 from ateam.tables.inference.cells import MOMENTS, as_number, as_text
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_GAPS = frozenset({"NaT", "0000-00-00", "0000-00-00 00:00:00"})  # pandas' and MySQL's
+DATE_GAPS = frozenset({"NaT", "0000-00-00", "0000-00-00 00:00:00"})  # pandas' and MySQL's
 
 _SECOND = 1_000_000  # Everything is counted in whole microseconds, so all spellings agree.
 _DAY = 86_400 * _SECOND
@@ -72,7 +72,9 @@ def is_date(cell: Any) -> bool:
 def is_gap(cell: Any) -> bool:
     """Whether the cell is a gap among dates or times."""
     number = as_number(cell)
-    return isinstance(cell, str) and cell.strip() in _GAPS if number is None else number != number
+    return (
+        isinstance(cell, str) and cell.strip() in DATE_GAPS if number is None else number != number
+    )
 
 
 def without_counts(cell: Any) -> Any:

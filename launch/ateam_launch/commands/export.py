@@ -1,6 +1,7 @@
 """`ateam export`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -22,8 +23,18 @@ from ateam_launch.runs.records.overwriting import refuse_overwrite
 @click.option(
     "--table", default="data", show_default=True, metavar="NAME", help="The table that SQL reads."
 )
-def export(source: Path, output: Path, name: str, table: str) -> None:
+@click.option(
+    "--threshold",
+    metavar="LABEL=P",
+    help="Predict LABEL where its probability is above P, and else the likeliest other class.",
+)
+@click.option(
+    "--reasons", type=int, metavar="N", help="In SQL, name the N columns that raise a row the most."
+)
+@click.option("--positive", metavar="LABEL", help="The class that the reasons speak for.")
+def export(source: Path, output: Path, **options: Any) -> None:
     """Write the default ensemble as a C header, an ONNX model or an SQL query."""
     refuse_overwrite(output, source)
-    export_model(read_model(source), output, name=name, table=table)
+    for note in export_model(read_model(source), output, **options):
+        click.echo(printable(note), err=True)
     click.echo(printable(output))

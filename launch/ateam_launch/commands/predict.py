@@ -1,10 +1,9 @@
 """`ateam predict`"""
 
 import logging
-import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 import numpy as np
@@ -12,11 +11,10 @@ import numpy as np
 from ateam.dataset import Floats, Rows
 from ateam.ensembles.explaining import contributions
 from ateam.errors import InputError
+from ateam.models.decisions import choose, parse_threshold
 from ateam.models.files import read_model
 from ateam.models.model import Model
-from ateam.positive import class_number
 from ateam.tables.formats.source import Batch
-from ateam.tables.inference.cells import as_number
 from ateam.tables.new_rows import NewFile, NewRows
 from ateam.tables.write import check_output_path, write_batches
 from ateam.text import amount, listed, quoted
@@ -25,11 +23,6 @@ from ateam_launch.runs.records.overwriting import refuse_overwrite
 from ateam_launch.runs.records.request import LAYOUT_OPTIONS
 
 log = logging.getLogger("ateam")
-
-
-class Threshold(NamedTuple):
-    number: int  # of the class
-    probability: float
 
 
 @click.command()
@@ -80,7 +73,7 @@ def predict(
         raise InputError("--proba and --threshold are for classes, and this model predicts numbers")
     if interval is not None:
         model.bounds(np.empty(0), interval)  # Refuse it before any row is read.
-    threshold = _parse_threshold(thresholds, model.classes)
+    threshold = parse_threshold(thresholds, model.classes)
     file = NewFile(
         data, model.schema, read=model.ensemble.columns_read, **given(options, LAYOUT_OPTIONS)
     )
@@ -90,7 +83,7 @@ def predict(
     def batches() -> Iterator[Batch]:
         for rows in file.batches(carry, more_cells):
             outputs = model.ensemble.outputs(rows.values)
-            chosen = _choose(outputs, threshold)
+            chosen = choose(outputs, threshold)
             results: Batch = {"prediction": outputs[:, 0] if numeric else model.classes[chosen]}
             tally.add(rows, outputs[:, 0] if numeric else chosen)
             if proba:
@@ -151,27 +144,3 @@ def _contributions(model: Model, values: Floats, chosen: Rows) -> Batch:
     found = contributions(model.ensemble, values)
     parts = found[np.arange(len(values)), :, chosen] if label is None else found[:, :, label]
     return dict(zip(names, parts.T, strict=True))
-
-
-def _parse_threshold(texts: tuple[str, ...], classes: np.ndarray) -> Threshold | None:
-    if not texts:
-        return None
-    if len(texts) > 1:
-        raise InputError("--threshold takes one class; give it once")
-    label, equals, number = texts[0].rpartition("=")
-    probability = math.nan if (value := as_number(number)) is None else value
-    if not equals or not 0 <= probability <= 1:
-        raise InputError(
-            f"--threshold is {quoted(texts[0])}; give a class and a probability from 0 to 1, "
-            f"as in {quoted(f'{classes[0]}=0.1')}"
-        )
-    return Threshold(class_number("--threshold", label, classes), probability)
-
-
-def _choose(shares: Floats, threshold: Threshold | None) -> Rows:
-    """The number of each row's class."""
-    if threshold is not None:
-        above = shares[:, threshold.number] > threshold.probability
-        shares = shares.copy()
-        shares[:, threshold.number] = np.where(above, np.inf, -np.inf)
-    return shares.argmax(axis=1)

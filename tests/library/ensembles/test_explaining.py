@@ -1,5 +1,7 @@
 """Contributions, importances and the text of a model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,7 +9,10 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, C45Classifier, RotationForestClassifier
+from ateam.dataset import Dataset
 from ateam.ensembles.explaining import contributions
+from ateam.ensembles.pruning import prune_trees
+from ateam.models.describe import tree_lines
 from ateam.models.model import Model
 from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.gaps import FILL_TERM, Fills
@@ -85,6 +90,74 @@ def test_contributions_add_up_to_the_scores(seed):
     for model in (ensemble, ensemble.subset([])):
         scores = contributions(model, rows).sum(axis=1)
         assert_allclose(softmax(scores, axis=1), model.predict_proba(rows), atol=1e-9)
+
+
+def test_a_numeric_prediction_is_its_contributions_with_the_clipping():
+    rng = np.random.default_rng(0)
+    ensemble, rows = random_ensemble(ARITY, 1, rng), random_rows(ARITY, 2000, rng)
+    ensemble = ensemble.with_statistics(rows, None, rng)
+    parts, predictions = contributions(ensemble, rows)[:, :, 0], ensemble.predict(rows)
+    assert_allclose(parts.sum(axis=1), predictions, atol=1e-9)
+    assert_allclose(parts[:, 0], ensemble.scores(rows).mean())
+    assert (parts[:, -1] != 0).tolist() == np.isin(predictions, ensemble.output_range).tolist()
+    assert parts[:, -1].any() and np.isclose(ensemble.importances.sum(), 1)
+
+
+def test_pruning_a_numeric_model_keeps_the_trees_that_made_the_target():
+    rng = np.random.default_rng(1)
+    ensemble, rows = random_ensemble(ARITY, 1, rng), random_rows(ARITY, 2000, rng)
+    ensemble = replace(ensemble, output_range=(-1e9, 1e9))
+    targets = 1e6 + 1.5 * ensemble.subset([0, 2]).predict(rows)
+    data = Dataset(rows, np.zeros(len(rows), np.int32), ARITY, 1, targets)
+    smaller, trees = prune_trees(ensemble, data, None, 2)
+    assert sorted(trees) == [0, 2] and ensemble.n_trees > 3
+    assert_allclose(smaller.predict(rows), targets, rtol=0, atol=0.02)
+
+
+def rules_model(splits, **changes):
+    """The loan model's votes on other splits, of a date and a percentage."""
+    model = loan_model().to_model()
+    day, rate = Column("day", "numeric", temporal="date"), Column("rate", "numeric", unit="%")
+    ensemble = replace(
+        model.ensemble,
+        fills=Fills.constant(np.array([19_000, 0.05, 1, 40])),
+        terms=np.array([(0, 0, NUMBER, 1, 19_000), (1, 1, NUMBER, 1, 0.05)], TERM),
+        splits=np.array(splits, SPLIT),
+        categories=np.array([1], np.int32),
+        **changes,
+    )
+    return replace(model, ensemble=ensemble, schema=Schema((day, rate, *model.schema.columns[3:])))
+
+
+def test_steps_on_single_columns_show_as_one_rule_for_each_vote():
+    model = rules_model(
+        [(0, 0, -1, 0, 19_358.4321, 0), (2, -1, 2, 1, 0, 0), (0, 1, -1, 0, 0.0416, 0)]
+    )
+    rows = np.array([[19_358, 0.037, 0, 1], [19_359, 0.046, 1, 2]])
+    tidy = model.ensemble.with_round_thresholds(rows)
+    assert tidy.scores(rows).tolist() == model.ensemble.scores(rows).tolist()
+    assert list(tree_lines(replace(model, ensemble=tidy)))[3:] == [
+        "As numbers, the columns count: day (days since 1970-01-01); "
+        "rate (a share, so 50% is 0.5).",
+        "",
+        "all rows: yes -1",
+        "Tree 1: day > 2023-01-01 12:00:00 (50%): yes +2",
+        "Tree 1: day > 2023-01-01 12:00:00 and job in {nurse, (missing or unseen)} (25%): yes +1",
+        "Tree 2: (rate > 4% or missing) (20%): yes -0.5",
+    ]
+
+
+def test_ramps_a_numeric_target_and_a_date_beyond_all_calendars_show():
+    votes = np.array([(0, 0, 100), (2, 0, 20), (4, 0, 1), (6, 0, -5)], VOTE)
+    splits = [(0, 0, -1, 0, 1e40, 0), (2, -1, 2, 1, 0, 0), (2, 1, -1, 0, 0.04, 0.01)]
+    model = rules_model(splits, votes=votes, n_classes=1, output_range=(0.0, 110.0))
+    lines = list(tree_lines(replace(model, classes=np.empty(0))))
+    assert "The prediction is the sum of the votes, kept from 0 to 110." in lines
+    assert lines[lines.index("Tree 1 (7 nodes)") + 1 :][:3] == [
+        "day > 1e+40 (50%): +20",
+        "|   job = nurse (25%): +1",
+        "|   rate > 4% ± 0.5% (20%): -5",
+    ]
 
 
 @pytest.mark.parametrize("model", [C45Classifier(), RotationForestClassifier(3, random_state=0)])

@@ -1,6 +1,5 @@
 """Exported models against `predict`, in gcc, onnxruntime, SQLite, DuckDB and PostgreSQL."""
 
-import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -10,14 +9,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import chips
 from ateam import ATeamClassifier, C45Classifier, InputError, export_model
+from ateam.models.decisions import Reasons, choose, parse_threshold
 from ateam.models.files import write_model
 from ateam.models.model import Model
 from ateam.stack.model.records import NUMBER, SPLIT, TERM, VOTE
+from ateam.stack.model.rounding import rounded
 from ateam.tables.schema import Column, Schema
-from export_runners import MISSING, STRICT, query, run, run_c
+from export_runners import STRICT, query, run, run_c
 from made_up import mixed
-from sparse_models import random_ensemble, random_rows
+from sparse_models import random_ensemble, random_integer_model, random_rows
 
 HOSTILE = [
     "it's",
@@ -35,14 +37,6 @@ HOSTILE = [
 ]
 
 
-@pytest.fixture(params=MISSING)
-def target(request):
-    # Where PostgreSQL is set up, as in CI, nothing may be missing.
-    if MISSING[request.param] and "ATEAM_TEST_POSTGRES" not in os.environ:
-        pytest.skip(f"{request.param} is not set up")
-    return request.param
-
-
 def make_model(arity, classes, seed=0, names=None, **sizes):
     names = names or [f"column {at}" for at in range(len(arity))]
     pool = HOSTILE + [f"kind {code}" for code in range(max(arity))]
@@ -51,7 +45,7 @@ def make_model(arity, classes, seed=0, names=None, **sizes):
         for name, count in zip(names, arity, strict=True)
     ]
     rng = np.random.default_rng(seed)
-    ensemble = random_ensemble(np.array(arity, np.int32), len(classes), rng, **sizes)
+    ensemble = random_ensemble(np.array(arity, np.int32), len(classes) or 1, rng, **sizes)
     return Model(ensemble, Schema(tuple(columns)), np.array(classes))
 
 
@@ -59,6 +53,10 @@ def make_rows(model, count=200):
     """With gaps, unseen categories, and rows that come twice."""
     values = random_rows(model.schema.arity, count, np.random.default_rng(1))
     values[-5:], values[0] = values[1:6], np.nan
+    return as_frame(model, values)
+
+
+def as_frame(model, values):
     frame = model.schema.decode(values)
     for name in frame.select_dtypes("category"):
         frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
@@ -68,8 +66,11 @@ def make_rows(model, count=200):
 def check(target, model, folder, frame=None):
     frame = make_rows(model) if frame is None else frame
     labels, shares = run(target, model, frame, folder)
-    assert_allclose(shares, model.predict_proba(frame), rtol=0, atol=1e-9)
-    assert labels == model.predict(frame).tolist()
+    if len(model.classes):
+        assert_allclose(shares, model.predict_proba(frame), rtol=0, atol=1e-9)
+        assert labels == model.predict(frame).tolist()
+    else:
+        assert_allclose(labels, model.predict(frame), rtol=0, atol=1e-9)
 
 
 def with_ensemble(model, **changes):
@@ -77,16 +78,70 @@ def with_ensemble(model, **changes):
 
 
 def test_users_text_stays_text(target, tmp_path):
-    classes = sorted([*HOSTILE, "é" * 41])
+    classes = sorted([*HOSTILE, "é" * 41, "Select", "SELECT"])
     model = make_model([0, 12, 0, 0, 3, 0, 0, 0, 2, 0, 300, 0], classes, 0, HOSTILE, n_splits=120)
     check(target, model, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("arity", "classes"), [([0, 0], [False, True]), ([4, 2], [-1, 5, 7]), ([0, 3], [0.5, 2.0])]
+    ("arity", "classes"),
+    [([0, 0], [False, True]), ([4, 2], [-1, 5, 7]), ([0, 3], [0.5, 2.0]), ([0, 3, 0], [])],
 )
 def test_any_kind_of_column_and_label(target, tmp_path, arity, classes):
     check(target, make_model(arity, classes), tmp_path)
+
+
+@pytest.mark.parametrize("n_classes", [1, 2, 3, 10])
+def test_an_integer_model_is_the_same_in_every_form(target, tmp_path, n_classes):
+    model, values, _ = random_integer_model(20 + n_classes, n_classes, 25, 12)
+    values[:5] = np.where(model.schema.arity, np.nan, [[1e300], [-1e300], [0], [32768], [-0.5]])
+    check(target, model, tmp_path, as_frame(model, values))
+
+
+def in_integers(model):
+    values = model.schema.encode(make_rows(model))
+    return replace(model, ensemble=rounded(model.ensemble, values))
+
+
+@pytest.mark.parametrize(
+    ("classes", "text", "form"),
+    [("ab", "a=0.2", replace), ("ab", "b=0.9", in_integers), ("abc", "a=0.1", replace)],
+)
+def test_a_threshold_is_carried_into_every_form(target, tmp_path, classes, text, form):
+    model = form(make_model([0, 4, 0], list(classes)))
+    frame = make_rows(model)
+    chosen = choose(model.predict_proba(frame), parse_threshold([text], model.classes))
+    labels = run(target, model, frame, tmp_path, threshold=text)[0]
+    assert labels == model.classes[chosen].tolist() != model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"], indirect=True)
+@pytest.mark.parametrize(("classes", "form"), [("ab", replace), ("", replace), ("ab", in_integers)])
+def test_the_query_gives_the_reasons_and_needs_only_the_columns_read(
+    target, tmp_path, classes, form
+):
+    model = form(make_model([0, 4, 0, 0, 12], list(classes), names=HOSTILE[:5]))
+    columns = (*model.schema.columns, Column("unread", "numeric"))
+    wide = model.ensemble.widened(np.arange(5), Schema(columns).arity)
+    model = replace(model, ensemble=wide, schema=Schema(columns), positive=0 if classes else None)
+    frame = make_rows(model)
+    notes = export_model(model, tmp_path / "model.sql", reasons=3)
+    given = frame.drop(columns="unread").reset_index()
+    found = query(target, (tmp_path / "model.sql").read_text(), given).iloc[:, -3:]
+    expected = Reasons.of(model, 3).find(model, model.schema.encode(frame))
+    assert found.astype(object).where(found.notna(), None).to_numpy().tolist() == expected.tolist()
+    assert list(found) == ["reason_1", "reason_2", "reason_3"] and None in expected[:, 2]
+    assert notes[0].startswith("It reads 5 of 6 columns")
+
+
+@chips.needed
+def test_tables_stay_in_the_flash_of_an_arduino_and_a_label_links_no_exp(tmp_path):
+    model = make_model([0, 5, 0, 0], ["a", "b", "c"], n_splits=100, n_features=40)
+    values = model.schema.encode(make_rows(model, 30))
+    found = chips.run_on_avr(model, values, tmp_path)
+    assert found.results == model.ensemble.predict(values).tolist() and found.stack < 1200
+    assert chips.sections(chips.AVR, tmp_path / "main")[1] == 0 and model.ensemble.size > 500
+    assert b" exp" not in subprocess.check_output(["avr-nm", tmp_path / "main"])
 
 
 def test_a_date_is_given_as_days_since_1970(target, tmp_path):
@@ -124,12 +179,12 @@ def test_a_deep_tree_many_trees_extreme_votes_and_cells_on_a_threshold(target, t
 
 
 def test_more_derived_features_and_classes_than_one_step_of_sql_takes(tmp_path, monkeypatch):
-    monkeypatch.setattr("ateam.models.export.sql._MOST_COLUMNS", 150)
+    monkeypatch.setattr("ateam.models.export.sql_steps._MOST_COLUMNS", 250)
     model = make_model([0, 0, 5, 0], list(range(111)), n_splits=300, n_features=300)
     model = with_ensemble(model, votes=model.ensemble.votes[::20])
     check("sqlite", model, tmp_path)
     with pytest.raises(InputError, match="too many for an SQL query"):
-        export_model(make_model([0] * 4, list(range(130))), tmp_path / "wide.sql")
+        export_model(make_model([0] * 4, list(range(250))), tmp_path / "wide.sql")
 
 
 @pytest.mark.parametrize("target", ["sqlite", "duckdb", "postgres"], indirect=True)
@@ -165,7 +220,7 @@ def test_c_builds_with_float_and_beside_another_model(target, tmp_path):
     subprocess.run(["gcc", *STRICT, "-c", "both.c"], cwd=tmp_path, check=True)
     listed = subprocess.check_output(["nm", "-g", "both.o"], cwd=tmp_path, text=True)
     names = {line.split()[-1] for line in listed.splitlines()} - {"__stack_chk_fail"}
-    assert names == {"ateam_predict", "other_predict", "exp"}
+    assert names == {"ateam_predict", "ateam_label", "other_predict", "other_label", "exp"}
     if shutil.which("g++"):
         subprocess.run(["g++", "-Wall", "-Werror", "-c", "both.c"], cwd=tmp_path, check=True)
 
@@ -178,6 +233,10 @@ def test_c_builds_with_float_and_beside_another_model(target, tmp_path):
         ("small.ateam -o model.sql --table a..b", "SCHEMA.NAME"),
         ("small.ateam -o nowhere/model.h", "nowhere"),
         ("tree.ateam -o model.h", "only the default ensemble"),
+        ("small.ateam -o model.h --reasons 1", "for the SQL query"),
+        ("small.ateam -o model.sql --reasons 1", "--positive"),
+        ("small.ateam -o model.sql --reasons 2 --positive a", "--reasons"),
+        ("small.ateam -o model.sql --threshold c=0.5", "is no class"),
         ("data.csv -o model.h", "not an ateam model"),
     ],
 )

@@ -1,0 +1,56 @@
+"""The flash and RAM that a header needs on a Cortex-M0, as `export` states them.
+
+`python -m benchmarks.flash_code` compares them with linked programs.
+"""
+
+from collections.abc import Iterator
+
+from ateam.models.export.c_float import float_body
+from ateam.models.export.lowering import Program
+from ateam.stack.model.flash import table_of
+
+_FRAME = 64  # bytes of stack for saved registers and single values
+# By the bytes of a number: the routines for floating point that a chip without it links in.
+_ARITHMETIC = {4: 2900, 8: 6700}
+_STATEMENT = {4: 10, 8: 13}  # the bytes that a statement of the generated C compiles to, on average
+_CELLS_CODE = {4: 2900, 8: 5300}  # `ateam_cells`, with its routines
+
+
+def footprint(program: Program, name: str) -> Iterator[str]:
+    flag = f"-D{name.upper()}_FLOAT"
+    if model := program.integer:
+        table = table_of(model)
+        inputs = sum(group.count for group in table.inputs)
+        stack = _FRAME + 2 * inputs + 4 * (table.n_slots + model.n_classes)
+        yield (
+            f"On a Cortex-M0, {name}_predict_int needs at most {model.flash_bytes:,} bytes of "
+            f"flash and {stack:,} of stack, and no other RAM."
+        )
+        double, single = (cells_bytes(program, width) for width in (8, 4))
+        yield f"{name}_cells would add about {double:,} bytes of flash, or {single:,} with {flag}."
+        return
+    (double, wide), (single, narrow) = (label_bytes(program, width) for width in (8, 4))
+    yield (
+        f"On a Cortex-M0, {name}_label needs about {double:,} bytes of flash and {wide:,} of "
+        f"stack, or {single:,} and {narrow:,} with {flag}, and no other RAM."
+    )
+
+
+def cells_bytes(program: Program, width: int) -> int:
+    return round(_CELLS_CODE[width] + (1 + 2 * width) * len(program.ensemble.columns_read), -2)
+
+
+def label_bytes(program: Program, width: int) -> tuple[int, int]:
+    """Flash and stack, where a number takes `width` bytes."""
+    body, ensemble = float_body(program), program.ensemble
+    runs = (
+        program.numbers,
+        program.clipped,
+        program.gaps,
+        program.sets,
+        program.sums,
+        program.nominals,
+    )
+    numbers = sum(map(len, runs)) + ensemble.packed.n_slots + ensemble.n_classes
+    flash = _ARITHMETIC[width] + _STATEMENT[width] * body.n_statements + body.table_bytes(width)
+    return round(flash, -2), round(2 * _FRAME + width * numbers, -1)
