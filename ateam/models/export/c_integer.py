@@ -89,14 +89,14 @@ def _totals(table: Table, n_totals: int) -> str:
     if table.data:
         lines += array("static const uint8_t table[] ATEAM_FLASH", map(str, table.data))
         lines += ["const uint8_t *next = table;"]
-    if n_inputs := sum(inputs.count for inputs in table.inputs):
+    if n_inputs := sum(inputs.length for inputs in table.inputs):
         lines += [f"int16_t inputs[{n_inputs}];"]
     else:
         lines += ["const int16_t inputs[1] = {0};" * bool(table.n_splits), "(void)cells;"]
     first = 0
     for inputs in table.inputs:
         lines += ["", _input_loop(inputs, first)]
-        first += inputs.count
+        first += inputs.length
     if table.voting in ("number", "two"):
         lines += ["", f"total[0] = {table.start};"]
     else:
@@ -114,7 +114,7 @@ def _input_loop(inputs: Inputs, first: int) -> str:
     code = _INPUTS[inputs.kind].format(**fields, SCALED_FILL=SCALED_FILL, FLAG=FLAG)
     return f"""\
 /* {_CAPTIONS[inputs.kind]} */
-for (int at = 0; at < {inputs.count}; at++, next += {inputs.record_bytes}) {{
+for (int at = 0; at < {inputs.length}; at++, next += {inputs.record_bytes}) {{
     int cell = cells[{fields["column"]}];
     int32_t input = 0;{indented(textwrap.dedent(code), 1)}
     inputs[{first} + at] = (int16_t)input;

@@ -20,7 +20,7 @@ def footprint(program: Program, name: str) -> Iterator[str]:
     flag = f"-D{name.upper()}_FLOAT"
     if model := program.integer:
         table = table_of(model)
-        inputs = sum(group.count for group in table.inputs)
+        inputs = sum(group.length for group in table.inputs)
         stack = _FRAME + 2 * inputs + 4 * (table.n_slots + model.n_classes)
         yield (
             f"On a Cortex-M0, {name}_predict_int needs at most {model.flash_bytes:,} bytes of "
@@ -43,14 +43,8 @@ def cells_bytes(program: Program, width: int) -> int:
 def label_bytes(program: Program, width: int) -> tuple[int, int]:
     """Flash and stack, where a number takes `width` bytes."""
     body, ensemble = float_body(program), program.ensemble
-    runs = (
-        program.numbers,
-        program.clipped,
-        program.gaps,
-        program.sets,
-        program.sums,
-        program.nominals,
+    numbers = (
+        program.n_values + len(program.nominals) + ensemble.packed.n_slots + ensemble.n_classes
     )
-    numbers = sum(map(len, runs)) + ensemble.packed.n_slots + ensemble.n_classes
     flash = _ARITHMETIC[width] + _STATEMENT[width] * body.n_statements + body.table_bytes(width)
     return round(flash, -2), round(2 * _FRAME + width * numbers, -1)

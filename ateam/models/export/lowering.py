@@ -96,6 +96,11 @@ class Program:
         return "A regressor" if self.ensemble.output_range else "A classifier"
 
     @property
+    def n_values(self) -> int:
+        runs: list[list[Any]] = [self.numbers, self.clipped, self.inputs, self.gaps, self.sets]
+        return sum(map(len, runs)) + len(self.sums)
+
+    @property
     def votes(self) -> list[dict[int, float]]:
         """By output and then by node. An integer model's are in steps, for each unit of reach."""
         votes, found = self.ensemble.votes, [dict[int, float]() for _ in self.ensemble.base]
@@ -136,11 +141,12 @@ def lower(
 
     clips = ensemble.clipped & np.isfinite(ensemble.bounds[ensemble.terms["column"]]).any(axis=1)
     pairs = ensemble.terms[["column", "category"]].tolist()
-    of_terms = [key(*pair, clip) for pair, clip in zip(pairs, clips, strict=True)]
+    of_terms = [key(column, kind, clip) for (column, kind), clip in zip(pairs, clips, strict=True)]
     features: list[list[tuple[Any, float]]] = [[] for _ in range(ensemble.n_features)]
     for own, (feature, _, _, weight, _) in zip(of_terms, ensemble.terms.tolist(), strict=True):
         features[feature].append((own, weight))
-    named, tests = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"])), []
+    named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
+    tests: list[tuple[list[tuple[Any, float]], float, float]] = []  # terms, threshold and slope
     for at, (_, feature, column, count, cut, _) in enumerate(ensemble.splits.tolist()):
         if count:
             tests.append(

@@ -59,7 +59,7 @@ class Inputs(NamedTuple):
     """Inputs of one kind, which one loop makes. A field takes room only if it needs to."""
 
     kind: Literal["scaled", "whole", "flags"]
-    count: int
+    length: int
     fields: dict[str, Field]
     record_bytes: int
 
@@ -80,7 +80,7 @@ class Table(NamedTuple):
         """The pieces of code that it needs, by their names in CODE_BYTES."""
         found = [self.voting, *["wide"] * (self.wide_terms + self.wide_votes)]
         # The compiler unrolls loops of two turns, which may then be longer or shorter.
-        found += ["pair"] * any(inputs.count == 2 for inputs in self.inputs)
+        found += ["pair"] * any(inputs.length == 2 for inputs in self.inputs)
         found += ["four"] * (self.n_outputs == 4)
         for inputs in self.inputs:
             found += [inputs.kind, *(field.form for field in inputs.fields.values())]
@@ -157,15 +157,16 @@ def table_of(model: IntegerEnsemble) -> Table:
     # An unseen category counts as the fill, so its own flag is never set unless that is the fill.
     unset = (kinds == model.arity[columns]) & (kinds != model.fills.constants[columns])
     used = (model.weights != 0) & ~unset
-    groups, places, data = [], np.zeros(len(sums.inputs), np.int64), bytearray()
+    groups: list[Inputs] = []
+    places, data = np.zeros(len(sums.inputs), np.int64), bytearray()
     for kind, own, fields in _inputs_by_kind(model, np.unique(sums.places[used])):
-        places[own] = sum(group.count for group in groups) + np.arange(len(own))
+        places[own] = sum(group.length for group in groups) + np.arange(len(own))
         group, records = _records(kind, fields)
         groups.append(group)
         data += records
     votes = stored_votes(model, model.points).astype(np.int64)
     voting = _voting(model.n_classes, bool(model.output_range))
-    wide_terms = _is_wide(sum(group.count for group in groups))
+    wide_terms = _is_wide(sum(group.length for group in groups))
     wide_votes = _is_wide(2 * model.n_classes)
     if model.n_classes > 2:
         data += votes[0].astype(np.int8).tobytes()

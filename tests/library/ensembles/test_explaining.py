@@ -107,10 +107,12 @@ def test_pruning_a_numeric_model_keeps_the_trees_that_made_the_target():
     rng = np.random.default_rng(1)
     ensemble, rows = random_ensemble(ARITY, 1, rng), random_rows(ARITY, 2000, rng)
     ensemble = replace(ensemble, output_range=(-1e9, 1e9))
-    targets = 1e6 + 1.5 * ensemble.subset([0, 2]).predict(rows)
+    spreads = [ensemble.tree_scores(tree, rows).std() for tree in range(ensemble.n_trees)]
+    strongest = sorted(np.argsort(spreads)[-2:])
+    targets = 1e6 + 1.5 * ensemble.subset(strongest).predict(rows)
     data = Dataset(rows, np.zeros(len(rows), np.int32), ARITY, 1, targets)
     smaller, trees = prune_trees(ensemble, data, None, 2)
-    assert sorted(trees) == [0, 2] and ensemble.n_trees > 3
+    assert trees == strongest and ensemble.n_trees > 3
     assert_allclose(smaller.predict(rows), targets, rtol=0, atol=0.02)
 
 
