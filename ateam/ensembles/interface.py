@@ -77,6 +77,11 @@ class TreeEnsemble(ABC):
         """What numeric scores are clipped to: `output_range`, or the nearest values inside it."""
         return self.output_range
 
+    @property
+    def flash_bytes(self) -> int | None:
+        """The flash that it takes on a chip, if it is an integer model."""
+        return None
+
     def alone(self, tree: int) -> "TreeEnsemble":
         """One tree as a model of its own."""
         return self.subset([tree])
