@@ -37,3 +37,10 @@ def mixed(rows=600, seed=0):
 def write_mixed(path, rows=600, seed=0):
     pd.concat(mixed(rows, seed), axis=1).to_csv(path, index=False)
     return path
+
+
+def priced(rows=600, seed=0):
+    """The frame of `mixed`, and a skewed numeric target whose noise grows with it."""
+    frame, rng = mixed(rows, seed)[0], np.random.default_rng([seed, 1])
+    logs = 0.6 * frame["x"] + 0.5 * (frame["colour"] == "red") + rng.normal(0, 0.3, rows)
+    return frame, (1000 * np.exp(logs)).round(2).rename("price")

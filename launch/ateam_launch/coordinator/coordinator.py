@@ -131,8 +131,7 @@ class Coordinator:
         outcome = self.epochs.outcome(self.memory, seconds)
         how = "was stopped" if outcome.stopped else "finished"
         self.recorder.note("ended", text=how, jobs=self.memory.jobs_done)
-        done = {} if outcome.stopped else {"done": 1.0}
-        self.recorder.set_status(state="finishing", stopped=outcome.stopped, **done)
+        self.recorder.end(outcome.stopped)
         return outcome
 
     def _describe(self, contexts: list[Context]) -> list[Manifest]:

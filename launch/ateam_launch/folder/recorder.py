@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from ateam.errors import RunError
@@ -28,6 +29,7 @@ class Recorder:
         self.in_flight = in_flight  # the jobs that can be under way at once
         self._lock = threading.RLock()
         self._seconds, self._crowded = 0.0, False
+        self._latest: Progress | None = None
         if folder:
             with self.writing(), folder.log.open("ab+") as file:
                 file.seek(max(0, file.tell() - 1))
@@ -45,7 +47,7 @@ class Recorder:
 
     def report(self, progress: Progress, entries: list[Entry]) -> None:
         with self._lock:
-            self._seconds = progress.seconds
+            self._seconds, self._latest = progress.seconds, progress
             self._log(entries)
             self.set_status(state="running", **vars(progress))
             if self._monitor:
@@ -57,6 +59,13 @@ class Recorder:
                     f"There are more agents than the {self.in_flight} jobs in flight, so some "
                     "will idle. A larger --effort or --width would feed them."
                 )
+
+    def end(self, stopped: bool) -> None:
+        """A search that nobody stopped is all done, even if it needed fewer epochs than it had."""
+        self.set_status(state="finishing", stopped=stopped, **({} if stopped else {"done": 1.0}))
+        with self._lock:
+            if self._monitor and self._latest and not stopped:
+                self._monitor.progress(replace(self._latest, done=1.0))
 
     def set_status(self, **fields: Any) -> None:
         if self._folder:
