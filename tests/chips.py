@@ -103,7 +103,7 @@ class OnAvr(NamedTuple):
 def link(compiler, model, program, folder):
     export_model(model, folder / "model.h")
     (folder / "main.c").write_text(f'#include "model.h"\n{program}')
-    libraries = ["-lgcc"] if compiler is THUMB else ["-lm"]
+    libraries = ["-lgcc"] if compiler[0] == THUMB[0] else ["-lm"]
     subprocess.run([*compiler, "main.c", "-o", "main", *libraries], cwd=folder, check=True)
     return folder / "main"
 
@@ -116,6 +116,14 @@ def sections(compiler, program):
 
 def thumb_bytes(model, folder):
     return sum(sections(THUMB, link(THUMB, model, _CALLER % "void _start", folder))[:2])
+
+
+def float_bytes(model, call, folder, single=False):
+    """The Cortex-M0 program that makes a call on `row` and `cells`."""
+    declared = "ateam_real row[ATEAM_COLUMNS]; int16_t cells[ATEAM_COLUMNS]; volatile int result;"
+    program = f"{declared}\nvoid _start(void) {{ {call}; for (;;); }}\n"
+    compiler = [*THUMB, *["-DATEAM_FLOAT"] * single]
+    return sum(sections(THUMB, link(compiler, model, program, folder))[:2])
 
 
 def avr_bytes(model, folder):

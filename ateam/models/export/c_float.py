@@ -131,7 +131,7 @@ def _write_scores(program: Program, body: Body) -> None:
     body.step(
         f"""
         for (ateam_index label = 0; label < {ensemble.n_classes}; label++)
-            score[label] = base[label];
+            score[label] = base[label] + 0; /* A plain copy would link memcpy. */
         """,
         base=ensemble.base.tolist(),
     )

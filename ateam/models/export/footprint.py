@@ -1,7 +1,4 @@
-"""The flash and RAM that a header needs on a Cortex-M0, as `export` states them.
-
-`python -m benchmarks.flash_code` compares them with linked programs.
-"""
+"""The flash and RAM that a header needs on a Cortex-M0, as `export` states them."""
 
 from collections.abc import Iterator
 
@@ -10,10 +7,10 @@ from ateam.models.export.lowering import Program
 from ateam.stack.model.flash import table_of
 
 _FRAME = 64  # bytes of stack for saved registers and single values
-# By the bytes of a number: the routines for floating point that a chip without it links in.
-_ARITHMETIC = {4: 2900, 8: 6700}
-_STATEMENT = {4: 10, 8: 13}  # the bytes that a statement of the generated C compiles to, on average
-_CELLS_CODE = {4: 2900, 8: 5300}  # `ateam_cells`, with its routines
+_STATEMENT = 30  # the bytes that a statement of the generated C compiles to, on average
+# By the bytes of a number. Most of these is libgcc's arithmetic, for a chip with no such unit.
+_LABEL_CODE = {4: 2320, 8: 5530}
+_CELLS_CODE = {4: 2430, 8: 4480}
 
 
 def footprint(program: Program, name: str) -> Iterator[str]:
@@ -46,5 +43,5 @@ def label_bytes(program: Program, width: int) -> tuple[int, int]:
     numbers = (
         program.n_values + len(program.nominals) + ensemble.packed.n_slots + ensemble.n_classes
     )
-    flash = _ARITHMETIC[width] + _STATEMENT[width] * body.n_statements + body.table_bytes(width)
+    flash = _LABEL_CODE[width] + _STATEMENT * body.n_statements + body.table_bytes(width)
     return round(flash, -2), round(2 * _FRAME + width * numbers, -1)

@@ -1,5 +1,6 @@
 """Exported models against `predict`, in gcc, onnxruntime, SQLite, DuckDB and PostgreSQL."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -142,6 +143,18 @@ def test_tables_stay_in_the_flash_of_an_arduino_and_a_label_links_no_exp(tmp_pat
     assert found.results == model.ensemble.predict(values).tolist() and found.stack < 1200
     assert chips.sections(chips.AVR, tmp_path / "main")[1] == 0 and model.ensemble.size > 500
     assert b" exp" not in subprocess.check_output(["avr-nm", tmp_path / "main"])
+
+
+@chips.needed
+@pytest.mark.parametrize("integer", [False, True])
+def test_export_states_the_flash_that_a_linker_finds(ateam, tmp_path, integer):
+    model = (in_integers if integer else replace)(make_model([0, 5, 0, 0], ["a", "b"], seed=4))
+    write_model(model, "small.ateam")
+    note = ateam("export", "small.ateam", "-o", "small.h").stderr.splitlines()[-1]
+    stated = [int(x.replace(",", "")) for x in re.findall(r"(?:about|or) ([\d,]+)", note)]
+    call = "ateam_cells(row, cells)" if integer else "result = ateam_label(row)"
+    linked = [chips.float_bytes(model, call, tmp_path, single) for single in (False, True)]
+    assert_allclose(stated, linked, rtol=0.06)
 
 
 def test_a_date_is_given_as_days_since_1970(target, tmp_path):
