@@ -63,6 +63,11 @@ def named_like_clock(name: str) -> bool:
     return "per" not in rest and (rest[-1] in _CLOCKS or rest[0] in ("date", "timestamp"))
 
 
+def may_be_clock(name: str, cells: pd.Series) -> bool:
+    """Whether a column is named like a clock, or holds dates or times."""
+    return named_like_clock(name) or bool(_column(name, cells, "").temporal)
+
+
 def forward_share(times: Floats, groups: Rows | None = None) -> float:
     """Of the steps between unequal neighbours within groups, the share that go one way."""
     steps = _steps(times, groups)
@@ -117,7 +122,7 @@ def guess_clock(source: Source, columns: dict[str, pd.Series], rows: Training) -
         return None
     clocks, found = [], []
     for name, cells in columns.items():
-        if not (named_like_clock(name) or _column(name, cells, "").temporal):
+        if not may_be_clock(name, cells):
             continue
         try:
             column, times = _read(source, name, cells)

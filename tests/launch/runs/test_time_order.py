@@ -155,6 +155,15 @@ def test_the_summary_says_what_was_tested(ateam):
     assert summary["time_order"]["cut"] == days(960) and "--holdout 0" in said
 
 
+def test_parts_hold_out_the_latest_rows_of_them_all(ateam):
+    files = [write(f"{n}.csv", rows=ROWS[n * 150 :][:150], day=days(ROWS)) for n in range(8)]
+    options = "--keep", 300, "--learner", "knn", "--json", "-o", "kept.csv"
+    summary = json.loads(ateam("reduce", *files[::-1], *options, *QUICK[:4]).stdout)
+    assert summary["time_order"]["cut"] in days(np.arange(959, 962))
+    assert 230 < summary["test_rows"] <= 241
+    assert (pd.read_csv("kept.csv")["day"] > days(961)).sum() <= 2
+
+
 def test_python_takes_the_order_as_values_or_as_a_name():
     frame = pd.DataFrame({"x": X, "when": pd.to_datetime(days(ROWS))})
     model = ATeamClassifier(size=40, effort=0.05, n_agents=0, random_state=0)

@@ -20,6 +20,7 @@ from ateam_launch.plans import Training
 from ateam_launch.runs.inputs.files import digest, require_unchanged
 from ateam_launch.runs.inputs.holdout import Split
 from ateam_launch.runs.inputs.including import find_included, require_found
+from ateam_launch.runs.inputs.parts_in_time import cut_parts, times_of_part
 from ateam_launch.runs.stages.part_tasks import Reduced, reduce_part, score_part
 from ateam_launch.runs.stages.run import Run
 from ateam_launch.runs.stages.source import Source
@@ -35,7 +36,12 @@ class SourceInParts(Source):
         run, request = self.run, self.run.request
         if request.include:
             _check_included(run)
-        self._parts = parts = _reduce_parts(run)
+        shares = [request.holdout] * len(request.data)
+        if request.holdout:
+            numbered = ((request, number) for number in range(len(request.data)))
+            times = _each(run, "Looking for a clock in", times_of_part, numbered)
+            shares, self.time_order = cut_parts(times, request.holdout)
+        self._parts = parts = _reduce_parts(run, shares)
         others = [digest(name) for name in request.inputs[len(parts) :]]
         require_unchanged(run.folder, request.inputs, [part.digest for part in parts] + others)
         table = combine([part.prototypes for part in parts])
@@ -45,10 +51,13 @@ class SourceInParts(Source):
         weights = np.concatenate([part.weights for part in parts])
         keep = self.settings.rows_to_keep(round(self._counts.sum()), data.n_classes)
         self.settings = replace(self.settings, keep=keep)
-        self.notices = list(table.notices)
+        common = [line for line in parts[0].notices if all(line in p.notices for p in parts)]
+        self.notices = [*common, *table.notices]
         for name, part in zip(request.data, parts, strict=True):
             self.effort.add(part.effort)
-            self.notices += [printable(f"{name}: {line}") for line in part.notices]
+            self.notices += [
+                printable(f"{name}: {line}") for line in part.notices if line not in common
+            ]
         included = find_included(request, table)[0] if request.include else None
         training = Training(data, None, table.schema, table.classes, weights, included)
         return Split(table, np.arange(len(weights)), training, data.take(np.empty(0, int)))
@@ -95,7 +104,7 @@ def _check_included(run: Run) -> None:
         raise InputError(f"keep asks for {keep:,} rows, but {len(found[0]):,} are included")
 
 
-def _reduce_parts(run: Run) -> list[Reduced]:
+def _reduce_parts(run: Run, holdouts: list[float]) -> list[Reduced]:
     request, whole = run.request, run.request.deployment
 
     def arguments() -> Iterator[tuple[Any, ...]]:
@@ -106,7 +115,7 @@ def _reduce_parts(run: Run) -> list[Reduced]:
                 seconds=0 if run.stop.is_set() else seconds,
                 allow=request.allow,
             )
-            yield request, number, deployment
+            yield replace(request, holdout=holdouts[number]), number, deployment
 
     began, parts = run.clock.elapsed, _each(run, "Reducing", reduce_part, arguments())
     searching = sum(part.effort.seconds for part in parts)
@@ -130,10 +139,9 @@ def _each(
         return results
     run.view.stage("Connecting to Dask")
     with closing(connect(address)) as client:
-        request = run.request.with_whole_paths()
         futures = {
-            number: client.submit(task, request, number, *rest, pure=False)
-            for _, number, *rest in arguments
+            number: client.submit(task, request.with_whole_paths(), number, *rest, pure=False)
+            for request, number, *rest in arguments
         }
         for number, future in futures.items():
             announce(number)

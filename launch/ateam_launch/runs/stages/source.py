@@ -7,6 +7,7 @@ from ateam.sampling import stratified_sample
 from ateam.text import listed
 from ateam_launch.runs.inputs.files import digest, require_unchanged
 from ateam_launch.runs.inputs.holdout import Split, read_split, read_test_rows, repeats
+from ateam_launch.runs.records.results import TimeOrder
 from ateam_launch.runs.stages.run import Effort, Run
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
@@ -17,6 +18,7 @@ class Source:
     """The training and test rows of one table that fits in memory."""
 
     whole = True  # whether `split.training` holds all training rows
+    time_order: TimeOrder | None = None  # how a clock cut off the test rows, if not in one table
 
     def __init__(self, run: Run) -> None:
         self.run, self.settings = run, run.request.settings
