@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ import numpy as np
 from ateam.dataset import Floats, Rows
 from ateam.ensembles.explaining import contributions
 from ateam.errors import InputError
-from ateam.models.decisions import choose, parse_threshold
+from ateam.models.decisions import Reasons, choose, parse_threshold
 from ateam.models.files import read_model
 from ateam.models.model import Model
+from ateam.positive import positive_class
 from ateam.tables.formats.source import Batch
 from ateam.tables.new_rows import NewFile, NewRows
 from ateam.tables.write import check_output_path, write_batches
@@ -51,6 +53,13 @@ log = logging.getLogger("ateam")
     metavar="LEVEL",
     help="Add bounds that hold this share of a numeric target's true values, such as 0.9.",
 )
+@click.option(
+    "--reasons",
+    type=int,
+    metavar="N",
+    help="Name the N columns that most raise the positive class's probability, or the prediction.",
+)
+@click.option("--positive", metavar="LABEL", help="The positive class.  [default: the model's]")
 @layout_options
 def predict(
     source: Path,
@@ -61,6 +70,8 @@ def predict(
     thresholds: tuple[str, ...],
     explain: bool,
     interval: float | None,
+    reasons: int | None,
+    positive: str | None,
     **options: Any,
 ) -> None:
     """Predict the class or number of each row of DATA, read with the training file's types."""
@@ -68,17 +79,22 @@ def predict(
         check_output_path(output, [data, source])
         refuse_overwrite(Path(output), source)
     model = read_model(source)
+    if positive is not None:
+        model = replace(model, positive=positive_class(model.classes, positive))
     numeric = model.ensemble.output_range is not None
-    if numeric and (proba or thresholds):
-        raise InputError("--proba and --threshold are for classes, and this model predicts numbers")
+    if numeric and proba:
+        raise InputError("--proba is for classes, and this model predicts numbers")
     if interval is not None:
         model.bounds(np.empty(0), interval)  # Refuse it before any row is read.
     threshold = parse_threshold(thresholds, model.classes)
+    rule = None if reasons is None else Reasons.of(model, reasons)
     file = NewFile(
         data, model.schema, read=model.ensemble.columns_read, **given(options, LAYOUT_OPTIONS)
     )
     tally = _Tally(model)
-    more_cells = len(model.ensemble.base) * (1 + explain * (2 + len(model.schema.features)))
+    more_cells = len(model.ensemble.base) * (
+        1 + bool(explain or rule) * (2 + len(model.schema.features))
+    )
 
     def batches() -> Iterator[Batch]:
         for rows in file.batches(carry, more_cells):
@@ -90,6 +106,8 @@ def predict(
                 results |= {f"proba_{c}": outputs[:, at] for at, c in enumerate(model.classes)}
             if interval is not None:
                 results["lower"], results["upper"] = model.bounds(outputs[:, 0], interval).T
+            if rule:
+                results |= zip(rule.names, rule.find(model, rows.values).T, strict=True)
             if explain:
                 results |= _contributions(model, rows.values, chosen)
             if shared := rows.carried.keys() & results.keys():

@@ -165,6 +165,13 @@ def test_contributions_speak_for_the_positive_class_in_every_row(ateam):
     assert out["prediction"].nunique() == 2
     half_log_odds = out.filter(regex="base_score|contribution").sum(axis=1)
     assert np.allclose(1 / (1 + np.exp(-2 * half_log_odds)), out["proba_bad"], atol=1e-5)
+    raised = out["contribution_risk"] > out["contribution_noise"].clip(1e-9)
+    for label, expected in ("bad", raised), ("good", out["contribution_risk"] < -0.2):
+        options = ("--positive", label) * (label == "good")
+        ateam("predict", "run", "rare.csv", "--reasons", 2, *options, "-o", "reasons.csv")
+        reasons = pd.read_csv("reasons.csv")
+        assert list(reasons) == ["prediction", "reason_1", "reason_2"] and expected.any()
+        assert reasons["reason_1"][expected].eq("risk").mean() > 0.95
 
 
 def test_the_noise_of_an_auc_is_its_spread_over_new_rows():
