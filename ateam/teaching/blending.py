@@ -23,7 +23,7 @@ def make_blends(
 ) -> tuple[Floats, Ints]:
     """The blends' values, and their parents (count, 2): a row drawn by weight, and a near one.
 
-    No label has a say. Every cell is within the range of its column.
+    No label has a say. Every cell is a value that its column has, so a count stays whole.
     """
     weights = np.ones(len(data.labels)) if weights is None else weights
     features = np.clip(data.arity, 1, 32).sum()
@@ -34,8 +34,11 @@ def make_blends(
         partners = find_partners(some, fit_hvdm(some), min(_PARTNERS, len(rows) // 4 + 1))
         seconds = partners[firsts, rng.integers(partners.shape[1], size=count)]
     values = _between(some.values[firsts], some.values[seconds], data.arity, rng, _STRETCH)
-    lows, highs = np.fmin.reduce(some.values), np.fmax.reduce(some.values)
-    return values.clip(lows, highs), rows[np.column_stack([firsts, seconds])]
+    for column in np.flatnonzero(data.arity == 0):
+        known, cells = np.unique(some.values[:, column]), values[:, column]
+        known, filled = known[~np.isnan(known)], ~np.isnan(cells)
+        cells[filled] = known[np.searchsorted(known[1:] / 2 + known[:-1] / 2, cells[filled])]
+    return values, rows[np.column_stack([firsts, seconds])]
 
 
 def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:

@@ -1,6 +1,7 @@
 """All that fixes a run's result, apart from the table. It is plain data, kept in the run folder."""
 
 import math
+import re
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
@@ -91,7 +92,7 @@ class Settings:
     width: int | None = None  # jobs in flight per team
     learner: Any = "c45"  # of `reduce`: a name or a recipe, from `learners.recipe_of`
     within: float | None = None  # of `reduce`, in place of `keep`: points below all rows
-    size: int | str = "auto"  # the most numbers in the default ensemble
+    size: int | str = "auto"  # of the default model: the most numbers, or bytes as "2KB"
     positive: str | None = None  # the label of the positive class
     rising: tuple[str, ...] = ()  # columns with which the prediction may only rise
     falling: tuple[str, ...] = ()
@@ -123,7 +124,12 @@ class Settings:
                 object.__setattr__(self, name, check(name, value, *arguments))
         object.__setattr__(self, "keep", _checked_keep(self.keep))
         if not (isinstance(self.size, str) and self.size == "auto"):
-            object.__setattr__(self, "size", whole("size", self.size, 1, 10**9))
+            if not isinstance(self.size, str):
+                object.__setattr__(self, "size", whole("size", self.size, 1, 10**9))
+            elif self.flash is None:
+                raise InputError(
+                    f"size is {self.size!r}; give numbers (500), bytes (600B, 2KB) or auto"
+                )
             if not self.sparse:
                 raise InputError(
                     "size bounds only the default preset with its learned vote; "
@@ -133,6 +139,12 @@ class Settings:
         if asked and not (self.preset == "default" and self.task == "ensemble"):
             what = 'the effort "max"' if asked[0] == "endless" else asked[0]
             raise InputError(f"{what} is only for the default model of launch; leave it out")
+
+    @property
+    def flash(self) -> int | None:
+        """The size in bytes, if it is given so. A KB is 1,024 bytes."""
+        found = re.fullmatch(r"(\d{1,7}(?:\.\d{1,4})?) ?(K?)B", str(self.size), re.IGNORECASE)
+        return found and int(float(found[1]) * (1024 if found[2] else 1))
 
     @property
     def sparse(self) -> bool:

@@ -26,11 +26,13 @@ class Axes(NamedTuple):
     arity: Ints  # of the table's columns
     fills: Fills
     bounds: Floats  # (columns, 2): the range of each column's ordinary values
-    ranges: Floats  # (columns, 2): that of all its values
+    ranges: Floats  # (columns, 2): that of the values which a split on it alone sees
 
     def place(self, values: Floats) -> Singles:
         """Whole blocks of rows on these axes: (blocks, axes, LANES)."""
         cells = filled(self.fills, self.arity, values)[:, self.columns]
+        numeric = self.arity[self.columns] == 0
+        cells = cells.clip(*np.where(numeric, self.ranges[self.columns].T, [[0], [np.inf]]))
         cells[:, self.gaps] = np.isnan(values[:, self.columns[self.gaps]])
         with np.errstate(over="ignore"):
             cells = ((cells - self.centres) * self.scales).clip(-_FAR, _FAR)
@@ -66,8 +68,11 @@ def in_rows(blocks: Singles) -> Floats:
     return blocks.swapaxes(1, 2).reshape(len(blocks) * LANES, blocks.shape[1]).astype(np.float64)
 
 
-def fit_axes(data: Dataset) -> Axes:
-    """Axes for the columns that vary, with a constant to fill each column's gaps."""
+def fit_axes(data: Dataset, saturating: bool = False) -> Axes:
+    """Axes for the columns that vary, with a constant to fill each column's gaps.
+
+    If `saturating`, as in an integer model, every split sees the same range of a column.
+    """
     constants, found = data.arity.astype(np.float64), []
     bounds, ranges = np.zeros((2, len(data.arity), 2))
     for column, arity in enumerate(data.arity):
@@ -84,7 +89,8 @@ def fit_axes(data: Dataset) -> Axes:
             constants[column] = centre = np.partition(known, len(known) // 2)[len(known) // 2]
             ranges[column] = bounds[column] = known.min(), known.max()
             if known.min() < known.max():
-                bounds[column] = _ordinary_range(known)
+                bounds[column] = _ordinary_range(known, 0 if saturating else _TAIL)
+                ranges[column] = bounds[column] if saturating else ranges[column]
                 found.append((column, False, centre, _scale(known.clip(*bounds[column]))))
             found += [(column, True, 0, 1)] * has_gaps
     columns, gaps, centres, scales = np.array(found, np.float64).reshape(-1, 4).T
@@ -94,7 +100,7 @@ def fit_axes(data: Dataset) -> Axes:
     )
 
 
-def _ordinary_range(cells: Floats) -> tuple[float, float]:
+def _ordinary_range(cells: Floats, tail: float) -> tuple[float, float]:
     """A code for "unknown" is a single value, however common, so the fences go by distinct ones."""
     sample = cells[:: 1 + len(cells) // _SAMPLE]
     distinct = np.unique(np.append(sample, [cells.min(), cells.max()]))
@@ -105,7 +111,7 @@ def _ordinary_range(cells: Floats) -> tuple[float, float]:
         reach = _FENCE * (high - low)
         inside = cells[(cells >= low - reach) & (cells <= high + reach)]
     low, high = np.quantile(
-        inside[:: 1 + len(inside) // _SAMPLE], [_TAIL, 1 - _TAIL], method="nearest"
+        inside[:: 1 + len(inside) // _SAMPLE], [tail, 1 - tail], method="nearest"
     )
     return (low, high) if low < high else (inside.min(), inside.max())
 

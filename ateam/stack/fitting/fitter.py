@@ -84,8 +84,12 @@ class Fitter:
         return prune(draft, self.task, int(bound), self._blocks(*_OTHER_BLOCKS), price)
 
     def settled(self, draft: Draft) -> Draft:
-        """Polished, then pruned in rounds until it is within all bounds, and polished again."""
-        draft = self._within_columns(self.polished(draft, 0.3))
+        """Polished, and then shrunk."""
+        return self.shrunk(self.polished(draft, 0.3))
+
+    def shrunk(self, draft: Draft) -> Draft:
+        """Pruned in rounds until it is within all bounds, and polished."""
+        draft = self._within_columns(draft)
         while _CUT * (size := draft.size(self.task)) > self.task.bound and len(draft.splits):
             draft = self.polished(self.pruned(draft, _CUT * size), 0.15, _COOL)
         return self.polished(self.pruned(draft, self.task.bound), 0.4, _COOL)

@@ -26,7 +26,8 @@ _MOST_COLUMNS = 512
 _TEACHERS = 4  # More folds share them, each with a teacher that never saw it.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _BLEND_CELLS = 10, 6000, 4_000_000
 _MANY_BLENDS, _LONG_BLENDS = 32_000, 0.5  # A long table gets that share of its rows, if more.
-_BLEND_WEIGHT = 0.7  # their share of all weight, where they are many times the rows
+# The blends together weigh as much as so many rows, and at most this share of all weight.
+_BLEND_WORTH, _MOST_BLEND_WEIGHT = 15_000, 0.88
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 REAL, BLEND, GAPPY, PROTOTYPE = range(4)  # the kinds of block
 
@@ -39,6 +40,7 @@ class Wishes(NamedTuple):
     effort: float
     median: bool  # whether a numeric target's median is wanted, and not its mean
     for_gaps: bool  # whether to prepare for gaps in columns that have none in training
+    integer: bool  # whether the model will be rounded to integers
 
 
 class Lesson:
@@ -54,7 +56,7 @@ class Lesson:
         self.data = data = self.table.take_columns(self.columns)
         self.weights = weights = evidence(data, importance)
         self.folds = make_folds(training, wishes.folds, rng)
-        self.axes, self.timed = fit_axes(data), training.order is not None
+        self.axes, self.timed = fit_axes(data, wishes.integer), training.order is not None
         some = data.take(plain_sample(len(weights), SAMPLED_ROWS, rng))
         odds = np.sqrt(relevance(some))
         self.odds = odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
@@ -159,7 +161,9 @@ class Lesson:
         self._kinds, self._block_folds = np.divmod(block_groups, 1000)
         sources = np.concatenate(places)
         self.sources = np.where(sources < real, sources, -1)  # for each place, its row or -1
-        share = _BLEND_WEIGHT * count / (count + real / 2)
+        share = min(
+            _BLEND_WORTH / (_BLEND_WORTH + real), count / (count + real), _MOST_BLEND_WEIGHT
+        )
         blend_weight = share * self.weights.sum() / max(1, count)
         weights = np.concatenate([(1 - share) * self.weights, np.full(count, blend_weight), [0]])
         self._weights = weights[sources].astype(np.float32).reshape(-1, LANES)

@@ -38,7 +38,7 @@ def widen(draft: Draft, task: Task, room: float, blocks: Ints, rng: np.random.Ge
     )
     prices = np.where(in_sets, task.prices.category, task.prices.term)
     prices = np.append(prices, np.full(len(votes), task.prices.vote))
-    gains = np.append(term_gains * new_terms, vote_gains * new_votes) / prices
+    gains = np.append(term_gains * new_terms, vote_gains * new_votes) / (prices + 1e-9)
     order = np.argsort(-gains, kind="stable")
     taken = np.zeros(len(gains), np.bool_)
     taken[order] = (np.cumsum(prices[order]) <= room) & (gains[order] > 0)

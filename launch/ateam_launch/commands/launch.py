@@ -17,8 +17,8 @@ _DEMO_SIZE = 500
 @click.argument("data", nargs=-1)
 @click.option(
     "--size",
-    metavar="NUMBERS|auto",
-    help="The most numbers in the model.  [default: chosen by the out-of-fold loss]",
+    metavar="NUMBERS|600B|2KB|auto",
+    help="The most numbers in the model, or bytes of flash.  [default: by the out-of-fold loss]",
 )
 @click.option(
     "--keep",

@@ -13,8 +13,9 @@ class ATeamClassifier(SmallModel, EnsembleClassifier):
     ----------
     keep : int, float or "auto"
         The most distinct rows over the whole ensemble, as a count or a share.
-    size : int or "auto"
-        The most numbers in the model. "auto" goes by the out-of-fold loss.
+    size : int, str or "auto"
+        The most numbers in the model, or bytes of flash as in "600B" or "2KB".
+        "auto" goes by the out-of-fold loss.
     max_columns : int, optional
         The most columns that the model reads. The search chooses them.
     monotonic_cst : list or dict of -1, 0 and 1, optional

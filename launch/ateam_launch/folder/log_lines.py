@@ -34,6 +34,11 @@ _OF_MODELS = {
     "improved": "{move}, and team {team}'s loss fell from {loss_before} to {loss} "
     "with {size} numbers",
 }
+# A model that is still too large has no fitness.
+_OF_LARGE_MODELS = {
+    "rescored": "began {stage} for team {team}, with {size} numbers, which are too many",
+    "improved": "{move}, and cut team {team}'s model to {size} numbers, with a loss of {loss}",
+}
 _STAGES = {
     "folds": "the next size, without one fold,",
     "all rows": "a search on all rows",
@@ -86,7 +91,7 @@ def entry_in_words(entry: Mapping[str, Any]) -> str:
     if "agent" not in entry:
         who, sentences = "", _SENTENCES | _WITHOUT_AGENT
     if "loss" in entry:
-        sentences = sentences | _OF_MODELS
+        sentences = sentences | (_OF_MODELS if entry.get("from") else _OF_LARGE_MODELS)
     sentence = sentences.get(str(fields["event"]), "{event}: {text}")
     return printable((who + sentence).format_map(fields))
 

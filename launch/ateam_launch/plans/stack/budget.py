@@ -4,7 +4,8 @@ import math
 from typing import NamedTuple
 
 _STEPS = 600  # of gradient descent in a job
-_TOP = 4096  # numbers in the largest model that the teams grow
+# The largest model that the teams grow has so many numbers for each root of rows times outputs.
+_TOP, _MOST_TOP = 12, 6000
 _RUNG_SECONDS, _FINAL_SECONDS = 0.5, 3.0  # for all teams together, on a table of middling length
 
 
@@ -25,8 +26,9 @@ class Budget(NamedTuple):
     @property
     def top(self) -> int:
         """Many classes need a larger model before it tells them apart at all."""
-        usual = _TOP * min(max(self.effort, 0.03), max(1, self.effort**0.2))
-        return round(max(usual, 16 * self.outputs))
+        usual = min(_TOP * math.sqrt(self.rows * self.outputs), _MOST_TOP)
+        usual *= min(max(self.effort, 0.1) ** 0.7, max(1, self.effort**0.2))
+        return round(max(usual, 60 + 8 * self.outputs))
 
     def seconds(self, numbers: float) -> float:
         """A forecast for one job."""

@@ -144,6 +144,7 @@ class StackPlan(Method):
             self._budget.effort,
             settings.metric == "mae",
             self._shape.fills_gaps,
+            self._shape.flash is not None,
         )
         lesson = Lesson(self.training, self.importance, wishes, self.rng("lesson"))
         return Workshop(lesson, self._shape, teams, self._budget.steps, self.training.start)
@@ -188,6 +189,7 @@ class StackPlan(Method):
     def _search_all_rows(self) -> _Course:
         """After each epoch, all teams go on from the best model of any."""
         shop, size, starts = self._workshop, self._ladder.size, self._first_models()
+        shop.measure_code(starts[0])
         jobs = self._budget.final_jobs(size / self._shape.prices.number)
         epochs = self.epochs - len(self._ladder.rungs) - 1
         if not jobs:

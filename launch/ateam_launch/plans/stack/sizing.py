@@ -20,7 +20,7 @@ class Ladder:
     @classmethod
     def up_to(cls, least: int, top: int, most: int, given: bool, number: float) -> "Ladder":
         """The teams can afford models of the size `top`."""
-        top = min(top, most)
+        top = most if most < 1.5 * top else top
         count = 1 + max(0, math.floor(math.log2(top / least)))
         return cls([top >> shift for shift in range(count)][::-1], most, given, number)
 

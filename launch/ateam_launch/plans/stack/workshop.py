@@ -17,6 +17,7 @@ from ateam.stack.fitting.measuring import outputs_of
 from ateam.stack.fitting.task import Task
 from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import Fills
+from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
 
@@ -32,6 +33,7 @@ class Workshop:
     ) -> None:
         self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
         self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
+        self._unpriced = 0  # bits
         self._all_folds = np.unique(lesson.folds)
         # A lone team leaves out the last fold, which is the latest if there is a clock.
         self._omitted = np.arange(teams) if teams > 1 else self._all_folds[-1:]
@@ -123,22 +125,38 @@ class Workshop:
         self, draft: Draft, size: int | None, factor: float, rng: np.random.Generator
     ) -> tuple[TreeEnsemble, list[Rows]]:
         """The model that predicts, within the size if one is given, and each tree's prototypes."""
-        lesson = self.lesson
-        if size is not None and not self.problem(draft, size).admits(draft):
-            draft = Fitter(self._task(size, None), rng).settled(draft)
-        rows, scores = self._scores(draft, lesson.blocks((REAL,)))
-        draft = calibrated(
-            draft, factor, lesson.loss, scores, lesson.truth[rows], lesson.weights[rows]
-        )
-        axes = lesson.axes
+        lesson, flash = self.lesson, self._shape.flash
+        while True:
+            if size is not None and not self.problem(draft, size).admits(draft):
+                draft = Fitter(self._task(size, None), rng).shrunk(draft)
+            rows, scores = self._scores(draft, lesson.blocks((REAL,)))
+            truth = lesson.truth[rows], lesson.weights[rows]
+            ensemble, trees = self._assembled(
+                calibrated(draft, factor, lesson.loss, scores, *truth), size
+            )
+            if flash is None or (excess := (ensemble.flash_bytes or 0) - flash) <= 0 or not trees:
+                break
+            task = self._task(0, None)
+            size = draft.size(task) - task.bound - 8 * excess
+        ensemble = ensemble.with_statistics(lesson.table.values, lesson.weights, rng)
+        prototypes = [np.intersect1d(lesson.sources[places], lesson.kept) for places in trees]
+        return ensemble, [lesson.rows[rows] for rows in prototypes]
+
+    def measure_code(self, draft: Draft) -> None:
+        """Learn from a typical draft how many bytes the prices leave out, or count too many."""
+        shape = self._shape
+        if shape.flash and shape.most and len(draft.splits):
+            spare_bits = 8 * (shape.flash - (self._assembled(draft, None)[0].flash_bytes or 0))
+            self._unpriced = shape.most - draft.size(self._task(0, None)) - spare_bits
+
+    def _assembled(self, draft: Draft, size: int | None) -> tuple[SparseEnsemble, list[Rows]]:
+        lesson, axes = self.lesson, self.lesson.axes
         if size is None or not self._fill_price(size):
             axes = axes._replace(fills=Fills.constant(axes.fills.constants))
         ensemble, trees = assemble(draft, self._inputs, axes, lesson.outputs)
         ensemble = ensemble.with_round_thresholds(lesson.data.values)
-        ensemble = ensemble.with_statistics(lesson.data.values, lesson.weights, rng)
         ensemble = ensemble.widened(lesson.columns, lesson.table.arity)
-        prototypes = [np.intersect1d(lesson.sources[places], lesson.kept) for places in trees]
-        return ensemble, [lesson.rows[rows] for rows in prototypes]
+        return rounded(ensemble, lesson.table.values) if self._shape.flash else ensemble, trees
 
     def _task(self, size: int, team: int | None) -> Task:
         lesson, shape = self.lesson, self._shape
@@ -157,7 +175,7 @@ class Workshop:
             prototypes,
             self._inputs,
             shape.prices,
-            size - fills,
+            size - fills - self._unpriced,
             shape.most_columns,
             shape.deepest,
             shape.shared,
