@@ -1,22 +1,25 @@
-"""Exports: python -m benchmarks.export DATA_FOLDER [agreement|speed] [FOLDER_FOR_THE_PEERS]
+"""Exports and prediction: python -m benchmarks.export DATA_FOLDER [agreement|speed] [PEERS_FOLDER]
 
 `agreement` needs gcc, gcc-arm-none-eabi and, for PostgreSQL, a connection string in
-ATEAM_TEST_POSTGRES. `speed` compiles LightGBM's models, which takes minutes; given a folder, it
-keeps them there for the next time.
+ATEAM_TEST_POSTGRES. `speed` times 1,000,000 rows in Python and in C, on one core for both sides. It
+compiles LightGBM's models, which takes minutes; given a folder, it keeps them there.
 """
 
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ateam import ATeamClassifier, export_model
-from benchmarks.suites import SUITES, Split, geometric_mean, splits, verdict
+from benchmarks.peers import default_lightgbm
+from benchmarks.suites import SUITES, Split, geometric_mean, splits, timed, verdict
 from tests.export_runners import MISSING, run, run_c
 
+TIMED_ROWS = 1_000_000
 ROWS = 3000  # of the test rows, for the agreement
 CORTEX_M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfpu=fpv4-sp-d16", "-mfloat-abi=hard"]
 
@@ -36,7 +39,7 @@ int main(void)
     double best[2] = {1e9, 1e9};
     if (!fread(cells, sizeof cells, 1, stdin))
         return 1;
-    for (int turn = 0; turn < 40; turn++) {
+    for (int turn = 0; turn < 4; turn++) {
         struct timespec start, end;
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
         for (int row = 0; row < ROWS; row++) {
@@ -120,7 +123,7 @@ def compile_peer(split: Split, path: Path) -> None:
 
 
 def speed(data: Path, folder: Path, peers: Path) -> None:
-    ratios = []
+    ratios, in_python = [], []
     (folder / "timer.c").write_text(_TIMER)
     for name in SUITES["medium"]:
         split, peer = next(splits(data, name)), peers.absolute() / f"{name}.so"
@@ -128,7 +131,14 @@ def speed(data: Path, folder: Path, peers: Path) -> None:
             compile_peer(split, peer)
         model = ATeamClassifier(random_state=0).fit(split.X, split.y)
         export_model(model, folder / "model.h")
-        cells, ours = split.X_test.to_numpy(float), folder / "ours.so"
+        rows = split.X_test.sample(TIMED_ROWS, replace=True, random_state=0)
+        own, theirs = (
+            timed(partial(fitted.predict_proba, rows), 2)
+            for fitted in (model, default_lightgbm(split))
+        )
+        print(f"{name}: size {model.size_:,}, {own:.3f} s in Python; LightGBM {theirs:.3f} s")
+        in_python.append(theirs / own)
+        cells, ours = rows.to_numpy(float), folder / "ours.so"
         shape = zip(
             ("ROWS", "COLUMNS", "CLASSES"), (*cells.shape, len(model.classes_)), strict=True
         )
@@ -146,8 +156,9 @@ def speed(data: Path, folder: Path, peers: Path) -> None:
             subprocess.run(["gcc", "-O3", *arguments, "-lm"], cwd=folder, check=True)
         printed = subprocess.check_output(folder / "timer", input=cells.tobytes())
         own, theirs = map(float, printed.split())
-        print(f"{name}: size {model.size_:,}, {own:.3f} µs a row; LightGBM {theirs:.3f} µs")
+        print(f"{name}: {own:.3f} µs a row in C; LightGBM {theirs:.3f} µs")
         ratios.append(theirs / own)
+    verdict("Times faster than LightGBM in Python", geometric_mean(in_python), least=5)
     verdict("Times faster than LightGBM under tl2cgen", geometric_mean(ratios), least=5)
 
 

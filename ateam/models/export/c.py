@@ -77,8 +77,10 @@ typedef uint_fast16_t ateam_index;
 
 #ifdef __GNUC__
 #define ATEAM_INLINE static inline __attribute__((always_inline))
+#define ATEAM_STEEP __builtin_inff() /* the slope of a step */
 #else
 #define ATEAM_INLINE static inline
+#define ATEAM_STEEP INFINITY
 #endif
 
 /* The names take no room in a program that does not ask for them. */
@@ -110,11 +112,6 @@ static inline ateam_real ateam_clip(ateam_real value, ateam_real low, ateam_real
 {
     value = value > low ? value : low;
     return value < high ? value : high;
-}
-
-static inline ateam_real ateam_gate(ateam_real lead)
-{
-    return ateam_clip(lead + (ateam_real)0.5, 0, 1);
 }
 
 $scores

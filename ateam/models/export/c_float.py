@@ -4,6 +4,7 @@ Tables take less room than nested `if`s, and the loops do not branch on the row,
 seldom guesses wrongly.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
@@ -143,12 +144,9 @@ def _write_scores(program: Program, body: Body) -> None:
         "parent": slots["parent"].tolist(),
         "slot": slots["slot"].tolist(),
         "tested": [split.value for split in splits],
-        "threshold": [split.threshold for split in splits],
+        "ramp_start": [split.threshold - (split.slope and 0.5 / split.slope) for split in splits],
+        "slope": [split.slope or math.inf for split in splits],
     }
-    gate = "(ateam_real)(lead > 0)"
-    if any(split.slope for split in splits):
-        tables["slope"], ramp = [split.slope for split in splits], "ateam_gate(lead * slope[at])"
-        gate = ramp if all(tables["slope"]) else f"slope[at] > 0 ? {ramp} : {gate}"
     if len(labels := np.unique(votes["label"])) == 1:
         both = np.zeros(2 * len(splits))
         both[votes["node"] - 1] = votes["value"]
@@ -167,11 +165,13 @@ def _write_scores(program: Program, body: Body) -> None:
         /* How far the row reaches each split's two nodes, and their votes. */
         ateam_real reach[{ensemble.packed.n_slots}];
         {start}
-        reach[0] = 1;
+        /* If the compiler knew a gate's bounds it would branch on them, which is far slower. */
+        volatile ateam_real unknown = 1;
+        const ateam_real wide = reach[0] = unknown, shut = wide - 1;
         for (ateam_index at = 0; at < {len(splits)}; at++) {{
-            ateam_real lead = value[tested[at]] - threshold[at];
+            ateam_real gate = (value[tested[at]] - ramp_start[at]) * slope[at];
             ateam_real here = reach[parent[at]], *side = reach + slot[at];
-            side[1] = here * ({gate});
+            side[1] = here * ateam_clip(gate, shut, wide);
             side[0] = here - side[1];
             {voting}
         }}

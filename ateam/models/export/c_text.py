@@ -53,8 +53,16 @@ def _typed(items: Sequence[float]) -> tuple[str, str, list[str]]:
     with np.errstate(over="ignore"):
         singles = np.array(items, np.float32)
     if singles.tolist() == list(items):
-        return "float", "REAL", [f"{single!s}f" for single in singles]
-    return "ateam_stored", "REAL", [repr(float(item)) for item in items]
+        return (
+            "float",
+            "REAL",
+            [f"{single!s}f".replace("inff", "ATEAM_STEEP") for single in singles],
+        )
+    return (
+        "ateam_stored",
+        "REAL",
+        [repr(float(item)).replace("inf", "ATEAM_STEEP") for item in items],
+    )
 
 
 def renamed(code: str, name: str) -> str:
