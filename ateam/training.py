@@ -25,7 +25,7 @@ class Training(NamedTuple):
     order: Floats | None = None  # (rows,): each row's time, where later rows are to be predicted
     positive: int | None = None  # the class of two that constraints speak of
     teacher: Callable[[Floats], Floats] | None = None  # a user's model, from values to outputs
-    start: Any = None  # an earlier default model on these columns, from which to search on
+    start: Any = None  # a `stack.fitting.start.Start`: an earlier model, from which to search on
 
     def take(self, rows: Rows) -> "Training":
         """The given distinct rows, in the given order. Groups keep their numbers."""

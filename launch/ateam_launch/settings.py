@@ -18,7 +18,7 @@ CLUSTERINGS = ("kernel", "similarity")
 SCORED_ON = ("training", "omitted")
 SELECTOR_NAMES = ("cnn", "snn", "ib2", "enn", "drop3", "drop4")
 VOTERS = ("best", "population")
-_DEFAULT_MODEL_ONLY = ("endless", "rising", "falling", "plain", "max_columns")
+_DEFAULT_MODEL_ONLY = ("rising", "falling", "plain", "max_columns")
 _ENDLESS_EFFORT = 10.0  # with which an endless search climbs its ladder of sizes
 
 # The stacking paper's settings. It leaves the size of a job open. Its minute of patience is
@@ -135,10 +135,14 @@ class Settings:
                     "size bounds only the default preset with its learned vote; "
                     "leave out size, or preset and combine"
                 )
-        asked = [name for name in _DEFAULT_MODEL_ONLY if getattr(self, name)]
-        if asked and not (self.preset == "default" and self.task == "ensemble"):
-            what = 'the effort "max"' if asked[0] == "endless" else asked[0]
-            raise InputError(f"{what} is only for the default model of launch; leave it out")
+        asked = {name: getattr(self, name) or None for name in _DEFAULT_MODEL_ONLY}
+        self.require_default_model({'the effort "max"': self.endless or None} | asked)
+
+    def require_default_model(self, options: dict[str, Any]) -> None:
+        """Refuse any of these options that is not None, unless the default model is made."""
+        for name, value in options.items():
+            if value is not None and not (self.preset == "default" and self.task == "ensemble"):
+                raise InputError(f"{name} is only for the default model of launch; leave it out")
 
     @property
     def flash(self) -> int | None:

@@ -105,18 +105,23 @@ def build_classifier(recipe: Any, allow: tuple[str, ...] = ()) -> Any:
     return estimator
 
 
-def _build(recipe: Any, packages: tuple[str, ...], depth: int) -> Any:
+def build_teacher(recipe: Any, allow: tuple[str, ...]) -> Any:
+    """The classifier or regressor of a recipe, with just the parameters that it gives."""
+    return _build(recipe, ("sklearn", *allow), 0, "teacher")
+
+
+def _build(recipe: Any, packages: tuple[str, ...], depth: int, role: str = "learner") -> Any:
     if depth > _MAX_NESTING:
-        raise InputError(f"the learner's parameters nest more than {_MAX_NESTING} deep")
+        raise InputError(f"the {role}'s parameters nest more than {_MAX_NESTING} deep")
 
     def inner(item: Any) -> Any:
-        return _build(item, packages, depth + 1)
+        return _build(item, packages, depth + 1, role)
 
     match recipe:
         case {"$class": str(name), **given}:
             parameters = {str(key): inner(item) for key, item in given.items()}
             output = parameters.pop("$output", None)
-            estimator = _instance(_find_class(name, packages), parameters)
+            estimator = _instance(_find_class(name, packages, role), parameters, role)
             return estimator.set_output(transform=output) if output else estimator
         case {"$array": items, "dtype": str(kind)}:
             return np.array(inner(items), kind)
@@ -137,30 +142,31 @@ def _build(recipe: Any, packages: tuple[str, ...], depth: int) -> Any:
     return recipe
 
 
-def _find_class(name: str, packages: tuple[str, ...]) -> Any:
+def _find_class(name: str, packages: tuple[str, ...], role: str) -> Any:
     module, _, attribute = name.rpartition(".")
     package = module.partition(".")[0]
     if module and package not in packages:
         raise InputError(
-            f"the learner {name} is not from scikit-learn; pass --allow {package} "
+            f"the {role} {name} is not from scikit-learn; pass --allow {package} "
             "to let this machine build it"
         )
     try:
         found = None if "__main__" in name else getattr(import_module(module), attribute)
     except (AttributeError, ImportError, ValueError):
         found = None
-    if not (isinstance(found, type) and issubclass(found, BaseEstimator)):
+    if not (isinstance(found, type) and hasattr(found, "__sklearn_tags__")):
+        built_in = "any, c45, knn, or " * (role == "learner")
         raise InputError(
-            f"there is no learner {name!r}; use any, c45, knn, or the dotted name of a classifier "
-            "that can be imported, such as sklearn.svm.SVC"
+            f"there is no {role} {name!r}; use {built_in}the dotted name of a model "
+            "that can be imported, such as sklearn.linear_model.LogisticRegression"
         )
     return found
 
 
-def _instance(kind: Any, given: dict[str, Any]) -> Any:
+def _instance(kind: Any, given: dict[str, Any], role: str) -> Any:
     for name, harmless in _FILE_PARAMETERS.items():
         if given.get(name, harmless) != harmless:
-            raise InputError(f"the learner's parameter {name!r} would use files; leave it out")
+            raise InputError(f"the {role}'s parameter {name!r} would use files; leave it out")
     known = inspect.signature(kind).parameters
     try:
         return kind(**given)

@@ -1,11 +1,10 @@
-"""Between a draft and the model that predicts, which has the table's own columns and units."""
+"""From a draft to the model that predicts, which has the table's own columns and units."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ateam.dataset import Floats, Records, Rows
-from ateam.stack.fitting import draft as drafts
 from ateam.stack.fitting.axes import Axes
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.model.ensemble import SparseEnsemble
@@ -113,53 +112,3 @@ def _tree_after_tree(draft: Draft) -> Draft:
 def _into_range(splits: Records, lone: np.ndarray, ranges: Floats) -> None:
     """Move the thresholds on single columns to within their columns' ranges."""
     splits["threshold"][lone] = splits["threshold"][lone].clip(*ranges[lone].T)
-
-
-def disassemble(ensemble: SparseEnsemble, inputs: Records, axes: Axes, outputs: Outputs) -> Draft:
-    """A model on the columns of the axes as a draft, less the parts that no input can express."""
-    kinds = np.where(axes.gaps[inputs["axis"]], GAP, inputs["category"])
-    places = {
-        key: at
-        for at, key in enumerate(zip(inputs["column"].tolist(), kinds.tolist(), strict=True))
-    }
-    named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
-    terms, splits, features = [], np.zeros(len(ensemble.splits), drafts.SPLIT), {}
-    gone = np.zeros(len(splits), np.bool_)
-    for at, (parent, feature, column, count, threshold, width) in enumerate(
-        ensemble.splits.tolist()
-    ):
-        own = [(column, code, 1.0) for code in named[at].tolist()]
-        if not count:
-            own = ensemble.terms[ensemble.terms["feature"] == feature][
-                ["column", "category", "weight"]
-            ].tolist()
-        own = [(places[key, kind], weight) for key, kind, weight in own if (key, kind) in places]
-        gone[at], own = not own, own or [(0, 1.0)]
-        numbers, weights = (np.array(part) for part in zip(*own, strict=True))
-        axis = inputs["axis"][numbers]
-        threshold, weights = threshold - weights @ axes.centres[axis], weights / axes.scales[axis]
-        length, shared = 1.0 if count else np.abs(weights).max(), len(own) > 1 and not count
-        if (key := feature if shared else -1 - at) not in features:
-            features[key] = len(features), at
-            terms += [
-                (features[key][0], *term) for term in zip(numbers, weights / length, strict=True)
-            ]
-        slope = length / width if width else 100.0 * shared  # Only a ramp may test a sum.
-        threshold = 0.5 if count else np.clip(threshold / length, -1e12, 1e12)
-        splits[at] = parent, features[key][0], threshold, min(slope, 1e6), 0, at, features[key][1]
-    votes = np.zeros(len(ensemble.votes), drafts.VOTE)
-    labels, values = ensemble.votes["label"], ensemble.votes["value"] / outputs.unit
-    base = (ensemble.base - outputs.centre) / outputs.unit
-    if outputs.n_classes == 2:
-        labels, values, base = 0 * labels, values * (2 * labels - 1), np.diff(base)
-    keys, summed = np.unique(
-        ensemble.votes["node"].astype(np.int64) << 32 | labels, return_inverse=True
-    )
-    votes = np.zeros(len(keys), drafts.VOTE)
-    votes["node"], votes["output"], votes["value"] = (
-        keys >> 32,
-        keys & 0xFFFF,
-        np.bincount(summed, values),
-    )
-    draft = Draft.constant(base)._replace(splits=splits)
-    return draft.adding(np.array(terms, drafts.TERM), votes).without_splits(gone)

@@ -1,11 +1,13 @@
 """The options that several commands share."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ateam.errors import InputError
 from ateam.protocol.jobs import STRATEGIES
 from ateam_launch.runs.records.request import COLUMN_OPTIONS, LAYOUT_OPTIONS
 from ateam_launch.settings import CLUSTERINGS, COMBINERS, METRICS, NUMERIC_METRICS, SCORED_ON
@@ -48,6 +50,17 @@ def reading_from(options: dict[str, Any]) -> dict[str, Any]:
     if metric := options.get("metric"):
         reading["numeric_target"] = metric in NUMERIC_METRICS
     return reading
+
+
+def parameters_from(text: str | None) -> dict[str, Any]:
+    """What --params gives."""
+    try:
+        parameters = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        parameters = None
+    if not isinstance(parameters, dict):
+        raise InputError("""--params takes a JSON object, as in --params '{"C": 10}'.""")
+    return parameters
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -5,8 +5,14 @@ from typing import Any
 
 import click
 
+from ateam.errors import InputError
 from ateam_launch.commands._help import GroupedHelp
-from ateam_launch.commands._options import file_groups_option, paper_options, run_options
+from ateam_launch.commands._options import (
+    file_groups_option,
+    paper_options,
+    parameters_from,
+    run_options,
+)
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import PRESETS
 
@@ -44,15 +50,36 @@ _DEMO_SIZE = 500
 )
 @click.option("--plain", is_flag=True, help="Only steps on single columns, to check by hand.")
 @click.option("--max-columns", type=int, metavar="N", help="The most columns that the model reads.")
+@click.option("--from", "earlier", metavar="RUN", help="Start from this run's model, or this file.")
+@click.option(
+    "--teacher", metavar="DOTTED.NAME", help="Fit this model, and make a small copy of it."
+)
+@click.option("--params", metavar="JSON", help="The teacher's parameters.")
+@click.option(
+    "--allow",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Build the teacher from this package, as well as from scikit-learn.",
+)
 @run_options
 @file_groups_option
 @paper_options
-def launch(data: tuple[str, ...], **options: Any) -> None:
+def launch(
+    data: tuple[str, ...],
+    earlier: str | None,
+    teacher: str | None,
+    params: str | None,
+    **options: Any,
+) -> None:
     """Choose rows of DATA and build a small tree ensemble. With no DATA, run a demo.
 
     Several files of the same columns are read as one table.
     """
     settings = settings_from(options)
+    settings.require_default_model({"--from": earlier, "--teacher": teacher})
+    if params and not teacher:
+        raise InputError("--params is for a teacher. Give --teacher, or leave it out.")
+    recipe = None if teacher is None else {**parameters_from(params), "$class": teacher}
     if not data and settings.sparse and not options["size"]:
         settings = replace(settings, size=_DEMO_SIZE)  # The search matters most in a small model.
-    start(list(data), settings, options)
+    start(list(data), settings, options, teacher=recipe, earlier=earlier)

@@ -1,6 +1,5 @@
 """`ateam reduce`"""
 
-import json
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from ateam.errors import InputError
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.commands._help import GroupedHelp
-from ateam_launch.commands._options import run_options
+from ateam_launch.commands._options import parameters_from, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import SELECTOR_NAMES
 
@@ -69,7 +68,7 @@ def reduce(
         raise InputError("--within finds the size itself. Leave out --keep, or --within.")
     if options["within"] is not None and len(data) > 1:
         raise InputError("--within compares with all rows, so it takes one file. Give --keep.")
-    recipe = recipe_of(learner or ("knn" if selector else DEFAULT_LEARNER), _parameters(params))
+    recipe = recipe_of(learner or ("knn" if selector else DEFAULT_LEARNER), parameters_from(params))
     settings = settings_from(options, task="reduce", learner=recipe)
     start(
         list(data),
@@ -80,13 +79,3 @@ def reduce(
         selector=selector,
         neighbours=neighbours,
     )
-
-
-def _parameters(text: str | None) -> dict[str, Any]:
-    try:
-        parameters = json.loads(text or "{}")
-    except (ValueError, RecursionError):
-        parameters = None
-    if not isinstance(parameters, dict):
-        raise InputError("""--params takes a JSON object, as in --params '{"C": 10}'.""")
-    return parameters

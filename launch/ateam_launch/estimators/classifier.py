@@ -22,6 +22,11 @@ class ATeamClassifier(SmallModel, EnsembleClassifier):
         For each column: whether the probability of `classes_[1]` may only fall or rise with it.
     plain : bool
         Only steps on single columns, which a person can check by hand.
+    teacher : a model with `predict_proba`, optional
+        Make a small copy of it. A fitted one is used as it is, and of an unfitted one a copy is
+        fitted on the training rows.
+    init : a fitted model of ateam, or the path of a model file or a run, optional
+        Start from it. `size="auto"` then keeps its size.
     n_folds : int, optional
         Stacking folds, each with a team of its own. The default preset has 4.
     n_agents : int, optional

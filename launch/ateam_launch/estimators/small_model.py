@@ -1,6 +1,7 @@
 """What `ATeamClassifier` and `ATeamRegressor` share: their parameters, and the search."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,11 +11,16 @@ from ateam.checks import row_groups, row_weights, whole
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.errors import InputError
 from ateam.estimators.base import EnsembleEstimator
+from ateam.models.files import read_model
 from ateam.models.intervals import out_of_fold_intervals
+from ateam.models.model import Model
 from ateam.tables.schema import Schema
 from ateam_launch.estimators.ordering import in_order
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
+from ateam_launch.runs.inputs.earlier import start_from
+from ateam_launch.runs.inputs.teacher import OwnTeacher
+from ateam_launch.settings import Settings
 
 
 class SmallModel(EnsembleEstimator, Searching):
@@ -30,6 +36,8 @@ class SmallModel(EnsembleEstimator, Searching):
         max_columns: int | None = None,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         plain: bool = False,
+        teacher: Any = None,
+        init: Any = None,
         n_folds: int | None = None,
         n_agents: int | None = None,
         preset: str = "default",
@@ -90,12 +98,31 @@ class SmallModel(EnsembleEstimator, Searching):
         weights = None if sample_weight is None else row_weights(sample_weight, count)
         groups = None if groups is None else row_groups(groups, count)
         training = in_order(training._replace(groups=groups, weights=weights), order)
-        fit = run_search(self, training, folds=folds, **_constraints(self.monotonic_cst, training))
+        constraints = _constraints(self.monotonic_cst, training)
+        fit = run_search(self, self._with_guides(training), folds=folds, **constraints)
         self._intervals = out_of_fold_intervals(fit.out_of_fold, training)
         self.sample_indices_ = fit.rows.astype(np.intp)
         self._rows_of_trees = [choice.rows for choice in fit.choices]
         assert fit.ensemble is not None and training.schema
         return fit.ensemble, training.schema
+
+    def _with_guides(self, training: Training) -> Training:
+        """The training rows, with the earlier model and the teacher."""
+        guides = {"init": self.init, "teacher": self.teacher}
+        Settings(preset=self.preset).require_default_model(guides)
+        if self.init is not None:
+            training = training._replace(start=start_from(_model_of(self.init), training))
+        if self.teacher is not None:
+            training = training._replace(teacher=OwnTeacher(self.teacher, training))
+        return training
+
+
+def _model_of(init: Any) -> Model:
+    if isinstance(init, str | PathLike):
+        return read_model(init)
+    if not (isinstance(init, EnsembleEstimator) and init.__sklearn_is_fitted__()):
+        raise InputError("init must be a fitted model of ateam, a model file or a run's folder")
+    return init.to_model()
 
 
 def _constraints(monotonic_cst: Any, training: Training) -> dict[str, tuple[str, ...]]:

@@ -32,6 +32,10 @@ class RunFolder:
         self.figures = root / "figures.json"
         self.report = root / "report.html"
         self.inputs = root / "inputs.json"  # the digests of the files that the run reads
+        self.seen = root / "seen.npz"  # a hash of each row that the model has learned from
+        self.start = root / "start.ateam"  # a copy of the model that the search starts from
+        self.seen_before = root / "start-seen.npz"  # and of the hashes of that one's rows
+        self.teacher = root / "teacher.npz"  # what a user's teacher has said
         self.demo = root / "digits.csv"
         self.log = root / "logs" / "run.jsonl"
         self.checkpoint = root / "checkpoint"

@@ -11,7 +11,9 @@ from ateam_agents.learners import make_learner
 from ateam_launch.coordinator.search import WORTH_AGENTS, Deployment, search
 from ateam_launch.plans import Method, ReducePlan, make_plan
 from ateam_launch.plans.base import Outcome
+from ateam_launch.plans.stack.plan import StackPlan
 from ateam_launch.runs.outputs.files import write_kept, write_summary
+from ateam_launch.runs.stages.guides import StoredTeacher, note_rows_seen, with_guides
 from ateam_launch.runs.stages.run import Effort, Kept, Run
 from ateam_launch.runs.stages.scoring import score_ensemble, score_rows
 from ateam_launch.runs.stages.source import Source
@@ -25,6 +27,7 @@ def run_stages(run: Run, source: Source) -> None:
     training = split.training._replace(
         positive=positive_class(split.table.classes, settings.positive)
     )
+    training = with_guides(run, training)
     curve, sizing_stopped = None, False
     if settings.within is not None:
         settings, curve, outcomes = find_size(
@@ -38,6 +41,8 @@ def run_stages(run: Run, source: Source) -> None:
         learner = plan.learner
     else:
         learner = make_learner(settings.learner, training, request.allow)
+    if isinstance(training.teacher, StoredTeacher):
+        training.teacher.prepare(split.test.values)
     run.begin(source.notices, plan)
     ensemble, intervals, barely = None, None, False
     if plan is None:
@@ -62,6 +67,7 @@ def run_stages(run: Run, source: Source) -> None:
         barely,
         training.positive,
         intervals,
+        note_rows_seen(run, training, split.test.values) if isinstance(plan, StackPlan) else None,
     )
     write_kept(run, kept, source.settings, learner.estimator)
 

@@ -7,15 +7,16 @@ from ateam.dataset import Floats, Ints, Rows
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SQUARED
 from ateam.protocol.progress import Score
-from ateam.stack.fitting.assembling import assemble, disassemble
+from ateam.stack.fitting.assembling import assemble
 from ateam.stack.fitting.axes import in_rows
 from ateam.stack.fitting.calibration import best_factor, calibrated
+from ateam.stack.fitting.disassembling import disassemble
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.fitter import Fitter
 from ateam.stack.fitting.lesson import BLEND, GAPPY, PROTOTYPE, REAL, Lesson
 from ateam.stack.fitting.measuring import outputs_of
+from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
-from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import Fills
 from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
@@ -29,7 +30,7 @@ _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from o
 
 class Workshop:
     def __init__(
-        self, lesson: Lesson, shape: Shape, teams: int, steps: int, earlier: SparseEnsemble | None
+        self, lesson: Lesson, shape: Shape, teams: int, steps: int, earlier: Start | None
     ) -> None:
         self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
         self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
@@ -43,11 +44,10 @@ class Workshop:
         lesson = self.lesson
         if fresh or self._earlier is None or not len(self._inputs):
             return Draft.constant(lesson.baseline)
-        inputs = self._inputs.copy()
-        inputs["column"] = lesson.columns[inputs["column"]]
-        draft = disassemble(self._earlier, inputs, lesson.axes, lesson.outputs)
+        start = self._earlier.take_columns(lesson.columns)
+        draft = disassemble(start, self._task(0, None), lesson.axes, lesson.outputs)
         draft.splits["prototype"] = LANES * lesson.blocks((PROTOTYPE,))[0]
-        return draft.without_splits(draft.depths()[1::2] > self._shape.deepest)
+        return draft
 
     def problem(
         self,

@@ -6,7 +6,13 @@ from ateam.text import aligned, counted, printable, quoted, without_empty_column
 from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
-from ateam_launch.runs.records.results import SizeCurve, Summary, read_figures, read_summary
+from ateam_launch.runs.records.results import (
+    Earlier,
+    SizeCurve,
+    Summary,
+    read_figures,
+    read_summary,
+)
 from ateam_launch.scoring.records import Score
 
 _MOST_CLASSES = 12  # in the terminal
@@ -79,11 +85,24 @@ def _cell(figure: float | None, form: str = ".3f") -> str:
 def caveats(summary: Summary) -> Iterator[str]:
     if summary.stopped:
         yield "The run was stopped early, so this is the best so far. `ateam resume` goes on."
+    if summary.earlier and summary.test_rows:
+        yield _seen_before(summary.earlier)
     if summary.duplicate_test_rows:
         yield (
             f"{summary.duplicate_test_rows:,} held-out row(s) duplicate a training row. "
             "If rows are related, --group keeps them on one side."
         )
+
+
+def _seen_before(earlier: Earlier) -> str:
+    began, count = f"The search started from {quoted(earlier.name)}", earlier.seen_test_rows
+    if count == 0:
+        return f"{began}, which was trained on none of the held-out rows."
+    seen = "may have been trained on some" if count is None else f"was trained on {count:,}"
+    return (
+        f"{began}, which {seen} of the held-out rows, so these scores may be too good. "
+        "Give new rows to --test."
+    )
 
 
 def model_facts(summary: Summary) -> Iterator[str]:

@@ -99,6 +99,7 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         classes=details.classes,
         within=kept.curve,
         barely_searched=kept.barely_searched,
+        earlier=kept.earlier,
         time_order=source.time_order or time_order_of(table),
         untested_dates=untested_dates(table, kept.ensemble),
     )

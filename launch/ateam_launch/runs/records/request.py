@@ -33,6 +33,8 @@ class Request:
     neighbours: int = 3  # of that selector
     include: str | None = None  # a file of rows that a reduction must keep
     default_agents: bool = False  # whether the user left the count of agents to the program
+    teacher: Any = None  # a recipe, as a learner has
+    earlier: str | None = None  # the run or model file from which the search starts
 
     @property
     def inputs(self) -> list[str]:
@@ -62,6 +64,7 @@ class Request:
             data=[str(Path(name).absolute()) for name in self.data],
             test=_whole(self.test),
             include=_whole(self.include),
+            earlier=_whole(self.earlier),
             output=_whole(self.output),
             deployment=replace(self.deployment, join_file=_whole(self.deployment.join_file)),
         )

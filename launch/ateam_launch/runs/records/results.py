@@ -53,6 +53,14 @@ class TimeOrder:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """The run or model file from which the search started."""
+
+    name: str
+    seen_test_rows: int | None  # held-out rows with the features of one of its training rows
+
+
+@dataclass(frozen=True)
 class Summary:
     task: str  # "ensemble" or "reduce"
     method: str  # a preset, or a classical selector
@@ -91,6 +99,7 @@ class Summary:
     barely_searched: bool = False  # A reduction's search got almost no evaluations done.
     time_order: TimeOrder | None = None
     untested_dates: list[str] = field(default_factory=list)  # that the model leans on
+    earlier: Earlier | None = None
 
 
 @dataclass(frozen=True)

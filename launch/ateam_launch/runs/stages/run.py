@@ -18,7 +18,7 @@ from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.plans import Method
 from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.records.request import Request
-from ateam_launch.runs.records.results import SizeCurve
+from ateam_launch.runs.records.results import Earlier, SizeCurve
 from ateam_launch.runs.stages.clock import Clock, Stop
 from ateam_launch.watching.view import View
 
@@ -100,6 +100,7 @@ class Kept:
     barely_searched: bool = False
     positive: int | None = None  # as in `Model`
     intervals: Intervals | None = None
+    earlier: Earlier | None = None
 
     @property
     def model(self) -> Model | None:
