@@ -17,6 +17,7 @@ from ateam.stack.fitting.lesson import BLEND, GAPPY, PROTOTYPE, REAL, Lesson
 from ateam.stack.fitting.measuring import outputs_of
 from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
+from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import Fills
 from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
