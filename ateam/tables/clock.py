@@ -128,7 +128,8 @@ def guess_clock(source: Source, columns: dict[str, pd.Series], rows: Training) -
             column, times = _read(source, name, cells)
         except BadCell:
             continue
-        if (known := np.isfinite(times)).mean() <= 0.5:
+        known = np.isfinite(times)
+        if known.mean() <= 0.5 or np.isin(times, (0, 1)).all():  # The second is a flag.
             continue
         times = pd.Series(times).where(known).ffill().bfill().to_numpy()
         clocks.append(Clock(column, times, times, bool(known.all())))

@@ -65,6 +65,7 @@ def test_a_clock_by_which_rows_are_sorted_holds_out_the_latest(tmp_path, name, t
     [
         {"born": days(SHUFFLED)},
         {"price": ROWS * 1.5},
+        {"full_time": ROWS // 800},
         {"price_per_day": ROWS * 1.5},
         {"day": ROWS // 5 % 31},
         {"time": SHUFFLED * 0.5},

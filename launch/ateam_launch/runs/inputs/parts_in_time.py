@@ -11,6 +11,7 @@ from ateam.tables.clock import may_be_clock
 from ateam.tables.columns import Column
 from ateam.tables.formats.opening import open_source, reading
 from ateam.tables.formats.source import Options
+from ateam.tables.loading import load_batches
 from ateam.tables.read import read_table
 from ateam_launch.runs.inputs.holdout import training_of
 from ateam_launch.runs.records.request import Request
@@ -48,7 +49,7 @@ def _may_have_clock(request: Request, path: Path) -> bool:
         return False
     with reading(path):
         source = open_source(path.expanduser(), Options(**request.layout))
-        frame = next((frame for frame, _ in source.batches(set(), _MARKS, ())), {})
+        frame, _ = next(load_batches(source, set(), _MARKS, ()))
     return any(may_be_clock(source.names[at], frame[at]) for at in frame)
 
 
