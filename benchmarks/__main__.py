@@ -9,7 +9,7 @@ import sys
 TOPICS = (
     "trees reduction any_learner ensemble ensemble_speed ablation "
     "forests selectors agents server large reading "
-    "predicting export importances intervals shapes papers"
+    "predicting export flash importances intervals shapes papers"
 )
 
 if len(sys.argv) != 2:

@@ -1,4 +1,4 @@
-"""Models with a size in bytes: python -m benchmarks.flash DATA_FOLDER [PART]... [--repeats N]
+"""Models with a size in bytes: python -m benchmarks.flash DATA_FOLDER [PART]... [OPTION]...
 
 The parts are `accuracy` and `numeric`, and `chips`, which needs the compilers and simulators that
 `.ci/run` installs. The peers' bytes flatter them: ToaD's lack its code, and the network's and the
@@ -145,16 +145,20 @@ def peer_accuracy(split: Split, name: str, size: int) -> float:
     return 100 * np.mean(fit(X, split.y, size, *best)(split.X_test.to_numpy(float)) == split.y_test)
 
 
-def accuracies(split: Split, seed: int, peers: bool) -> dict[str, float]:
+def accuracies(split: Split, seed: int, effort: float, peers: bool) -> dict[str, float]:
     found = {}
     for text, size in SIZES.items():
-        found[f"ateam {text}"] = split.accuracy(ATeamClassifier(size=text, random_state=seed))
+        found[f"ateam {text}"] = split.accuracy(
+            ATeamClassifier(size=text, effort=effort, random_state=seed)
+        )
         found |= {f"{name} {text}": peer_accuracy(split, name, size) for name in PEERS if peers}
     return found
 
 
-def accuracy(data: Path, repeats: int | None, peers: bool = True) -> None:
-    means = measure_all(partial(accuracies, peers=peers), data, "medium", repeats).mean()
+def accuracy(given: argparse.Namespace) -> None:
+    peers = not given.no_peers
+    measure = partial(accuracies, effort=given.effort, peers=peers)
+    means = measure_all(measure, given.data, "medium", given.repeats).mean()
     verdict("Medium suite at 1KB", means["ateam 1KB"], least=90.3)
     verdict("Medium suite at 2KB", means["ateam 2KB"], least=91.2)
     for text, name in product(SIZES, PEERS if peers else ()):
@@ -165,11 +169,11 @@ def accuracy(data: Path, repeats: int | None, peers: bool = True) -> None:
         )
 
 
-def error_ratio(split: Split, seed: int) -> dict[str, float]:
+def error_ratio(split: Split, seed: int, effort: float) -> dict[str, float]:
     from lightgbm import LGBMRegressor
 
     models = (
-        ATeamRegressor(size="1KB", random_state=seed),
+        ATeamRegressor(size="1KB", effort=effort, random_state=seed),
         LGBMRegressor(reg_lambda=1, n_jobs=1, verbose=-1),
     )
     own, theirs = (
@@ -178,17 +182,22 @@ def error_ratio(split: Split, seed: int) -> dict[str, float]:
     return {"RMSE beside LightGBM's": np.linalg.norm(own) / np.linalg.norm(theirs)}
 
 
-def numeric(data: Path, repeats: int | None) -> None:
-    ratios = measure_all(error_ratio, data, "numeric", repeats).iloc[:, 0]
+def numeric(given: argparse.Namespace) -> None:
+    measure = partial(error_ratio, effort=given.effort)
+    ratios = measure_all(measure, given.data, "numeric", given.repeats).iloc[:, 0]
     verdict("Numeric suite at 1KB, RMSE beside LightGBM's", geometric_mean(ratios), most=1.03)
 
 
-def on_chips(data: Path, repeats: int | None) -> None:
+def on_chips(given: argparse.Namespace) -> None:
     """Each set's first split. Extreme rows have cells beyond all training rows, and gaps."""
     lines, rng = {}, np.random.default_rng(0)
     for name, (text, size) in product(SUITES["medium"], SIZES.items()):
-        split = next(splits(data, name))
-        model = ATeamClassifier(size=text, random_state=0).fit(split.X, split.y).to_model()
+        split = next(splits(given.data, name))
+        model = (
+            ATeamClassifier(size=text, effort=given.effort, random_state=0)
+            .fit(split.X, split.y)
+            .to_model()
+        )
         extreme = rng.choice([-1e30, 1e30, np.nan], (200, split.X.shape[1]))
         values = np.vstack([model.schema.encode(split.X_test), extreme])
         cells, labels = chips.as_cells(model, values), model.ensemble.predict(values)
@@ -223,11 +232,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--repeats", type=int)
+    parser.add_argument("--effort", type=float, default=1.0)
     parser.add_argument("--no-peers", action="store_true")
     given = parser.parse_args()
-    parts["accuracy"] = partial(accuracy, peers=not given.no_peers)
     for part in given.parts:
-        parts[part](given.data, given.repeats)
+        parts[part](given)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,14 @@
 """The integer model: its rounding, its file, and its header on real instruction sets."""
 
+import re
+import subprocess
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -118,3 +123,39 @@ def test_every_processor_gives_the_same_results_within_the_stated_flash(seed, tm
     flash, ram = chips.avr_bytes(model, tmp_path)
     assert 0 <= model.ensemble.flash_bytes - chips.thumb_bytes(model, tmp_path) <= 60
     assert ram == 0 and flash <= model.ensemble.flash_bytes + 768
+
+
+ARDUINO = """
+#include <stdint.h>
+enum { A0, A1, A2 };
+volatile int pins[3];
+const char *volatile printed;
+static int analogRead(int pin) { return pins[pin]; }
+static void delay(int) {}
+static struct { void begin(long) {} void println(const char *text) { printed = text; } } Serial;
+#include "sketch.ino"
+int main() { for (setup();;) loop(); }
+"""
+
+
+@chips.needed
+def test_the_manuals_sketch_comes_from_sensor_logs_and_links_no_float(ateam):
+    page = (Path(__file__).parents[3] / "docs/export.md").read_text("utf-8")
+    rng, poses = np.random.default_rng(0), {"upright": 0, "tilted": 50, "fallen": 100}
+    Path("logs").mkdir()
+    for (pose, tilt), take in product(poses.items(), "12"):
+        readings = rng.normal([512 + tilt, 512, 612 - tilt], 15, (60, 3)).round().astype(int)
+        frame = pd.DataFrame(readings, columns=["ax", "ay", "az"]).reset_index(names="millis")
+        frame.assign(pose=pose).to_csv(f"logs/{pose}-{take}.csv", index=False)
+    launch, export = (line.split() for line in re.findall(r"^\$ ateam (.*)", page, re.M))
+    ateam("launch", *sorted(Path().glob(launch[1])), *launch[2:], "--effort", 0.1, "--agents", 0)
+    assert "scaled" not in ateam(*export).stderr
+    model = read_model("pose")
+    cells = np.array([[512 + tilt, 512, 612 - tilt] for tilt in poses.values()], np.int16)
+    assert model.classes[chips.run_on_avr(model, cells, Path.cwd()).results].tolist() == [*poses]
+    assert chips.thumb_bytes(model, Path.cwd()) <= 1024
+    Path("sketch.ino").write_text(re.search(r"```cpp\n(.*?)```", page, re.S)[1])
+    Path("main.cpp").write_text(ARDUINO)
+    flags = [flag for flag in chips.AVR[1:] if flag != "-std=c99"]
+    subprocess.run(["avr-g++", "-std=gnu++11", *flags, "main.cpp", "-o", "sketch"], check=True)
+    assert not re.search(r"__\w+sf|exp", subprocess.check_output(["avr-nm", "sketch"], text=True))
