@@ -37,6 +37,16 @@ SUITES = {
         "covertype-116k",
         "letter",
     ],
+    "numeric": [
+        "california",
+        "cpu-act",
+        "pol",
+        "elevators",
+        "diamonds",
+        "bike",
+        "miami",
+        "house-sales",
+    ],
 }
 # Columns of categories that are written as numbers, by position.
 CODED = {
@@ -44,6 +54,7 @@ CODED = {
     "krkopt": [0, 2, 4],
     "connect-4": list(range(42)),
 }
+_PARTS = ("paper", "more", "numeric")
 _FARS_NUMERIC = ("AGE", "ALCOHOL_TEST_RESULT", "DRUG_TEST_RESULTS")
 
 
@@ -92,9 +103,9 @@ class Split(NamedTuple):
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
     """A public data set, with its nominal columns as categories, and names that LightGBM takes."""
-    (path,) = [path for part in ("paper", "more") for path in (folder / part).glob(f"{name}.csv*")]
+    (path,) = [path for part in _PARTS for path in (folder / part).glob(f"{name}.csv*")]
     X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"class": str})
-    y = X.pop("class").to_numpy(str)
+    y = X.pop("class").to_numpy(str) if "class" in X else X.pop("target").to_numpy(float)
     for position, column in enumerate(X.columns):
         coded = name == "fars" and not column.startswith(_FARS_NUMERIC)
         if coded or position in CODED.get(name, ()) or X[column].dtype.kind not in "if":
@@ -121,7 +132,8 @@ def splits(folder: Path, name: str, repeats: int | None = None) -> Iterator[Spli
         return
     seeds = 2 if name in SUITES["hard"] else 1 if name in SUITES["large"] else 5
     for seed in range(min(seeds, repeats or seeds)):
-        yield Split(*train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed))
+        strata = None if y.dtype.kind == "f" else y
+        yield Split(*train_test_split(X, y, test_size=0.3, stratify=strata, random_state=seed))
 
 
 def measure_all(

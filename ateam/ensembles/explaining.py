@@ -7,7 +7,7 @@ method). So the base and the contributions add up to the row's scores.
 
 import numpy as np
 
-from ateam.dataset import Floats
+from ateam.dataset import Floats, Rows
 from ateam.ensembles.interface import TreeEnsemble
 
 
@@ -29,15 +29,16 @@ def contributions(ensemble: TreeEnsemble, values: Floats) -> Floats:
     return parts
 
 
-def term_shares(pushes: Floats) -> Floats:
-    """Divide a split's change among its feature's terms, (rows, terms), so that each row sums to 1.
+def term_shares(pushes: Floats, features: Rows) -> Floats:
+    """Divide a split's change among its feature's terms, (rows, terms), into shares that sum to 1.
 
     A push is how far a term is from its mean, towards the side that the row took. A term that
     pushed the other way gets a negative share. Dividing the pushes by their sum would do that too,
-    but gives huge shares where they cancel.
+    but gives huge shares where they cancel. `features` numbers each term's, in rising order.
     """
-    sizes = np.abs(pushes)
-    total = sizes.sum(axis=1, keepdims=True)
+    sizes, counts = np.abs(pushes), np.bincount(features)
+    total, net = (
+        np.add.reduceat(x, np.cumsum(counts) - counts, axis=1)[:, features] for x in (sizes, pushes)
+    )
     scale = np.where(total > 0, total, 1)
-    net = pushes.sum(axis=1, keepdims=True) / scale
-    return np.where(total > 0, (pushes + (1 - net) * sizes) / scale, 1 / pushes.shape[1])
+    return np.where(total > 0, (pushes + (1 - net / scale) * sizes) / scale, 1 / counts[features])

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from string import Template
 
-from ateam.errors import InputError
 from ateam.models.export.c_float import float_functions
 from ateam.models.export.c_integer import integer_functions
 from ateam.models.export.c_text import array, comment, indented, literal, renamed
@@ -197,11 +196,6 @@ return ateam_predict_int(cells);"""
 
 
 def c_header(program: Program, name: str) -> str:
-    if program.integer and program.threshold and len(program.classes) > 2:
-        raise InputError(
-            "a header in integers takes --threshold only for two classes, since more would need "
-            "probabilities; leave it out and test those, or export as .sql or .onnx"
-        )
     integer, ends = program.integer, program.ensemble.output_range
     if ends:
         clipped = f"ateam_clip(score[0], (ateam_real){ends[0]!r}, (ateam_real){ends[1]!r})"

@@ -6,6 +6,7 @@
 import math
 import textwrap
 
+from ateam.errors import InputError
 from ateam.models.export.c_text import Body, array, indented
 from ateam.models.export.lowering import Program
 from ateam.stack.model.flash import SCALED_FILL, Field, Inputs, Table, table_of
@@ -33,6 +34,17 @@ _CAPTIONS = {
 
 
 def integer_functions(program: Program, model: IntegerEnsemble) -> str:
+    if program.threshold and len(program.classes) > 2:
+        raise InputError(
+            "a header in integers takes --threshold only for two classes, since more would need "
+            "probabilities; leave it out and test those, or export as .sql or .onnx"
+        )
+    read = model.columns_read
+    if max(read.max(initial=0), model.arity[read].max(initial=0)) > MOST_CELL:
+        raise InputError(
+            f"a header in integers can number {MOST_CELL:,} columns, and as many categories in "
+            "each; train on fewer, or export as .sql or .onnx"
+        )
     table = table_of(model)
     n_totals = model.n_classes if table.voting == "listed" else max(1, model.n_classes - 1)
     if model.output_range:

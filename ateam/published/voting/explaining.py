@@ -40,9 +40,8 @@ def add_parts(member: Member, values: Floats, parts: Floats) -> None:
             stack.append((child, rows[taken | gaps], (shares * fraction)[taken | gaps]))
         change = shares[:, None] * (after - expected[index])
         columns, pushes = _pushes(member, node["column"], values, rows)
-        for column, share in zip(
-            columns, term_shares(np.where(codes == 0, -1, 1)[:, None] * pushes).T, strict=True
-        ):
+        towards = np.where(codes == 0, -1, 1)[:, None] * pushes
+        for column, share in zip(columns, term_shares(towards, 0 * columns).T, strict=True):
             parts[rows, 1 + column] += share[:, None] * change
 
 

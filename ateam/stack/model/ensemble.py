@@ -7,9 +7,9 @@ softmax of the scores. A numeric target has one score, which is clipped to `outp
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class SparseEnsemble(TreeEnsemble):
     kind = "sparse"
     boosted = logits = True
     importance_measure = "the harm from shuffling it"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the cached forms, which joblib would map read-only, and numba compile anew."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def n_nodes(self) -> int:

@@ -4,6 +4,7 @@ A split changes the expected scores by `lead * (gate - odds)` times its parent's
 how much more the second child is worth than the first, and `odds` the training rows' mean gate.
 """
 
+from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -36,18 +37,23 @@ def expectations(ensemble: "SparseEnsemble") -> Expectations:
 def score_parts(ensemble: "SparseEnsemble", values: Floats) -> Floats:
     splits, terms, (base, leads, odds) = ensemble.splits, ensemble.terms, expectations(ensemble)
     parts = np.zeros((1 + values.shape[1], len(values), ensemble.n_classes))
-    parts[0], nominal = base, splits["named"] > 0
+    parts[0] = base
+    # The splits that each column takes part in, and by which term. A split on categories has none.
+    nominal, through = defaultdict[int, list[int]](list), defaultdict[int, list[list[int]]](list)
+    starts = np.searchsorted(terms["feature"], np.arange(ensemble.n_features + 1))
+    for split, (_, feature, column, named, *_) in enumerate(splits.tolist()):
+        if named:
+            nominal[column].append(split)
+        for term in () if named else range(starts[feature], starts[feature + 1]):
+            through[terms["column"][term]].append([split, term])
+    pairs = {column: np.transpose(own) for column, own in through.items()}
     for rows, reach, cells in ensemble.trace(values):
         moves = reach[:, 2::2] - odds * reach[:, splits["parent"]]
+        for column, own in nominal.items():
+            parts[1 + column, rows] = moves[:, own] @ leads[own]
         pushes = terms["weight"] * (cells - terms["mean"])
-        for column in np.unique(splits["column"][nominal]):
-            own = nominal & (splits["column"] == column)
-            parts[1 + column, rows] += moves[:, own] @ leads[own]
-        for feature in range(ensemble.n_features):
-            own, summed = ~nominal & (splits["feature"] == feature), terms["feature"] == feature
-            for side in -1, 1:
-                change = side * (side * moves[:, own]).clip(0) @ leads[own]
-                shares = term_shares(side * pushes[:, summed])
-                for column, share in zip(terms["column"][summed], shares.T, strict=True):
-                    parts[1 + column, rows] += share[:, None] * change
+        up, down = (term_shares(side * pushes, terms["feature"]) for side in (1, -1))
+        for column, (tested, summed) in pairs.items():
+            shares = np.where(moves[:, tested] > 0, up[:, summed], down[:, summed])
+            parts[1 + column, rows] += shares * moves[:, tested] @ leads[tested]
     return parts.transpose(1, 0, 2)

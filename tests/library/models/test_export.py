@@ -157,6 +157,13 @@ def test_export_states_the_flash_that_a_linker_finds(ateam, tmp_path, integer):
     assert_allclose(stated, linked, rtol=0.06)
 
 
+def test_a_header_in_integers_refuses_what_it_cannot_hold(tmp_path):
+    with pytest.raises(InputError, match="only for two classes"):
+        export_model(in_integers(make_model([0], [1, 2, 3])), tmp_path / "a.h", threshold="1=0.1")
+    with pytest.raises(InputError, match="32,767"):
+        export_model(in_integers(make_model([40_000], [1, 2], n_splits=3)), tmp_path / "a.h")
+
+
 def test_a_date_is_given_as_days_since_1970(target, tmp_path):
     days = 19_000 + np.arange(200) / 4
     dates = pd.DataFrame({"day": pd.to_datetime(days, unit="D")})
