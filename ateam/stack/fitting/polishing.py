@@ -14,7 +14,6 @@ from ateam.stack.fitting.passes import Network, Numbers, backward, forward
 from ateam.stack.fitting.task import Blocks, Task
 
 _LEARNING_RATE = 0.07  # as a share of a ramp's width, or in the units of a vote
-_NUMBERS_PER_BLOCK, _BATCH = 400, (4, 24)  # A larger model needs more blocks in each step.
 _MOMENTUM, _MEMORY = 0.9, 0.99  # the shares of Adam's two averages that one step keeps
 _WARM_UP = 16  # steps
 _SLOPE_CHANGE = 8.0  # the most by which one polish multiplies or divides a slope
@@ -34,13 +33,13 @@ class _Adam(NamedTuple):
 
 
 def polish(
-    draft: Draft, task: Task, steps: float, rng: np.random.Generator, heat: float = 1.0
+    draft: Draft, task: Task, steps: float, rng: np.random.Generator, heat: float, batch: int
 ) -> Draft:
-    """The learning rate starts at the share `heat` of its usual value, and falls in a line to 0."""
+    """Each step sees `batch` blocks. The learning rate falls from `heat` times the usual to 0."""
     net, steps = Network.of(draft, task), max(_WARM_UP, round(steps))
     turns = np.arange(1, steps + 1)
     schedule = heat * _LEARNING_RATE * np.minimum(turns / _WARM_UP, 1 - (turns - 1) / steps)
-    batch = min(np.clip(len(net.numbers.flat) // _NUMBERS_PER_BLOCK, *_BATCH), len(task.fitted))
+    batch = min(batch, len(task.fitted))
     rounds = [rng.permutation(task.fitted) for _ in range(steps * batch // len(task.fitted) + 1)]
     batches = np.concatenate(rounds)[: steps * batch].reshape(steps, batch)
     adam = _adam(draft, task, task.regularisation * batch / len(task.fitted))

@@ -3,16 +3,23 @@
 import math
 from typing import NamedTuple
 
+from ateam.stack.fitting.fitter import batch_for
+
 _STEPS = 600  # of gradient descent in a job
 # The largest model that the teams grow has so many numbers for each root of rows times outputs.
-_TOP, _MOST_TOP = 12, 6000
-_RUNG_SECONDS, _FINAL_SECONDS = 0.5, 3.0  # for all teams together, on a table of middling length
+_TOP, _MOST_TOP = 12, 5000
+_POLISHED = 1500  # numbers, above which the last polish takes fewer steps
+_RUNG_SECONDS, _FINAL_SECONDS = 0.5, 1.5  # for all teams together, on a table of middling length
 
 
 class Budget(NamedTuple):
     effort: float
     rows: int
     outputs: int
+
+    @property
+    def usual(self) -> "Budget":
+        return self._replace(effort=1)
 
     @property
     def width(self) -> int:
@@ -32,20 +39,23 @@ class Budget(NamedTuple):
 
     def seconds(self, numbers: float) -> float:
         """A forecast for one job."""
-        batch = min(max(numbers / 400, 4), 24)
-        return 0.012 + self.steps * batch * (numbers + 20 * self.outputs) * 2.4e-8
+        return 0.012 + self.steps * batch_for(numbers) * (numbers + 20 * self.outputs) * 2.4e-8
 
     def rung_jobs(self, numbers: float) -> int:
         """For each team, in whole rounds."""
         return self._jobs(_RUNG_SECONDS, numbers, 1, 2)
 
-    def final_jobs(self, numbers: float) -> int:
-        """For each team, in each of the two epochs that search on all rows."""
-        return self._jobs(_FINAL_SECONDS / 2, numbers, 0, 8)
+    def final_jobs(self, numbers: float, given: bool) -> int:
+        """For each team, in each epoch on all rows. A size that is `given` is worth more search."""
+        return self._jobs(_FINAL_SECONDS * (1 if given else 0.4), numbers, 0, 8)
+
+    def last_polish(self, numbers: float) -> tuple[int, int]:
+        """Each team's jobs, and their steps."""
+        return self.width, round(2 * self.steps * min(1, _POLISHED / max(1, numbers)) ** 0.5)
 
     def _jobs(self, seconds: float, numbers: float, fewest: int, most: int) -> int:
         """Any effort buys as many times the work that an effort of 1 does."""
-        usual, length = self._replace(effort=1), min(1, math.sqrt(self.rows / 3000))
+        usual, length = self.usual, min(1, math.sqrt(self.rows / 3000))
         rounds = min(max(seconds * length / (8 * usual.seconds(numbers)), fewest), most)
         jobs = 2 * rounds * self.effort * usual.seconds(numbers) / self.seconds(numbers)
         return self.width * max(fewest, round(jobs / self.width))

@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass, field
 
-_GAIN = 0.006  # the share of the loss that twice the size must save, unless the size is given
-_CHEAP = 1000  # numbers, up to which a rung that gains nothing does not end the climb
+_GAIN = 0.003  # the share of the loss that twice the size must save, unless the size is given
+_FLOOR = 0.1  # the share of a constant's loss that is added to each, so a tiny loss is not chased
+_VOTE_GAINS = 0.01, 0.02  # of the top rung, above which two teams vote, and four
+_CHEAP = 1500  # numbers, up to which a rung that gains nothing does not end the climb
+_UNBOUNDED = 1 << 40
 
 
 @dataclass
@@ -15,20 +18,23 @@ class Ladder:
     most: int  # the size of the final model, at most
     given: bool  # whether the user set `most`
     number: float  # the price of a typical number
+    blind_loss: float = 0.0  # of a constant
     losses: list[float] = field(default_factory=list)  # of the rungs that were climbed
 
     @classmethod
-    def up_to(cls, least: int, top: int, most: int, given: bool, number: float) -> "Ladder":
-        """The teams can afford models of the size `top`."""
-        top = most if most < 1.5 * top else top
+    def up_to(cls, least: int, affordable: int, most: int | None, number: float) -> "Ladder":
+        """`affordable` is the count of numbers that each team can afford to grow."""
+        top = round(affordable * number)
+        top = most if most and most < 2 * top else top
         count = 1 + max(0, math.floor(math.log2(top / least)))
-        return cls([top >> shift for shift in range(count)][::-1], most, given, number)
+        rungs = [top >> shift for shift in reversed(range(count))]
+        return cls(rungs, most or _UNBOUNDED, most is not None, number)
 
     @property
     def best(self) -> int:
-        """The rung whose loss is least, once each doubling has paid its price."""
-        price = 1 - _GAIN / 2 if self.given else 1 + _GAIN
-        return min(range(len(self.losses)), key=lambda rung: self.losses[rung] * price**rung)
+        """The rung with the least loss. More size must pay for itself, unless it was asked for."""
+        price = 1 - 2 * _GAIN if self.given else 1 + _GAIN
+        return min(range(len(self.losses)), key=lambda rung: self._cost(rung) * price**rung)
 
     @property
     def finished(self) -> bool:
@@ -36,16 +42,16 @@ class Ladder:
         if climbed in (0, len(self.rungs)):
             return climbed > 0
         cheap = self.rungs[climbed] <= _CHEAP * self.number
-        return climbed - 1 - self.best >= (2 if cheap else 1)
+        return climbed - 1 - self.best >= (3 if cheap else 1)
 
     @property
-    def size(self) -> int:
-        """That of the best rung or, if the loss still falls at the top, up to four times that.
+    def voters(self) -> int:
+        """The teams whose models are joined: more than one if the loss still falls at the top."""
+        best = self.best
+        if not 0 < best == len(self.rungs) - 1 or self.rungs[best] == self.most:
+            return 1
+        gain = 1 - self._cost(best) / self._cost(best - 1)
+        return 4 if self.given else 2 ** sum(gain > least for least in _VOTE_GAINS)
 
-        Each further doubling is taken to gain half of what the one before it did.
-        """
-        best, doublings = self.best, 0
-        if 0 < best == len(self.rungs) - 1:
-            gain = 1 - self.losses[best] / self.losses[best - 1]
-            doublings = int(gain > 2 * _GAIN) + int(gain > 4 * _GAIN)
-        return min(self.most, self.rungs[best] << doublings)
+    def _cost(self, rung: int) -> float:
+        return self.losses[rung] + _FLOOR * self.blind_loss

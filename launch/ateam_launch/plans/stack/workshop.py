@@ -24,8 +24,7 @@ from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
 
 _REGULARISATION = 0.2
-_SCORING_BLOCKS = 1500
-_POLISHED = 8000  # numbers, above which the last polish takes fewer steps
+_SCORING_BLOCKS = 800
 _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
 
 
@@ -35,7 +34,7 @@ class Workshop:
     ) -> None:
         self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
         self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
-        self._unpriced = 0  # bits
+        self.teams, self._unpriced = teams, 0  # bits that the prices leave out
         self._all_folds = np.unique(lesson.folds)
         # A lone team leaves out the last fold, which is the latest if there is a clock.
         self._omitted = np.arange(teams) if teams > 1 else self._all_folds[-1:]
@@ -56,7 +55,6 @@ class Workshop:
         size: int,
         team: int | None = None,
         score_on_omitted: bool = False,
-        polish_only: bool = False,
     ) -> ModelProblem:
         """A team's search without its fold or, with no team, the search on all rows."""
         task = self._task(size, team)
@@ -64,13 +62,12 @@ class Workshop:
         if score_on_omitted and team is not None:
             omitted = self.lesson.blocks((REAL,), self._omitted[team : team + 1])
             scoring = omitted if len(omitted) else scoring
-        if polish_only:
-            task = task._replace(
-                steps=round(task.steps * min(1, _POLISHED * task.prices.number / size))
-            )
-        return ModelProblem(
-            task, start, scoring[:: -(-len(scoring) // _SCORING_BLOCKS)], polish_only
-        )
+        return ModelProblem(task, start, scoring[:: -(-len(scoring) // _SCORING_BLOCKS)], False)
+
+    def size_for(self, draft: Draft) -> int:
+        """The least size that has room for a draft."""
+        size = draft.size(self._task(0, None)) + self._unpriced
+        return size + self._fill_price(size + 2 * len(self.lesson.axes.fills.terms))
 
     def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Rows]:
         """The task on all rows with about so many random prototypes, and their training rows."""
@@ -96,6 +93,11 @@ class Workshop:
         return (
             float(np.average(losses, weights=lesson.weights[judged])) + 1e-9 if judged.any() else 1
         )
+
+    def blind_loss(self) -> float:
+        """The mean loss of the best constant."""
+        lesson = self.lesson
+        return self.loss_of(np.broadcast_to(lesson.baseline, lesson.truth.shape))
 
     def boldness(self, scores: Floats) -> float:
         """The factor that calibrates the models which gave these out-of-fold scores."""
