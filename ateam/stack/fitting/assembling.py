@@ -80,6 +80,10 @@ def assemble(
 
 def _tidied(draft: Draft) -> Draft:
     """Without the terms and votes that a constraint has held at 0, and splits that then idle."""
+    emptied = np.bincount(draft.terms["feature"], draft.terms["weight"] != 0) == 0
+    thresholds, slopes = draft.splits["threshold"], draft.splits["slope"]
+    gates = np.where(slopes > 0, np.clip(0.5 - thresholds * slopes, 0, 1), thresholds < 0)
+    draft = draft.with_constant_gates(np.where(emptied[draft.splits["feature"]], gates, np.nan))
     terms, splits = draft.terms["weight"] != 0, draft.splits
     draft = draft._replace(
         votes=draft.votes[(draft.votes["value"] != 0) | (draft.votes["node"] == 0)]
@@ -87,13 +91,6 @@ def _tidied(draft: Draft) -> Draft:
     useful = np.bincount(draft.votes["node"], minlength=draft.n_nodes) > 0
     for split in range(len(splits) - 1, -1, -1):
         useful[splits["parent"][split]] |= useful[2 * split + 1] | useful[2 * split + 2]
-    emptied = np.bincount(draft.terms["feature"], terms) == 0
-    constant = np.flatnonzero(emptied[splits["feature"]])
-    # A gate on nothing is constant. It stays, on a term too slight to matter.
-    for feature in splits["feature"][constant]:
-        first = np.searchsorted(draft.terms["feature"], feature)
-        draft = draft.copy()
-        terms[first], draft.terms["weight"][first] = True, 1e-20
     return draft.without_splits(~useful[1::2] & ~useful[2::2], terms)
 
 

@@ -9,13 +9,15 @@ from ateam.dataset import Floats, Records, Rows
 from ateam.stack.fitting.assembling import Outputs
 from ateam.stack.fitting.axes import Axes
 from ateam.stack.fitting.constraints import vote_signs
-from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft
+from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft, joined, summed
 from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
 from ateam.stack.model.records import GAP, NUMBER
 
 _STEP_SLOPE = 100.0  # of the ramp that stands for a step on a sum, which a draft cannot hold
 _STEEPEST, _FARTHEST = 1e6, 1e12  # as far as a draft's slopes and thresholds go
+# For a column and a category of the model, or NUMBER or GAP: the input that stands for it.
+_Places = dict[tuple[int, int], int]
 
 
 class _Gate(NamedTuple):
@@ -39,54 +41,43 @@ def disassemble(start: Start, task: Task, axes: Axes, outputs: Outputs) -> Draft
     terms: list[tuple[int, int, float]] = []
     splits: list[tuple[float, ...]] = []
     features: dict[int, tuple[int, int]] = {}  # each one's number, and its first split's
-    # For each of the model's nodes: the draft's node, and the share of that one's reach.
-    nodes, factors = np.zeros(len(ensemble.shares), np.int64), np.ones(len(ensemble.shares))
+    nodes = np.arange(len(ensemble.shares))  # the draft's number for each of the model's
+    constants = np.full(len(ensemble.splits), np.nan)
     named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
     for at, split in enumerate(ensemble.splits):
         gate = _on_axes(_gate_of(start, split, named[at], places), task, axes)
-        parent, children = split["parent"], slice(2 * at + 1, 2 * at + 3)
-        if not (len(gate.inputs) and factors[parent]):
-            opening = _opening(start, at, gate)
-            nodes[children] = nodes[parent]
-            factors[children] = factors[parent] * np.array([1 - opening, opening])
-            continue
+        if not len(gate.inputs):  # Any input holds its place until it is taken out.
+            constants[at] = _opening(start, at, gate)
+            gate = gate._replace(inputs=np.zeros(1, np.intp), weights=np.zeros(1))
         # The constrained inputs of a feature must raise it, so its sign may have to change.
         sign = -1 if gate.weights @ task.inputs["direction"][gate.inputs] < 0 else 1
-        is_sum, birth = len(gate.inputs) > 1 and not gate.is_set, len(splits)
+        nodes[2 * at + 1 : 2 * at + 3] = (2 * at + np.array([1, 2]))[::sign]
+        is_sum = len(gate.inputs) > 1 and not gate.is_set
         key = split["feature"] if is_sum and task.shared else -1 - at
-        feature, origin = features.setdefault(key, (len(features), birth))
-        if origin == birth:
+        feature, origin = features.setdefault(key, (len(features), at))
+        if origin == at:
             weights = sign * gate.weights
             terms += [(feature, *term) for term in zip(gate.inputs, weights, strict=True)]
         slope = min(1 / gate.width, _STEEPEST) if gate.width else _STEP_SLOPE * is_sum
-        splits.append((nodes[parent], feature, sign * gate.threshold, slope, 0, birth, origin))
-        nodes[children] = (2 * birth + np.array([1, 2]))[::sign]
-        factors[children] = factors[parent]
-    votes = _votes(start, outputs, nodes, factors)
-    draft = Draft(np.array(terms, TERM), np.array(splits, SPLIT), votes)
+        splits.append(
+            (nodes[split["parent"]], feature, sign * gate.threshold, slope, 0, at, origin)
+        )
+    draft = Draft(np.array(terms, TERM), np.array(splits, SPLIT), _votes(start, outputs, nodes))
+    draft = draft.with_constant_gates(constants)
     return _made_monotone(draft.without_splits(draft.depths()[1::2] > task.deepest), task)
 
 
-def _places_of_inputs(
-    start: Start, inputs: Records, axes: Axes
-) -> dict[tuple[int, int], list[int]]:
-    """For a column and a category of the model, or NUMBER or GAP, the inputs that stand for it.
-
-    A category that the model never saw counts as the one with which it fills gaps.
-    """
-    ensemble, places = start.ensemble, defaultdict(list)
+def _places_of_inputs(start: Start, inputs: Records, axes: Axes) -> _Places:
+    places = {}
     for place, (column, axis, code) in enumerate(inputs[["column", "axis", "category"]].tolist()):
-        own, kind = start.columns[column], GAP if axes.gaps[axis] else NUMBER
-        if own >= 0 and code >= 0:
-            kind = start.codes[column][code]
-            kind = int(ensemble.fills.constants[own]) if kind == ensemble.arity[own] else kind
-        places[own, kind].append(place)
+        if (own := start.columns[column]) >= 0:
+            kind = GAP if axes.gaps[axis] else NUMBER if code < 0 else start.codes[column][code]
+            # New categories share a code with gaps, whose input comes last and so takes it.
+            places[own, kind] = place
     return places
 
 
-def _gate_of(
-    start: Start, split: Records, named: Rows, places: dict[tuple[int, int], list[int]]
-) -> _Gate:
+def _gate_of(start: Start, split: Records, named: Rows, places: _Places) -> _Gate:
     """In the table's own units."""
     ensemble, is_set = start.ensemble, bool(len(named))
     if is_set:
@@ -99,10 +90,9 @@ def _gate_of(
         )
     weights: dict[int, float] = defaultdict(float)
     for column, kind, weight, mean in terms:
-        for place in places[column, kind]:
-            weights[place] += weight
-        # A gap or a category that the table no longer has is 0 in every row.
-        if not places[column, kind] and (kind == NUMBER or column not in start.columns):
+        if (column, kind) in places:
+            weights[places[column, kind]] += weight
+        elif kind == NUMBER or column not in start.columns:  # A lost gap or category is just 0.
             threshold -= weight * mean
     inputs = np.array(sorted(place for place in weights if weights[place]), np.intp)
     found = np.array([weights[place] for place in inputs])
@@ -135,21 +125,19 @@ def _opening(start: Start, split: int, gate: _Gate) -> float:
     return float(gate.threshold < 0)
 
 
-def _votes(start: Start, outputs: Outputs, nodes: Rows, factors: Floats) -> Records:
+def _votes(start: Start, outputs: Outputs, nodes: Rows) -> Records:
     """On the draft's nodes and in its units. Two classes have one output: their difference."""
-    own = start.ensemble.votes
-    labels, values = start.labels[own["label"]], own["value"] * factors[own["node"]]
-    count = outputs.n_classes
+    own, count = start.ensemble.votes, outputs.n_classes
+    labels, values = start.labels[own["label"]], own["value"]
     if count == 2:
         labels, values, count = 0 * labels, values * (2 * labels - 1), 1
-    # Node 0 has a vote for every output.
-    keys = np.concatenate([np.arange(count), nodes[own["node"]] * count + labels])
-    values = np.concatenate([np.full(count, -outputs.centre), values]) / outputs.unit
-    keys, places = np.unique(keys, return_inverse=True)
-    votes = np.zeros(len(keys), VOTE)
-    votes["node"], votes["output"] = np.divmod(keys, count)
-    votes["value"] = np.bincount(places, values)
-    return votes
+    # The centre comes off in float64, and node 0 has a vote for every output.
+    roots = own["node"] == 0
+    base = np.bincount(labels[roots], values[roots], count) - outputs.centre
+    votes = np.zeros(len(own), VOTE)
+    votes["node"], votes["output"] = nodes[own["node"]], labels
+    votes["value"] = np.where(roots, 0, values / outputs.unit)
+    return summed(joined(Draft.constant(base / outputs.unit).votes, votes))
 
 
 def _made_monotone(draft: Draft, task: Task) -> Draft:

@@ -111,6 +111,34 @@ class Draft(NamedTuple):
             gone = gone | below
         return self.keeping(_all(self.terms) if terms is None else terms, ~gone, _all(self.votes))
 
+    def with_constant_gates(self, gates: Floats) -> "Draft":
+        """Less each split whose gate is given, and not NaN. Its parent takes on both its sides."""
+        splits, varying = self.splits.copy(), np.isnan(gates)
+        # For each node: the node that takes its place, and its share of that one's reach.
+        nodes, shares = np.arange(self.n_nodes), np.ones(self.n_nodes)
+        for split, parent in enumerate(self.splits["parent"].tolist()):
+            children = slice(2 * split + 1, 2 * split + 3)
+            shares[children] = shares[parent]
+            if not varying[split]:
+                nodes[children] = nodes[parent]
+                shares[children] *= 1 - gates[split], gates[split]
+        splits["parent"], moved = nodes[splits["parent"]], self.votes.copy()
+        moved["value"] *= shares[moved["node"]]
+        moved["node"] = nodes[moved["node"]]
+        reached = shares[self.splits["parent"]] > 0
+        return Draft(self.terms, splits, summed(moved)).without_splits(~(varying & reached))
+
+
+def summed(votes: Records) -> Records:
+    """In order, with one vote for each node and output."""
+    keys, places = np.unique(
+        votes["node"].astype(np.int64) << 32 | votes["output"], return_inverse=True
+    )
+    total = np.zeros(len(keys), VOTE)
+    total["node"], total["output"] = keys >> 32, keys & 0xFFFFFFFF
+    total["value"] = np.bincount(places, votes["value"])
+    return total
+
 
 def joined(*parts: Records) -> Records:
     """Like `np.concatenate`, which takes far longer to compare the fields of records."""

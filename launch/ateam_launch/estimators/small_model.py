@@ -15,6 +15,7 @@ from ateam.models.files import read_model
 from ateam.models.intervals import out_of_fold_intervals
 from ateam.models.model import Model
 from ateam.tables.schema import Schema
+from ateam.text import listed
 from ateam_launch.estimators.ordering import in_order
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
@@ -134,6 +135,8 @@ def _constraints(monotonic_cst: Any, training: Training) -> dict[str, tuple[str,
             raise InputError(f"monotonic_cst must hold one value for each of {len(names)} columns")
         given = dict(zip(names, given, strict=True))
     pairs = (given or {}).items()
+    if unknown := [name for name, _ in pairs if name not in names]:
+        raise InputError(f"monotonic_cst names {listed(unknown)}; the columns are {listed(names)}")
     if any(value not in (-1, 0, 1) for _, value in pairs):
         raise InputError("monotonic_cst must hold only -1, 0 and 1")
     return {

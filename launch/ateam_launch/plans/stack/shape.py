@@ -10,6 +10,7 @@ from ateam.errors import InputError
 from ateam.stack.fitting.task import Prices
 from ateam.stack.model.flash import code_bytes, part_bits
 from ateam.stack.model.integer import MOST_CELL, MOST_DEPTH
+from ateam.tables.columns import Column
 from ateam.tables.names import find_column
 from ateam.text import quoted
 from ateam.training import Training
@@ -88,13 +89,16 @@ def _directions(training: Training, settings: Settings) -> Ints:
         raise InputError("a constraint speaks of the positive class; name it with --positive LABEL")
     assert schema
     sign = -1 if data.targets is None and training.positive == 0 else 1
+    # Positions count along the file's header, as those of the other options do.
+    columns = [*schema.columns]
+    if schema.target and schema.target_place is not None and not schema.header:
+        columns.insert(schema.target_place, Column(schema.target, "ignored"))
     for names, direction in (settings.rising, sign), (settings.falling, -sign):
         for name in names:
-            column = schema.columns[
-                find_column(name, [c.name for c in schema.columns], "a constraint")
-            ]
+            column = columns[find_column(name, [c.name for c in columns], "the constraint")]
             if column.type != "numeric":
                 kind = "is ignored" if column.type == "ignored" else "holds categories"
+                kind = "is the target" if column.name == schema.target else kind
                 raise InputError(f"{quoted(column.name)} {kind}, so it can neither rise nor fall")
             place = schema.features.index(column)
             if directions[place] == -direction:
