@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 
 from ateam.dataset import Floats
-from ateam.training import Training
 
 _LEVELS = [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.875, 0.9, 0.925, 0.95]
 _LEVELS += [0.975, 0.99, 0.995, 0.999, 1]
-_MOST_BINS, _MOST_ROWS = 30, 200_000
+_MOST_BINS = 30
+_LASTING = 0.6  # the part of a lead on the training rows that holds on new ones
 
 
 @dataclass(frozen=True)
@@ -66,17 +66,23 @@ class Intervals:
         return cls(first.levels, centres, below, above)
 
 
-def out_of_fold_intervals(out_of_fold: Floats | None, training: Training) -> Intervals | None:
-    """From predictions (rows, 1), which are NaN for some rows. None if there are too few."""
-    targets, weights = training.data.targets, training.weights
-    if out_of_fold is None or targets is None:
-        return None
-    weights = np.ones(len(targets)) if weights is None else weights
-    rows = np.flatnonzero(np.isfinite(out_of_fold[:, 0]) & (weights > 0))
-    rows, limits = rows[:: 1 + len(rows) // _MOST_ROWS], (targets.min(), targets.max())
-    if len(rows) < 2:
-        return None
-    return Intervals.fit(out_of_fold[rows, 0], targets[rows], weights[rows], limits)
+def as_good_as_final(
+    out_of_fold: Floats, in_fold: Floats, final: Floats, targets: Floats, weights: Floats
+) -> Floats:
+    """Out-of-fold predictions, moved towards the final model's until they err as it will.
+
+    The final model may be larger and better searched than the folds' models. Its lead over them
+    shows on the rows that both were fitted on, and most of that lead holds on new rows.
+    """
+
+    def error(predictions: Floats) -> float:
+        return float(np.average(np.abs(predictions - targets), weights=weights))
+
+    if not error(in_fold):
+        return out_of_fold
+    expected = error(out_of_fold) * (error(final) / error(in_fold)) ** _LASTING
+    blends = (out_of_fold + share * (final - out_of_fold) for share in np.linspace(0, 1, 21))
+    return min(blends, key=lambda blend: abs(error(blend) - expected))
 
 
 def _quantiles(values: Floats, weights: Floats, shares: Any) -> Any:

@@ -12,7 +12,6 @@ from ateam.ensembles.interface import TreeEnsemble
 from ateam.errors import InputError
 from ateam.estimators.base import EnsembleEstimator
 from ateam.models.files import read_model
-from ateam.models.intervals import out_of_fold_intervals
 from ateam.models.model import Model
 from ateam.tables.schema import Schema
 from ateam.text import listed
@@ -101,7 +100,7 @@ class SmallModel(EnsembleEstimator, Searching):
         training = in_order(training._replace(groups=groups, weights=weights), order)
         constraints = _constraints(self.monotonic_cst, training)
         fit = run_search(self, self._with_guides(training), folds=folds, **constraints)
-        self._intervals = out_of_fold_intervals(fit.out_of_fold, training)
+        self._intervals = fit.intervals(training)
         self.sample_indices_ = fit.rows.astype(np.intp)
         self._rows_of_trees = [choice.rows for choice in fit.choices]
         assert fit.ensemble is not None and training.schema

@@ -10,6 +10,7 @@ import numpy as np
 
 from ateam.dataset import Floats, Ints
 from ateam.ensembles.interface import TreeEnsemble
+from ateam.models.intervals import Intervals, as_good_as_final
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.protocol.progress import Score
@@ -86,6 +87,7 @@ class Fit:
     hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
     pool: Ints | None = None  # the kept rows, if they were chosen before the prototypes
     out_of_fold: Floats | None = None  # (training rows, outputs); NaN for rows that have none
+    in_fold: Floats | None = None  # likewise, by models of other folds, which saw the row
     teacher: Callable[[Floats], Floats] | None = None  # the outputs of a user's teacher
 
     @cached_property
@@ -94,6 +96,21 @@ class Fit:
         if self.pool is not None:
             return self.pool
         return np.unique(np.concatenate([choice.rows for choice in self.choices]))
+
+    def intervals(self, training: Training) -> Intervals | None:
+        """For a numeric target, if enough rows have out-of-fold predictions."""
+        data, weights = training.data, training.weights
+        if self.out_of_fold is None or self.ensemble is None or data.targets is None:
+            return None
+        weights = np.ones(len(data.targets)) if weights is None else weights
+        rows = np.flatnonzero(np.isfinite(self.out_of_fold[:, 0]) & (weights > 0))
+        if len(rows) < 2 or not (limits := self.ensemble.output_range):
+            return None
+        said, truth = self.out_of_fold[rows, 0], (data.targets[rows], weights[rows])
+        if self.in_fold is not None:
+            final = self.ensemble.predict(data.values[rows])
+            said = as_good_as_final(said, self.in_fold[rows, 0], final, *truth)
+        return Intervals.fit(said, *truth, limits)
 
     def teams_of_rows(self) -> list[list[int]]:
         """For each of `rows`, the teams that use it."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 
 from ateam.dataset import Dataset, Rows
-from ateam.models.intervals import out_of_fold_intervals
 from ateam.positive import positive_class
 from ateam.published.selectors import SELECTORS
 from ateam_agents.learners import make_learner
@@ -55,7 +54,7 @@ def run_stages(run: Run, source: Source) -> None:
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
         barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
-        intervals = out_of_fold_intervals(fit.out_of_fold, training)
+        intervals = fit.intervals(training)
     chosen = training.data.take(rows)
     kept = Kept(
         split.table,

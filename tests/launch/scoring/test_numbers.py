@@ -40,3 +40,11 @@ def test_a_numeric_run_is_scored_reported_and_used(ateam, metric, unit):
     assert y.between(out["lower"], out["upper"]).mean() == pytest.approx(found["interval_coverage"])
     assert "for classes" in ateam("predict", "run", "test.csv", "--proba", code=2).stderr
     assert "level" in ateam("predict", "run", "test.csv", "--interval", 90, code=2).stderr
+
+
+def test_the_verdict_gives_the_bytes_of_a_model_for_a_chip(ateam):
+    pd.concat(priced(), axis=1).to_csv("train.csv", index=False)
+    printed = ateam("launch", "train.csv", *QUICK, "--size", "600B").stdout
+    taken = json.loads(Path("run/summary.json").read_text())["flash_bytes"]
+    assert taken == load_model("run").ensemble_.flash_bytes <= 600
+    assert f"at most {taken} bytes" in printed

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ateam.models.intervals import Intervals
+from ateam.models.intervals import Intervals, as_good_as_final
 
 
 def draw(kind, rows, rng):
@@ -37,3 +37,14 @@ def test_rows_count_by_their_weights():
     targets = rng.normal(size=4000) * np.where(heavy, 1, 10)
     intervals = Intervals.fit(np.zeros(4000), targets, np.where(heavy, 1000.0, 1), (-99, 99))
     assert intervals.bounds(np.zeros(1), 0.9, (-99, 99))[0] == pytest.approx([-1.64, 1.64], 0.1)
+
+
+@pytest.mark.parametrize(
+    ("final_error", "low", "high"), [(0.8, 1, 1), (0.56, 0.7, 0.85), (2, 1.5, 2)]
+)
+def test_errors_follow_the_final_models_lead_over_the_folds(final_error, low, high):
+    """The folds' models err by 1 on new rows and by 0.8 on their own."""
+    (targets, noise), ones = np.random.default_rng(0).normal(size=(2, 1000)), np.ones(1000)
+    predictions = (targets + size * noise for size in (1, 0.8, final_error))
+    moved = as_good_as_final(*predictions, targets, ones)
+    assert low <= round(np.std(moved - targets) / noise.std(), 6) <= high

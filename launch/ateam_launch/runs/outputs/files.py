@@ -87,6 +87,7 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         settings=asdict(resolved),
         headline=_headline(str(resolved.metric), shares, results),
         size=kept.ensemble.size if kept.ensemble else None,
+        flash_bytes=kept.ensemble.flash_bytes if kept.ensemble else None,
         auc=own.auc,
         log_loss=own.log_loss,
         rmse=own.rmse,

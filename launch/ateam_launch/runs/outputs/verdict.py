@@ -18,6 +18,12 @@ def verdict(summary: Summary) -> Iterator[str]:
     """Sentences."""
     if summary.barely_searched:
         yield "The search got almost no evaluations done. Give it more --time or --effort."
+    yield from _quality(summary)
+    if summary.flash_bytes:
+        yield f"With its code, it takes at most {summary.flash_bytes:,} bytes on a Cortex-M0."
+
+
+def _quality(summary: Summary) -> Iterator[str]:
     measure = summary.headline
     if not summary.results:
         yield f"No rows were held out, so the {TITLES[measure]} is not measured."

@@ -85,6 +85,7 @@ class Summary:
     settings: dict[str, Any]  # as resolved
     headline: str  # the measure that the verdict goes by: the metric, or "log_loss"
     size: int | None = None  # None if the run made no model
+    flash_bytes: int | None = None  # at most, linked for a Cortex-M0; with a size in bytes
     auc: float | None = None
     log_loss: float | None = None
     rmse: float | None = None
