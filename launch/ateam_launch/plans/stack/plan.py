@@ -96,7 +96,7 @@ class StackPlan(Method):
             fit = Fit(choices, ensemble, outcome.stopped, np.sort(pool))
             fit = self._pruned(fit) if self.settings.prune else fit
         if self.data.targets is not None and self.rules.teams > 1:
-            seen = shop.out_of_fold(rung.drafts[1:] + rung.drafts[:1])  # each by the next team
+            seen = shop.out_of_fold(rung.best[1:] + rung.best[:1])  # each by the next team
             fit = replace(fit, in_fold=shop.as_outputs(seen, self.rules.rows))
         out_of_fold = shop.as_outputs(rung.scores, self.rules.rows)
         return replace(fit, out_of_fold=out_of_fold, teacher=self.training.teacher)
