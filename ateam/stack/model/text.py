@@ -95,7 +95,15 @@ class _Text:
 
     def rules(self, tree: int) -> Iterator[str]:
         voting = (path for path in self.paths(tree) if self.votes(path[-1]))
-        return (f"Tree {tree + 1}: {self.line(path)}" for path in voting)
+        return (f"Tree {tree + 1}: {self.line(self.tightest(path))}" for path in voting)
+
+    def tightest(self, path: list[int]) -> list[int]:
+        """Without the tests that a later one on the same feature implies."""
+        splits = self.ensemble.splits[(np.array(path) - 1) // 2]
+        sides = np.where(np.array(path) % 2, -1, 1)
+        kinds, limits = sides * (splits["feature"] + 1), sides * splits["threshold"]
+        implied = np.triu((kinds[:, None] == kinds) & (limits[:, None] <= limits), 1).any(axis=1)
+        return np.array(path)[~implied | (splits["named"] > 0)].tolist()
 
     def line(self, nodes: list[int]) -> str:
         tests, votes = " and ".join(map(self.test, nodes)), self.votes(nodes[-1])

@@ -125,7 +125,7 @@ def rules_model(splits, **changes):
         fills=Fills.constant(np.array([19_000, 0.05, 1, 40])),
         terms=np.array([(0, 0, NUMBER, 1, 19_000), (1, 1, NUMBER, 1, 0.05)], TERM),
         splits=np.array(splits, SPLIT),
-        categories=np.array([1], np.int32),
+        categories=np.array([1] * sum(split[3] for split in splits), np.int32),
         **changes,
     )
     return replace(model, ensemble=ensemble, schema=Schema((day, rate, *model.schema.columns[3:])))
@@ -146,6 +146,14 @@ def test_steps_on_single_columns_show_as_one_rule_for_each_vote():
         "Tree 1: day > 2023-01-01 12:00:00 (50%): yes +2",
         "Tree 1: day > 2023-01-01 12:00:00 and job in {nurse, (missing or unseen)} (25%): yes +1",
         "Tree 2: (rate > 4% or missing) (20%): yes -0.5",
+    ]
+
+
+def test_a_rule_leaves_out_a_test_that_a_later_one_implies():
+    model = rules_model([(0, 1, -1, 0, 0.1, 0), (2, 1, -1, 0, 0.2, 0), (4, 1, -1, 0, 0.15, 0)])
+    assert [line.split(" (")[0] for line in tree_lines(model)][-2:] == [
+        "Tree 1: rate > 20%",
+        "Tree 1: rate > 20% and rate > 15%",
     ]
 
 
