@@ -5,7 +5,7 @@ import numpy as np
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.fitter import Fitter
 
-_OVER = 0.35  # the share by which a model outgrows its bound before it is pruned
+_OVER = 0.5  # the share by which a model outgrows its bound before it is pruned
 
 
 def random_search(fitter: Fitter, draft: Draft) -> Draft:

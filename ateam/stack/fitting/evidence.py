@@ -6,7 +6,7 @@ import pandas as pd
 from ateam.dataset import Dataset, Floats
 
 _EFFECTIVE_SHARE = 0.25  # of the distinct rows, below which the effective sample size may not fall
-_HALVINGS = 30
+_HEAVY_SHARE = 0.3  # of all weight, that the trimmed points may still hold together
 
 
 def evidence(data: Dataset, weights: Floats) -> Floats:
@@ -21,12 +21,16 @@ def evidence(data: Dataset, weights: Floats) -> Floats:
     weights = weights / weights.max()
     typical = pd.Series(weights).groupby(data.labels).transform("median").to_numpy()
     totals = np.bincount(points, weights / (typical if data.targets is None else 1))
-    low, high = totals.min(), totals.max()
-    for _ in range(_HALVINGS if _effective(totals) < _EFFECTIVE_SHARE * len(totals) else 0):
-        cap = np.sqrt(low * high)
-        enough = _effective(totals.clip(max=cap)) >= _EFFECTIVE_SHARE * len(totals)
-        low, high = (cap, high) if enough else (low, cap)
-    weights = weights * np.minimum(1, high / totals)[points]
+    order = np.sort(totals)
+    # With each total in turn as the cap: the points at the cap, and the sums of weights and squares.
+    capped = np.arange(len(order), 0, -1)
+    sums, squares = (np.cumsum(x) - x + capped * x for x in (order, order * order))
+    effective = order[sums * sums >= _EFFECTIVE_SHARE * len(order) * squares][-1]
+    # A few heavy points keep a fair share, however small the effective sample is then.
+    heavier = len(order) - np.searchsorted(order, effective, "right")
+    fair = _HEAVY_SHARE / (1 - _HEAVY_SHARE) * order[: len(order) - heavier].sum() / max(1, heavier)
+    cap = max(effective, fair)
+    weights = weights * np.minimum(1, cap / totals)[points]
     return weights * (_effective(weights) / weights.sum())
 
 

@@ -13,12 +13,12 @@ from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.passes import Network, Numbers, backward, forward
 from ateam.stack.fitting.task import Blocks, Task
 
-_LEARNING_RATE = 0.07  # as a share of a ramp's width, or in the units of a vote
+_LEARNING_RATE = 0.09  # as a share of a ramp's width, or in the units of a vote
 _MOMENTUM, _MEMORY = 0.9, 0.99  # the shares of Adam's two averages that one step keeps
 _WARM_UP = 16  # steps
 _SLOPE_CHANGE = 8.0  # the most by which one polish multiplies or divides a slope
 _STEEPEST = 1e6
-_GATE_PENALTY = 2.0  # on a term's squared effect on its gate, in units of the votes' penalty
+_GATE_PENALTY = 4.0  # on a term's squared effect on its gate, in units of the votes' penalty
 
 
 class _Adam(NamedTuple):

@@ -7,7 +7,7 @@ from ateam.stack.fitting.fitter import batch_for
 
 _STEPS = 600  # of gradient descent in a job
 # The largest model that the teams grow has so many numbers for each root of rows times outputs.
-_TOP, _MOST_TOP = 12, 5000
+_TOP, _MOST_TOP = 10, 5000
 _POLISHED = 1500  # numbers, above which the last polish takes fewer steps
 _RUNG_SECONDS, _FINAL_SECONDS = 0.5, 1.5  # for all teams together, on a table of middling length
 
@@ -33,7 +33,7 @@ class Budget(NamedTuple):
     @property
     def top(self) -> int:
         """Many classes need a larger model before it tells them apart at all."""
-        usual = min(_TOP * math.sqrt(self.rows * self.outputs), _MOST_TOP)
+        usual = min(_TOP * math.sqrt(self.rows * (self.outputs + 2)), _MOST_TOP)
         usual *= min(max(self.effort, 0.1) ** 0.7, max(1, self.effort**0.2))
         return round(max(usual, 60 + 8 * self.outputs))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 _GAIN = 0.003  # the share of the loss that twice the size must save, unless the size is given
 _FLOOR = 0.1  # the share of a constant's loss that is added to each, so a tiny loss is not chased
-_VOTE_GAINS = 0.01, 0.02  # of the top rung, above which two teams vote, and four
+_VOTE_GAINS = 0.018, 0.03  # of the top rung, above which two teams vote, and four
 _CHEAP = 1500  # numbers, up to which a rung that gains nothing does not end the climb
 _UNBOUNDED = 1 << 40
 
