@@ -67,7 +67,7 @@ class Lesson:
             data._replace(targets=None), min(wishes.keep, len(weights)), weights, rng
         )
         checked = plain_sample(len(weights), SAMPLED_ROWS, rng)
-        self._set_objective(wishes.median, checked, teacher.predict_rows(checked))
+        self._set_objective(wishes.median, checked, predicted := teacher.predict_rows(checked))
         blends, parents = make_blends(data, self._count_blends(wishes, training), rng, weights)
         if training.teacher:
             self.truth = self._as_targets(training.teacher(self.table.values))
@@ -80,6 +80,11 @@ class Lesson:
                 self._as_targets(teacher.predict(blends, min(own, teachers[-1])))
                 for own in range(self._teacher_of[-1] + 1)
             ]
+            if training.start:  # As far as it still fits the rows, it holds the new model near.
+                start = training.start.take_columns(self.columns)
+                trust = start.trust(data.take(checked), weights[checked], predicted)
+                earlier = self._as_targets(start.outputs(blends))
+                taught = [own + trust * (earlier - own) for own in taught]
         gappy = self._punch_gaps(blends, some, rng) if wishes.for_gaps else 0
         self._lay_out(blends, self.folds[parents[:, 0]], gappy, taught, rng)
 

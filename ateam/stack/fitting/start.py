@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints, Rows
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.teaching.members import ideal_outputs
 
 
 class Start(NamedTuple):
@@ -33,6 +34,13 @@ class Start(NamedTuple):
         importances = np.append(self.ensemble.importances, -1)[self.columns]
         ranks = np.argsort(np.argsort(-importances, kind="stable"))
         return self._replace(columns=np.where(ranks < count, self.columns, -1))
+
+    def trust(self, data: Dataset, weights: Floats, rival: Floats) -> float:
+        """Its share, from 0 to 1, in the mix with a rival's outputs that fits these rows best."""
+        truth = ideal_outputs(data) if data.targets is None else data.targets[:, None]
+        lead = self.outputs(data.values) - rival
+        fit, spread = (weights @ (lead * other).sum(axis=1) for other in (truth - rival, lead))
+        return float(np.clip(fit / spread, 0, 1)) if spread else 1.0
 
     def outputs(self, values: Floats) -> Floats:
         """The model's probabilities or predictions for rows of the table."""

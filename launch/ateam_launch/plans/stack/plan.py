@@ -29,6 +29,7 @@ from ateam_launch.settings import Settings
 
 _FOLDS_OF_ONE_TEAM = 4
 _HURRIED_SIZE = 128  # numbers, to which the coordinator grows a model if the teams had no time
+_SAVED_BY_A_START = 0.75  # of the effort, if the earlier model has the whole size
 _PRUNING_ROWS = 20_000
 
 
@@ -41,16 +42,18 @@ class StackPlan(Method):
     def __init__(self, training: Training, settings: Settings) -> None:
         numeric, classes = training.data.targets is not None, training.data.n_classes
         rows = min(len(training.data.labels), MOST_ROWS)
-        self._budget = budget = Budget(
-            settings.effort, rows, 1 if numeric or classes == 2 else classes
-        )
+        self._shape = shape = Shape.of(training, settings)
+        effort = settings.effort
+        if training.start is not None:
+            numbers = shape.most / shape.prices.number if shape.most else training.start.size
+            effort *= 1 - _SAVED_BY_A_START * min(1, training.start.size / max(1, numbers))
+        self._budget = budget = Budget(effort, rows, 1 if numeric or classes == 2 else classes)
         width = settings.width or budget.width
         own = {"width": width, "population": settings.population or min(width, 4)}
         super().__init__(training, replace(settings, **own))
         self.rules = replace(self.rules, elastic=settings.endless)
         if settings.keep == "auto":
             self.keep = max(self.keep, min(self.rules.rows // 4, round(24 * np.sqrt(rows))))
-        self._shape = shape = Shape.of(training, self.settings)
         self._ladder = Ladder.up_to(shape.least, budget.top, shape.most, shape.prices.number)
         if training.start is not None:
             size = shape.most or max(shape.least, training.start.size)
