@@ -113,7 +113,8 @@ class SmallModel(EnsembleEstimator, Searching):
         if self.init is not None:
             training = training._replace(start=start_from(_model_of(self.init), training))
         if self.teacher is not None:
-            training = training._replace(teacher=OwnTeacher(self.teacher, training))
+            teacher = OwnTeacher(self.teacher, training, self.metric == "balanced")
+            training = training._replace(teacher=teacher)
         return training
 
 

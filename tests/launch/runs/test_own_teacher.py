@@ -55,6 +55,16 @@ def test_an_unfitted_teacher_is_left_unfitted_and_gets_only_codes_that_it_knows(
     assert model.score(X, teacher.fit(X, y).predict(X)) > 0.98 > 0.7 > model.score(X, y)
 
 
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_a_balanced_copy_is_balanced_once(class_weight):
+    rng = np.random.default_rng(0)
+    y = rng.random(1500) < 0.08
+    X = rng.normal(size=(1500, 1)) + 1.5 * y[:, None]
+    teacher = LogisticRegression(class_weight=class_weight)
+    model = ATeamClassifier(teacher=teacher, metric="balanced", **QUICK).fit(X, y)
+    assert model.predict_proba([[0.75]])[0, 1] == pytest.approx(0.5, abs=0.08)
+
+
 def test_bad_teachers_are_refused():
     X, y = mixed()
     numbers = X[["x", "noise"]]

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ateam.dataset import Floats
 from ateam.errors import AteamError, InputError, RunError
+from ateam.sampling import class_weights, sample_by_importance
 from ateam.tables.containers import take_rows_of
 from ateam.tables.new_rows import find_labels
 from ateam.training import Training
@@ -23,6 +24,7 @@ from ateam_agents.learners.silence import silenced
 from ateam_launch.runs.inputs.earlier import same_classes
 
 _GAP = "(gap)"  # the category of a gap, for a teacher that takes none among categories
+_BALANCING_ROWS, _BALANCING_ROUNDS = 10_000, 30
 
 
 class OwnTeacher:
@@ -31,11 +33,12 @@ class OwnTeacher:
     A fitted model is used as it is. Of an unfitted one, a copy is fitted on the training rows.
     """
 
-    def __init__(self, model: Any, training: Training) -> None:
+    def __init__(self, model: Any, training: Training, balanced: bool) -> None:
         assert training.classes is not None
         self._model, self._training, self._classes = model, training, training.classes
         self._name = f"the teacher {getattr(model, '__name__', type(model).__name__)}"
         self._form, self._names_gaps = form_of(training), False
+        self._factors = np.ones(len(self._classes))
         self._check_kind()
         with self._running(InputError):
             self._came_fitted = _is_fitted(model)
@@ -47,6 +50,8 @@ class OwnTeacher:
                 self._labels = np.array(find_labels(map(str, self._model.classes_), self._classes))
             values = training.data.values
             self._answer(values[np.unique(np.isnan(values).argmax(axis=0))])  # with every gap
+            if balanced and len(self._classes):
+                self._balance()
 
     def __call__(self, values: Floats) -> Floats:
         with self._running(RunError):
@@ -81,11 +86,30 @@ class OwnTeacher:
         y = self._classes[data.labels] if data.targets is None else data.targets
         model.fit(table, y, **options)
 
+    def _balance(self) -> None:
+        """Scale its probabilities until their means are equal when all classes weigh the same.
+
+        So a teacher that was fitted with balanced weights stays about as it is.
+        """
+        data = self._training.data
+        weights = class_weights(data.labels, True, self._training.weights)
+        rows, weights = sample_by_importance(weights, _BALANCING_ROWS, np.random.default_rng(0))
+        said = self._answer(data.values[rows])
+        wanted = np.bincount(data.labels[rows], weights, data.n_classes)
+        for _ in range(_BALANCING_ROUNDS):
+            self._factors *= (wanted + 1e-9) / (weights @ self._scaled(said) + 1e-9)
+            self._factors = (self._factors / self._factors.max()).clip(1e-9)
+
+    def _scaled(self, probabilities: Floats) -> Floats:
+        scaled = probabilities * self._factors
+        return scaled / scaled.sum(axis=1, keepdims=True)
+
     def _answer(self, values: Floats) -> Floats:
         table = self._table(self._snapped(values))
         if len(self._classes):
             outputs = np.zeros((len(values), len(self._classes)))
             outputs[:, self._labels] = self._model.predict_proba(table)
+            outputs = self._scaled(outputs)
         else:
             outputs = np.asarray(self._model.predict(table), np.float64).reshape(len(values), 1)
         if not np.isfinite(outputs).all():

@@ -59,7 +59,8 @@ class StoredTeacher:
 
         request = self._run.request
         self._run.view.stage("Fitting the teacher")
-        return OwnTeacher(build_teacher(request.teacher, request.allow), self._training)
+        model = build_teacher(request.teacher, request.allow)
+        return OwnTeacher(model, self._training, request.settings.metric == "balanced")
 
 
 def with_guides(run: Run, training: Training) -> Training:
