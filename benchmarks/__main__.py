@@ -8,7 +8,7 @@ import sys
 
 TOPICS = (
     "trees reduction any_learner ensemble ensemble_speed ablation "
-    "forests selectors agents server large reading "
+    "constraints forests selectors agents server large reading "
     "predicting export flash importances intervals shapes papers"
 )
 
