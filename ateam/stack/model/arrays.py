@@ -9,7 +9,15 @@ from ateam.ensembles.reading import read_array, require
 from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.flash import SCALED_FILL, fits_its_integers
 from ateam.stack.model.gaps import FILL_TERM, Fills
-from ateam.stack.model.integer import AS_IT_IS, CELL, GATE, MOST_CELL, MOST_DEPTH, IntegerEnsemble
+from ateam.stack.model.integer import (
+    AS_IT_IS,
+    CELL,
+    GATE,
+    MOST_CELL,
+    MOST_DEPTH,
+    MOST_WEIGHT,
+    IntegerEnsemble,
+)
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 # A change to one of these types needs a new format.
@@ -119,7 +127,7 @@ def unpack_integer(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> 
         and _below(np.concatenate([shift, gates["shift"]]), 16)
         and ((whole | scaled) & (low <= high) & (low >= -MOST_CELL)).all()
         and _below(np.maximum(high - fill, fill - low) << shift, 1 << 16)
-        and _below(np.bincount(model.sums.splits, np.abs(model.weights)), 1 << 15)
+        and _below(np.bincount(model.sums.splits, np.abs(model.weights)), MOST_WEIGHT + 1)
         and len(model.levels) <= MOST_DEPTH
         and np.array_equal(model.depth_first_order, np.arange(len(gates)))
         and not len(exact.fills.terms)

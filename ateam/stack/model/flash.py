@@ -27,6 +27,7 @@ Form = Literal["counter", "constant", "byte", "signed", "word"]
 Voting = Literal["number", "two", "dense", "listed"]
 
 # Bytes of Thumb code from arm-none-eabi-gcc -Os. `python -m benchmarks.flash_code` measures them.
+# They are for the way of voting, wide indices, each kind of input, and each form of a field.
 CODE_BYTES = {
     "number": 162,
     "two": 144,

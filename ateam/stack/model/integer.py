@@ -23,6 +23,7 @@ GAP_CELL, MOST_CELL = -32768, 32767
 FULL = 128  # a gate that is open, and the reach of node 0
 FLAG = 16384  # the input of a flag that is set
 BIAS_UNIT = 256
+MOST_WEIGHT = 65_000  # of a split's weights together. No cells can then overflow its 32-bit sum.
 MOST_DEPTH = 8  # splits on the way to a node
 _CHUNK_CELLS = 1 << 16
 

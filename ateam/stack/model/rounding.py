@@ -22,6 +22,7 @@ from ateam.stack.model.integer import (
     GATE,
     MOST_CELL,
     MOST_DEPTH,
+    MOST_WEIGHT,
     IntegerEnsemble,
     cells_of,
     inputs_of,
@@ -164,8 +165,9 @@ def _rounded_sum(
     slopes: Floats, constant: float, width: float, products: Floats
 ) -> tuple[Floats, tuple[int, int]]:
     """Weights, a bias and a shift for the test `slopes @ inputs + constant > 0`."""
-    # No sum can overflow if its weights, beside a bias that fits, add up to less than this.
-    most = min(_MOST_BYTE / np.abs(slopes).max(), (2**15 - len(slopes)) / np.abs(slopes).sum())
+    # Making up for errors may double a weight, and all together must stay within MOST_WEIGHT.
+    sizes = np.abs(slopes) + 1e-290
+    most = min(_MOST_BYTE / sizes.max(), (MOST_WEIGHT - len(slopes)) / 2 / sizes.sum())
     most = min(most, MOST_CELL * BIAS_UNIT / 3 / max(abs(constant), 1e-290))
     shift = int(np.clip(np.log2(most * width / FULL), 0, _MOST_SHIFT)) if width else 0
     factor = FULL * 2**shift / width if shift else most
