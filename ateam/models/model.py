@@ -40,10 +40,8 @@ class Model:
     def bounds(self, predictions: Floats, level: float) -> Floats:
         """The prediction intervals, (rows, 2), that hold the share `level` of the true values."""
         if not (self.intervals and self.ensemble.output_range):
-            raise InputError(
-                "this model has no intervals; they need a numeric target, and a fit with 2 or more "
-                "folds"
-            )
+            why = "it had too few rows" if self.ensemble.output_range else "it predicts classes"
+            raise InputError(f"this model has no intervals, since {why}; leave them out")
         if number("the level of an interval", level, 0, 1) in (0, 1):
             raise InputError("the level of an interval must lie between 0 and 1, as 0.9 does")
         return self.intervals.bounds(predictions, level, self.ensemble.output_range)

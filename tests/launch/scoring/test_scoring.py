@@ -63,6 +63,12 @@ def test_a_model_that_learned_nothing_is_called_that(ateam):
     assert "never predicts 'fraud'" in printed
 
 
+def test_a_class_that_no_held_out_row_has_is_called_untested(ateam):
+    pd.read_csv("data.csv").query("`class` != 'odd'").to_csv("test.csv", index=False)
+    printed = ateam("launch", "data.csv", "--test", "test.csv", "--size", 30, *QUICK).stdout
+    assert "No held-out row is of 'odd'" in printed
+
+
 def test_the_verdict_tells_differences_from_noise():
     def baseline(kind, name, **leads):
         return Score(kind, name, 900, 100, 0.9, 0.9, size=5000, noise=0.02, loss_noise=0.1, **leads)

@@ -69,7 +69,7 @@ def _own_scores(own: Score, measure: str) -> str:
         both = [figure(m, amount(own.noise or 0, 2) * (m == measure)) for m in NUMERIC_METRICS]
         figures = both if own.r2 is None else [", ".join(both), figure("r2")]
     else:
-        figures = [figure(measure, _points(own.noise) if own.noise else "")]
+        figures = [figure(measure, _points(min(own.noise, 1)) if own.noise else "")]
     return f"{own.name} has {' and '.join(figures)} on {own.scored_rows:,} held-out rows."
 
 
@@ -153,6 +153,8 @@ def _agreement(teacher: Score) -> str:
 def _weak_classes(summary: Summary) -> Iterator[str]:
     """Sentences on classes that the model misses, which accuracy hides if they are rare."""
     tested = [c for c in summary.classes if c.recall is not None]
+    if untested := [c.label for c in summary.classes if c.recall is None]:
+        yield f"No held-out row is of {listed(untested, _MOST_NAMED)}, so that was not tested."
     if never := [c.label for c in tested if not c.predicted_rows]:
         yield f"It never predicts {listed(never, _MOST_NAMED)} on the held-out rows."
     weak = [(c.recall or 0, c) for c in tested if c.predicted_rows]
