@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 TOPICS = (
-    "trees reduction any_learner ensemble ensemble_speed ablation "
+    "trees reduction any_learner kept_rows ensemble ensemble_speed ablation "
     "constraints forests selectors agents server large reading "
     "predicting export flash importances intervals shapes papers"
 )

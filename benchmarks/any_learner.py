@@ -23,7 +23,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
 from ateam import ATeamSelector
-from ateam.reduction.growth import choose_rows
+from ateam.reduction.growth import grow_rows
+from ateam.reduction.lesson import prepare_lesson
 from ateam.sampling import stratified_sample
 from ateam_launch.coordinator.search import search
 from ateam_launch.plans import Training, make_plan
@@ -103,9 +104,10 @@ def _peers(split: Split, seed: int) -> dict[str, float]:
     plan = make_plan(Training(data), Settings("reduce", KEEP, seed, learner="any"))
     outcome = search(plan)
     found |= {"any": plan.finish(outcome).rows, "first rows": plan.finish(outcome, False).rows}
-    # Growth is the best method that needs no team. These rounds take about as long as the search.
+    # Growth by the trees alone needs no panel. These rounds take about as long as the search.
     rng = np.random.default_rng(seed)
-    found["growth"] = choose_rows(data, KEEP, np.ones(len(data.labels)), rng, rounds=100)
+    lesson = prepare_lesson(Training(data), np.ones(len(data.labels)), KEEP, rng)
+    found["growth"] = lesson.rows[grow_rows(lesson, KEEP, 100, rng, by_panel=0)]
     return {name: jury.scores(rows).mean() for name, rows in found.items()}
 
 
@@ -164,7 +166,7 @@ def _tenth(split: Split, seed: int) -> dict[str, float]:
 def tenth(folder: Path) -> None:
     """LightGBM on a tenth: accuracy less that on all rows, the others less a random 30%."""
     means = measure_all(_tenth, folder, "long", 2).mean()
-    verdict("a tenth, accuracy beside all rows", means["accuracy"], least=-0.3)
+    verdict("a tenth, accuracy beside all rows", means["accuracy"], least=-0.2)
     verdict("a tenth, log loss beside a random 30%", means["log loss"], most=0)
     verdict("a tenth, AUC beside a random 30%", means["AUC"], least=0)
 

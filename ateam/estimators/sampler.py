@@ -10,7 +10,9 @@ from sklearn.utils.validation import validate_data
 
 from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
+from ateam.objectives.strata import strata_of
 from ateam.tables.containers import take_rows_of
+from ateam.tables.labels import encode_targets
 from ateam.tables.schema import encode_labels, learn_schema
 
 
@@ -50,14 +52,19 @@ class Sampler(BaseEstimator, ABC):
         return tags
 
 
-def fit_dataset(estimator: Any, X: Any, y: Any) -> Dataset:
+def fit_dataset(estimator: Any, X: Any, y: Any, numeric: bool = False) -> Dataset:
     """Encode X and y, and give the estimator its `schema_`, `classes_` and feature names."""
     schema, values = learn_schema(X, nominal=getattr(estimator, "nominal", ()))
     if y is None and not get_tags(estimator).target_tags.required:
         y = np.zeros(len(values), int)
-    classes, labels = encode_labels(y)
+    targets = encode_targets(y) if numeric else None
+    if targets is None:
+        classes, labels = encode_labels(y)
+        count = len(classes)
+    else:
+        classes, (labels, count) = np.array([], str), strata_of(targets)
     if len(labels) != len(values):
         raise InputError(f"X has {len(values):,} rows but y has {len(labels):,}; give one for each")
     validate_data(estimator, X, y, skip_check_array=True)
     estimator.schema_, estimator.classes_ = schema, classes
-    return Dataset(values, labels, schema.arity, len(classes))
+    return Dataset(values, labels, schema.arity, count, targets)

@@ -1,105 +1,119 @@
-"""Stand-ins for the user's learner, which judge a choice of rows together.
+"""Stand-ins for the user's learner, which price every change to a choice of rows at once.
 
-Regression on shared leaves stands for forests and boosted trees, regression on distance for SVMs
-and networks, a vote for nearest neighbours, and a balance of pulls for linear models. Rows that
-suit one family alone do little for the others.
+Regression on distance stands for SVMs and networks, a vote for nearest neighbours, and a balance
+of pulls for linear models. Rows that suit one family alone do little for the others.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints, Singles
-from ateam.reduction.geometry import ALIKE, Geometry, Shorts, Tiles, compare, tile, unit_codes
+from ateam.dataset import Floats, Rows
+from ateam.reduction.geometry import ALIKE, compare, tile
+from ateam.reduction.lesson import Lesson
 from ateam.reduction.regression import add_gains, make_regression, switch
-from ateam.reduction.teaching import Teaching
+from ateam.reduction.student import study
 from ateam.reduction.voting import make_voting, switch_voter
+from ateam.sampling import sample_by_importance
+from ateam.teaching.kernel_regression import unit_codes
 
-_SAYS = 0.6, 0.3, 0.1  # of the first three stand-ins, in the order above
-_BALANCE_SAY = 0.6
+PANEL_ROWS = 512  # that are kept, at most, since the work grows with their cube
+_OFFERS, _SCORING_ROWS = 500, 4000
+_REGRESSION_SAY, _VOTE_SAY, _BALANCE_SAY, _TREES_SAY = 1.5, 0.5, 0.05, 0.08
 _VOTERS = 8  # kept rows that a scoring row hears, on average
 _MOST_OUTPUTS = 32  # More classes are regressed on random codes of this length.
-_LABEL_SHARE = 0.5  # of a scoring row's target; the rest is the teacher's
-
-
-class Exam(NamedTuple):
-    """The scoring rows, and what the stand-ins should say of them."""
-
-    tiles: Tiles
-    weights: Singles  # at most 1
-    targets: Singles  # (scoring rows, classes)
-    codes: Singles  # (outputs, classes): what is regressed for a row of each class
-    coded_targets: Shorts  # (outputs, scoring rows), padded and scaled as the tiles are
-    first_loss: float  # of always answering the classes' shares
-
-
-def make_exam(geometry: Geometry, teaching: Teaching, weights: Floats, n_classes: int) -> Exam:
-    shares = (1 - _LABEL_SHARE) * teaching.shares / (teaching.shares.sum(axis=0) + 1e-9)
-    shares[0] += _LABEL_SHARE
-    targets = np.zeros((len(weights), n_classes), np.float32)
-    np.put_along_axis(targets, teaching.classes.T, shares.T, axis=1)
-    codes = unit_codes(n_classes, _MOST_OUTPUTS, np.random.default_rng(0))
-    priors = np.bincount(teaching.classes[0], weights, n_classes) / weights.sum()
-    codes = (codes - (codes * priors[:, None]).sum(axis=0)).T.astype(np.float32)
-    if n_classes == 2:  # The two outputs would mirror each other.
-        codes = codes[:1] * np.float32(np.sqrt(2))
-    weights = weights / weights.max()
-    tiles = tile(geometry, np.sqrt(weights))
-    coded = np.zeros((len(codes), len(tiles.scales)), np.float32)
-    coded[:, : len(weights)] = (codes[:, teaching.classes] * shares).sum(axis=1)
-    # Halved, so that they are within the range of a similarity.
-    coded_targets = np.rint(coded * tiles.scales * (ALIKE / 2)).astype(np.int16)
-    first_loss = float((weights * np.square(targets - priors).sum(axis=1)).sum())
-    return Exam(tiles, weights.astype(np.float32), targets, codes, coded_targets, first_loss)
 
 
 class Panel:
-    """Some rows, each on or off, and what switching each would gain on an exam.
+    """Some rows of a lesson, each on or off, and what switching each would gain on scoring rows.
 
-    It takes `most_steps` switches. About `size` rows are meant to be on in the end.
+    It takes `most_steps` switches. About `size` rows are meant to be on in the end, and `others`
+    are kept beside them.
     """
 
     def __init__(
-        self,
-        exam: Exam,
-        geometry: Geometry,
-        labels: Ints,
-        pulls: Singles,
-        size: int,
-        most_steps: int,
+        self, rows: Lesson, scoring: Lesson, others: Lesson, size: int, most_steps: int
     ) -> None:
-        rows, scored = len(labels), len(exam.weights)
-        among = compare(geometry, tile(geometry, np.ones(rows))).similarities
-        found = compare(geometry, exam.tiles, min(rows, _VOTERS * rows // size, 4 * _VOTERS))
-        outputs = exam.codes.take(labels, axis=1) * np.float32(0.5)
-        self._regressions = [
-            make_regression(kernel, to_scoring, outputs, exam.coded_targets, most_steps)
-            for kernel, to_scoring in zip(among, found.similarities, strict=True)
-        ]
-        weights = exam.weights * np.float32(_SAYS[-1])
-        self._voting = make_voting(found.nearest[:scored], labels, exam.targets, weights)
-        scale = np.sqrt(_BALANCE_SAY * exam.weights.sum(dtype=np.float64)) / size
-        self._pulls = np.ascontiguousarray(pulls.T * np.float32(scale))
+        (columns, amounts), count = rows.teaching.marks(), len(rows.rows)
+        weights = (scoring.weights / scoring.weights.max()).astype(np.float32)
+        targets = scoring.teaching.expected(scoring.table.n_classes)
+        means = np.average(targets, axis=0, weights=weights).astype(np.float32)
+        codes = unit_codes(len(means), _MOST_OUTPUTS, np.random.default_rng(0)).T
+        if len(means) == 2:  # The two outputs would mirror each other.
+            codes = np.array([[1, -1]], np.float32) * np.float32(np.sqrt(0.5))
+        outputs = codes[:, columns] * amounts - (codes * means).sum(axis=1, keepdims=True)
+        tiles = tile(scoring.features, np.sqrt(weights))
+        coded = scoring.teaching.coded(codes) - (codes * means).sum(axis=1, keepdims=True)
+        coded = np.pad(coded, ((0, 0), (0, len(tiles.scales) - len(weights)))) * tiles.scales
+        self._unit = np.float32(np.abs(coded).max() + 1e-9)  # as the greatest similarity is
+        found = compare(rows.features, tiles, min(count, _VOTERS * count // size, 4 * _VOTERS))
+        self._regression = make_regression(
+            compare(rows.features, tile(rows.features, np.ones(count))).similarities,
+            found.similarities,
+            np.ascontiguousarray(outputs / self._unit),
+            np.rint(coded * (ALIKE / self._unit)).astype(np.int16, order="C"),
+            most_steps,
+        )
+        nearest, says = found.nearest[: len(weights)], weights * np.float32(_VOTE_SAY)
+        self._voting = make_voting(nearest, columns, amounts, targets, means, says)
+        # The scoring rows stand for the panel's share of all kept rows.
+        self.mass = float(weights.sum(dtype=np.float64))
+        scale = np.float32(np.sqrt(_BALANCE_SAY * self.mass / size / (size + len(others.rows))))
+        self._pulls = np.ascontiguousarray(rows.pulls.T * scale)
         self._squares = (self._pulls * self._pulls).sum(axis=0)
-        self._agreement = np.zeros(rows, np.float32)  # with the sum of the pulls that are on
-        self.on, self.steps_left, self._most_steps = self._voting.on, most_steps, most_steps
+        # Of each row's pull with the sum of the kept rows'.
+        self._agreement = (self._pulls * (others.pulls.sum(axis=0) * scale)[:, None]).sum(axis=0)
+        self.on, self._steps = self._voting.on, iter(range(most_steps))
 
     def gains(self) -> Floats:
-        """The loss that switching each row would save, as a weighted sum over the exam's rows."""
+        """The loss that switching each row would save, as a weighted sum over the scoring rows."""
         gains = self._voting.gains - self._squares + np.where(self.on, 2, -2) * self._agreement
-        for regression, say in zip(self._regressions, _SAYS, strict=False):
-            add_gains(regression, 4 * say, gains)  # The outputs were halved.
+        add_gains(self._regression, _REGRESSION_SAY * float(self._unit) ** 2, gains)
         return gains
 
     def switch(self, row: int) -> None:
-        assert self.steps_left
-        for regression in self._regressions:
-            switch(regression, row, self._most_steps - self.steps_left)
+        switch(self._regression, row, next(self._steps))
         pull = self._pulls[:, row, None] * np.float32(-1 if self.on[row] else 1)
         self._agreement += (self._pulls * pull).sum(axis=0)
         switch_voter(self._voting, row)
-        self.steps_left -= 1
 
-    def verdicts(self) -> np.ndarray:
-        """The class that the neighbours' vote gives to each scoring row."""
-        return self._voting.votes.argmax(axis=1)
+
+def exchange(
+    lesson: Lesson,
+    kept: Rows,
+    offered: Rows,
+    worths: np.ndarray,
+    added: int,
+    swapped: int,
+    size: int,
+    rng: np.random.Generator,
+    forced: bool = False,
+) -> Rows:
+    """The kept rows, less the `swapped` that are best spared, and with as many and `added` more.
+
+    `worths` are those of the offered rows. With `forced`, no row that left comes back. If the
+    kept rows are too many for the panel, it sees those around the first offered row.
+    """
+    distances = np.square(lesson.features - lesson.features[offered[0]]).sum(axis=1)
+    held, others = np.split(kept[np.argsort(distances[kept], kind="stable")], [PANEL_ROWS])
+    inside = distances <= distances[others].min(initial=np.inf)
+    offered, worths = offered[inside[offered]], worths[inside[offered]].clip(0)
+    odds = (worths + 0.1 * worths.mean() + 1e-12) * (lesson.weights[offered] + 1e-12)
+    drawn = np.argsort(rng.random(len(odds)) / odds, kind="stable")[: max(_OFFERS, added)]
+    rows, swapped = np.concatenate([held, offered[drawn]]), min(swapped, len(drawn) - added)
+    scored, weights = sample_by_importance((lesson.weights + 1e-12) * inside, _SCORING_ROWS, rng)
+    own, scoring = lesson.take(rows), lesson.take(scored)._replace(weights=weights)
+    panel = Panel(
+        own, scoring, lesson.take(others), len(held) + added, len(held) + added + 2 * swapped
+    )
+    for place in range(len(held)):
+        panel.switch(place)
+    labels, fresh = own.table.labels, np.arange(len(rows)) >= len(held)
+    spare = np.bincount(lesson.table.labels[kept], minlength=len(lesson.floors)) - lesson.floors
+    for _ in range(swapped):
+        if (free := panel.on & ~own.pinned & (spare[labels] > 0)).any():
+            panel.switch(place := int(np.where(free, panel.gains(), -np.inf).argmax()))
+            spare[labels[place]], added = spare[labels[place]] - 1, added + 1
+    worths = study(lesson, np.concatenate([others, rows[panel.on]]), rows, rng)[0]
+    bonus = np.where(fresh | (not forced), _TREES_SAY * panel.mass / size * worths, -1e30)
+    for _ in range(added):
+        panel.switch(int(np.where(panel.on, -np.inf, panel.gains() + bonus).argmax()))
+    return np.concatenate([others, rows[panel.on]])

@@ -8,6 +8,7 @@ from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
 from ateam.sampling import draw_by_odds, sample_by_importance
 from ateam.teaching.binning import ranks_in_groups
 
+NO_ROWS = np.empty(0, np.int32)
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
 # A class that would get next to no rows gets so many, while all such take a quarter of the budget.
 _RARE_CLASS_ROWS = 52
@@ -49,30 +50,32 @@ def rarity(labels: Ints, weights: Floats) -> Floats:
     return np.clip(enough / shares.clip(1e-12), 1, 1000)[labels]
 
 
-def first_rows(
-    labels: Ints, weights: Floats, odds: Floats, included: Rows, keep: int, rng: np.random.Generator
-) -> tuple[Rows, Ints]:
-    """All rows, in the order in which a first choice takes them, and each class's floor.
+def class_floors(data: Dataset, weights: Floats, pinned: Flags, keep: int) -> Ints:
+    """The fewest kept rows of each class: enough to be learned, if `keep` has room for them."""
+    sizes = np.bincount(data.labels, minlength=data.n_classes)
+    expected = keep * np.bincount(data.labels, weights, data.n_classes) / weights.sum()
+    extra = np.minimum(_RARE_CLASS_ROWS - 12 * expected, sizes - 1).clip(0) * (data.targets is None)
+    spare = max(0, keep - np.count_nonzero(pinned) - np.count_nonzero(sizes))
+    return (sizes.clip(max=1) + extra * min(1, spare / 4 / (extra.sum() + 1e-9))).astype(np.int32)
 
-    The included rows lead, then those that bring each class up to its floor: enough rows to be
-    learned, if `keep` has room for them. The others follow at random, by their odds.
+
+def first_rows(
+    labels: Ints, odds: Floats, pinned: Flags, floors: Ints, rng: np.random.Generator
+) -> Rows:
+    """All rows, in the order in which a first choice takes them.
+
+    The pinned rows lead, then those that bring each class up to its floor. The others follow at
+    random, by their odds.
     """
-    keys = rng.random(len(labels)) / odds
-    keys[included] = -1
-    order, sizes = np.argsort(keys, kind="stable"), np.bincount(labels)
-    expected = keep * np.bincount(labels, weights) / weights.sum()
-    extra = np.minimum(_RARE_CLASS_ROWS - 12 * expected, sizes - 1).clip(0)
-    spare = keep - len(included) - np.count_nonzero(sizes)
-    extra *= min(1, max(0, int(spare)) / 4 / (extra.sum() + 1e-9))
-    floors = (sizes.clip(max=1) + extra).astype(np.int32)
-    leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | (keys[order] < 0)
-    return order[np.argsort(~leads, kind="stable")], floors
+    order = np.argsort(np.where(pinned, -1, rng.random(len(labels)) / odds), kind="stable")
+    leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | pinned[order]
+    return order[np.argsort(~leads, kind="stable")]
 
 
 def _merge_copies(data: Dataset, importance: Floats, included: Rows) -> Floats:
     """One of a set of equal rows stands for all, at the square root of their count.
 
-    Equal rows of several classes all stay, since their counts tell a learner which class wins.
+    Equal rows with several labels all stay, since their counts tell a learner what to answer.
     """
     keys = np.empty(len(importance), np.int64)
     _hash_rows(data.values.view(np.int64), keys)
@@ -83,7 +86,8 @@ def _merge_copies(data: Dataset, importance: Floats, included: Rows) -> Floats:
     leaders = np.zeros(len(sizes), np.intp)
     leaders[sets[counted]] = counted
     leaders[sets[included]] = included
-    mixed: Flags = np.bincount(sets, (data.labels != data.labels[leaders[sets]]) * importance) > 0
+    truth = data.labels if data.targets is None else data.targets
+    mixed: Flags = np.bincount(sets, (truth != truth[leaders[sets]]) * importance) > 0
     counts = np.bincount(sets[counted], minlength=len(sizes)).clip(1)
     bearers = np.where(mixed[sets], np.arange(len(keys)), leaders[sets])
     return np.bincount(bearers, importance / np.sqrt(counts)[sets], len(keys)).astype(np.float64)

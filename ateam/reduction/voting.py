@@ -8,43 +8,53 @@ from ateam.compiled.bits import unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.dataset import Flags, Floats, Ints, Singles, Words
 
-_PRIOR = 0.3  # votes that each scoring row starts with, spread evenly over the classes
+_PRIOR = 0.3  # votes that each scoring row starts with, for the mean target
 
 
 class Voting(NamedTuple):
-    """A scoring row's loss is the squared distance of its shares of the votes from its targets."""
+    """A scoring row's loss is the squared distance of its mean vote from its targets."""
 
     nearest: Ints  # (scoring rows, ranks): rows
     says: Floats  # (ranks,): the votes of a row at each rank
-    labels: Ints  # (rows,)
+    columns: Ints  # (rows,): the output that each votes for
+    amounts: Singles  # (rows,): and its vote there, which is 1 for a class
     on: Flags  # (rows,)
     starts: Words  # (rows + 1,): each row's span in `mentions`
     mentions: Words  # places in `nearest`, flat
-    targets: Singles  # (scoring rows, classes)
+    targets: Singles  # (scoring rows, outputs)
     weights: Singles  # (scoring rows,)
-    votes: Singles  # (scoring rows, classes)
-    sums: Floats  # (scoring rows, 3): of the votes, their squares, and their products with targets
+    votes: Singles  # (scoring rows, outputs)
+    sums: Floats  # (scoring rows, 3): of the says, the squared votes, and votes times targets
     gains: Floats  # (rows,): the loss that switching each would save
 
 
-def make_voting(nearest: Ints, labels: Ints, targets: Singles, weights: Singles) -> Voting:
+def make_voting(
+    nearest: Ints,
+    columns: Ints,
+    amounts: Singles,
+    targets: Singles,
+    means: Singles,
+    weights: Singles,
+) -> Voting:
     """With no row on."""
     says = 1 - np.arange(nearest.shape[1]) / nearest.shape[1]
     mentions = np.argsort(nearest.ravel().astype(np.uint16), kind="stable")
-    starts = np.concatenate([[0], np.bincount(nearest.ravel(), minlength=len(labels)).cumsum()])
-    each = _PRIOR / targets.shape[1]
+    starts = np.concatenate([[0], np.bincount(nearest.ravel(), minlength=len(columns)).cumsum()])
+    votes = np.tile(np.float32(_PRIOR) * means, (len(targets), 1))
+    sums = np.full(len(votes), _PRIOR), (votes * votes).sum(axis=1), (votes * targets).sum(axis=1)
     state = Voting(
         nearest,
         says * says,
-        labels,
-        np.zeros(len(labels), np.bool_),
+        columns,
+        amounts,
+        np.zeros(len(columns), np.bool_),
         starts,
         mentions,
         targets,
         weights,
-        np.full(targets.shape, each, np.float32),
-        np.tile([_PRIOR, _PRIOR * each, each], (len(targets), 1)),
-        np.zeros(len(labels)),
+        votes,
+        np.column_stack(sums),
+        np.zeros(len(columns)),
     )
     _price_all(state)
     return state
@@ -53,7 +63,7 @@ def make_voting(nearest: Ints, labels: Ints, targets: Singles, weights: Singles)
 @kernel
 def switch_voter(state: Voting, row: int) -> None:
     """Switch a row on or off."""
-    ranks, label = len(state.says), state.labels[row]
+    ranks = len(state.says)
     mentions = state.mentions[state.starts[row] : state.starts[row + 1]]
     for mention in mentions:
         _price(state, mention // ranks, -1)
@@ -61,9 +71,9 @@ def switch_voter(state: Voting, row: int) -> None:
     for mention in mentions:
         scored = mention // ranks
         say = state.says[mention % ranks] * (2 * state.on[row] - 1)
-        sums = _with_say(state, scored, label, say)
+        sums = _with_say(state, scored, row, say)
         state.sums[scored, 0], state.sums[scored, 1], state.sums[scored, 2] = sums
-        state.votes[scored, label] += say
+        state.votes[scored, state.columns[row]] += say * state.amounts[row]
         _price(state, scored, 1)
 
 
@@ -81,17 +91,17 @@ def _price(state: Voting, scored: int, sign: int) -> None:
     for rank in range(len(state.says)):
         row = unsigned(state.nearest[scored, rank])
         say = state.says[rank] * (1 - 2 * state.on[row])
-        total, squares, products = _with_say(state, scored, state.labels[row], say)
+        total, squares, products = _with_say(state, scored, row, say)
         state.gains[row] += weight * (now - _loss(total, squares, products))
 
 
 @step
-def _with_say(state: Voting, scored: int, label: int, say: float) -> tuple[float, float, float]:
-    at, column = unsigned(scored), unsigned(label)
+def _with_say(state: Voting, scored: int, row: int, say: float) -> tuple[float, float, float]:
+    at, column, vote = unsigned(scored), unsigned(state.columns[row]), say * state.amounts[row]
     return (
         state.sums[at, 0] + say,
-        state.sums[at, 1] + say * (2 * state.votes[at, column] + say),
-        state.sums[at, 2] + say * state.targets[at, column],
+        state.sums[at, 1] + vote * (2 * state.votes[at, column] + vote),
+        state.sums[at, 2] + vote * state.targets[at, column],
     )
 
 

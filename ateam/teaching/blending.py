@@ -7,7 +7,7 @@ only the teacher's smooth borders to learn.
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
-from ateam.neighbours.hvdm import Hvdm, embed, fit_hvdm
+from ateam.neighbours.hvdm import embed, fit_hvdm
 from ateam.neighbours.index import nearest
 from ateam.sampling import sample_by_importance
 
@@ -31,9 +31,10 @@ def make_blends(
     some = data.take(rows)._replace(labels=np.zeros(len(rows), np.int32), n_classes=1)
     firsts = seconds = rng.choice(len(rows), count, p=weights / weights.sum())
     if len(rows) > 1:
-        partners = find_partners(some, fit_hvdm(some), min(_PARTNERS, len(rows) // 4 + 1))
+        points, most = embed(fit_hvdm(some), some.values), min(_PARTNERS, len(rows) // 4 + 1)
+        partners = nearest(points, points, most, skip_self=True).rows
         seconds = partners[firsts, rng.integers(partners.shape[1], size=count)]
-    values = _between(some.values[firsts], some.values[seconds], data.arity, rng, _STRETCH)
+    values = _between(some.values[firsts], some.values[seconds], data.arity, rng)
     for column in np.flatnonzero(data.arity == 0):
         known, cells = np.unique(some.values[:, column]), values[:, column]
         known, filled = known[~np.isnan(known)], ~np.isnan(cells)
@@ -41,17 +42,9 @@ def make_blends(
     return values, rows[np.column_stack([firsts, seconds])]
 
 
-def find_partners(data: Dataset, hvdm: Hvdm, count: int) -> Ints:
-    """Each row's nearest others, (rows, at most `count`)."""
-    embedding = embed(hvdm, data.values)
-    return nearest(embedding, embedding, min(count, len(data.labels) - 1), skip_self=True).rows
-
-
-def _between(
-    own: Floats, other: Floats, arity: Ints, rng: np.random.Generator, stretch: float
-) -> Floats:
+def _between(own: Floats, other: Floats, arity: Ints, rng: np.random.Generator) -> Floats:
     """Each cell lies about between the two rows', or is one of them."""
-    shares = rng.uniform(-stretch, 1 + stretch, own.shape)
+    shares = rng.uniform(-_STRETCH, 1 + _STRETCH, own.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         between = (1 - shares) * own + shares * other
     copied = (arity > 0) | ~np.isfinite(between) | (own == other)

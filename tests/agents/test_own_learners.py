@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from ateam import ATeamSelector
 from ateam_agents.learners import recipe_of
-from ateam_agents.learners.recipes import build_classifier
+from ateam_agents.learners.recipes import build_learner
 from made_up import mixed
 
 QUICK = {"effort": 0.03, "n_agents": 0, "random_state": 0}
@@ -85,7 +85,7 @@ def awkward_pipeline(function):
 
 def test_a_pipeline_travels_as_plain_data():
     (frame, labels), pipeline = mixed(200), awkward_pipeline(np.tanh)
-    rebuilt = build_classifier(json.loads(json.dumps(recipe_of(pipeline))))
+    rebuilt = build_learner(json.loads(json.dumps(recipe_of(pipeline))))
     shares = [model.fit(frame, labels).predict_proba(frame) for model in (pipeline, rebuilt)]
     np.testing.assert_array_equal(*shares)
 
@@ -112,6 +112,6 @@ def test_a_warm_start_changes_nothing():
 
 def test_every_part_of_a_learner_is_seeded_and_has_one_thread():
     learner = make_pipeline(StandardScaler(), RandomForestClassifier(n_jobs=-1))
-    forest = build_classifier(recipe_of(learner))[-1]
+    forest = build_learner(recipe_of(learner))[-1]
     assert (forest.n_jobs, forest.random_state, learner[-1].n_jobs) == (1, 0, -1)
-    assert build_classifier(recipe_of(LogisticRegression(random_state=7))).random_state == 7
+    assert build_learner(recipe_of(LogisticRegression(random_state=7))).random_state == 7

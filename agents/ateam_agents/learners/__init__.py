@@ -19,7 +19,7 @@ LEARNERS = {
     "estimator": "ateam_agents.learners.sklearn:EstimatorLearner",
 }
 DEFAULT_LEARNER = "any"
-_FOR_RECIPES = "estimator"  # It serves any classifier that is given by its class or as an object.
+_FOR_RECIPES = "estimator"  # It serves any estimator that is given by its class or as an object.
 
 
 def learner_names(plan: str | None = None) -> list[str]:
@@ -41,7 +41,7 @@ def recipe_of(learner: Any, parameters: dict[str, Any] | None = None) -> Any:
         return {"$class": learner, **(parameters or {})}
     if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "predict")):
         names = ", ".join(learner_names())
-        raise InputError(f"the learner {learner!r} is not {names} or a scikit-learn classifier")
+        raise InputError(f"the learner {learner!r} is not {names} or a scikit-learn estimator")
     from ateam_agents.learners.recipes import travelling_form
 
     return travelling_form(learner)

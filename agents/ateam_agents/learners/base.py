@@ -31,7 +31,7 @@ class Judge(NamedTuple):
     """A model by which a summary scores the kept rows."""
 
     title: str
-    # From training rows and test values: probabilities (rows, classes), or else class numbers.
+    # From training rows and test values: what `Learner.outputs` gives.
     predict: Callable[[Dataset, Floats], np.ndarray]
     baseline_sizes: Callable[[int, float], Iterator[tuple[int, int]]]  # as in `Learner`
 
@@ -45,6 +45,7 @@ class Learner(ABC):
     budget: ClassVar[Budget]  # for that plan
     estimator = "C45Classifier"  # as which its `model` is loaded
     homebound = ""  # why its evaluator works only in this process, if that is so
+    takes_numbers = False  # as its target
     details = "{}"  # JSON that travels to the evaluator
 
     def __init__(self, name: str, recipe: Any, training: Training, allow: tuple[str, ...]) -> None:
@@ -52,7 +53,12 @@ class Learner(ABC):
 
     @abstractmethod
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
-        """The class numbers that the learner gives to `values` after fitting on `train`."""
+        """The class numbers or targets that it gives to `values` after fitting on `train`."""
+
+    def outputs(self, train: Dataset, values: Floats) -> np.ndarray:
+        """Probabilities (rows, classes) if the learner has them, and else as `predict`."""
+        model = self.model(train)
+        return model.predict_proba(values) if model else self.predict(train, values)
 
     def model(self, train: Dataset) -> Ensemble | None:
         """The fitted learner, if a model file can hold it."""
@@ -60,11 +66,7 @@ class Learner(ABC):
 
     def judges(self) -> list[Judge]:
         """The models that a summary fits on the kept rows. The first gives the run's accuracy."""
-        return [Judge(self.title, self._shares_or_classes, self.baseline_sizes)]
-
-    def _shares_or_classes(self, train: Dataset, values: Floats) -> np.ndarray:
-        model = self.model(train)
-        return model.predict_proba(values) if model else self.predict(train, values)
+        return [Judge(self.title, self.outputs, self.baseline_sizes)]
 
     def try_out(self, train: Dataset) -> None:  # noqa: B027
         """Refuse a table that the learner cannot take, before any agent meets it."""

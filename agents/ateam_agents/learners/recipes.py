@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import feature_selection
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.compose import make_column_selector
 
 from ateam.errors import InputError
@@ -85,8 +85,8 @@ def _is_plain(estimator: BaseEstimator) -> bool:
     return clone(estimator) is not estimator
 
 
-def build_classifier(recipe: Any, allow: tuple[str, ...] = ()) -> Any:
-    """The classifier of a recipe, or a copy of one that could not travel.
+def build_learner(recipe: Any, allow: tuple[str, ...] = ()) -> Any:
+    """The estimator of a recipe, or a copy of one that could not travel.
 
     It is seeded, so that the same rows always give the same model, and uses one thread.
     """
@@ -95,9 +95,10 @@ def build_classifier(recipe: Any, allow: tuple[str, ...] = ()) -> Any:
     else:
         estimator = clone(recipe, safe=False)
     if not hasattr(estimator, "fit") or (
-        isinstance(estimator, BaseEstimator) and not is_classifier(estimator)
+        isinstance(estimator, BaseEstimator)
+        and not (is_classifier(estimator) or is_regressor(estimator))
     ):
-        raise InputError(f"the learner {type(estimator).__name__} is not a classifier")
+        raise InputError(f"the learner {type(estimator).__name__} is no classifier or regressor")
     for name, value in getattr(estimator, "get_params", dict)().items():
         last = name.rpartition("__")[2]
         if last == "n_jobs" or (last == "random_state" and value is None):

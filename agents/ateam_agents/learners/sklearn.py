@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a learner."""
+"""Any scikit-learn classifier or regressor as a learner."""
 
 import json
 import time
@@ -11,17 +11,21 @@ from weakref import WeakValueDictionary
 import numpy as np
 from scipy.special import softmax
 from sklearn import config_context, get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 
-from ateam.dataset import Dataset, Floats, Ints, Singles
+from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import InputError, ProtocolError, RunError
+from ateam.protocol.jobs import Swaps
+from ateam.reduction.growth import pick
 from ateam.system.threads import one_thread
 from ateam.training import Training
-from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
+from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Learner
 from ateam_agents.learners.frames import Form, decode, form_of
-from ateam_agents.learners.recipes import build_classifier
+from ateam_agents.learners.recipes import build_learner
 from ateam_agents.learners.silence import silenced
 from ateam_agents.learners.taught import TaughtEvaluator
+from ateam_agents.search.batches import Trial
+from ateam_agents.search.moves import Generator
 from ateam_agents.search.problem import Problem
 
 _BASELINE_SECONDS = 10.0
@@ -33,18 +37,18 @@ _HOMEBOUND: "WeakValueDictionary[str, Adapter]" = WeakValueDictionary()
 
 
 class Adapter:
-    """A classifier that is given encoded rows in the form in which its user would give them."""
+    """An estimator that is given encoded rows in the form in which its user would give them."""
 
     def __init__(
         self, recipe: Any, classes: list[Any], form: Form, output: str, allow: tuple[str, ...]
     ) -> None:
-        self.classifier = build_classifier(recipe, allow)
+        self.estimator = build_learner(recipe, allow)
         self._classes, self.form, self._output = np.array(classes), form, output
 
     def answer(self, train: Dataset, table: Any, *methods: str) -> tuple[str, np.ndarray]:
         """Fit a fresh clone, and call the first of its `methods`, or else `predict`, on a table.
 
-        Returns the method's name, and class numbers or a column for every class.
+        Returns the method's name, and targets, class numbers or a column for every class.
         """
         try:
             with (
@@ -53,11 +57,14 @@ class Adapter:
                 one_thread(),
                 silenced(),
             ):
-                model = clone(self.classifier, safe=False)
-                model.fit(decode(self.form, train.values), self._classes[train.labels])
+                model = clone(self.estimator, safe=False)
+                y = self._classes[train.labels] if train.targets is None else train.targets
+                model.fit(decode(self.form, train.values), y)
                 ready = hasattr(model, "classes_")
                 method = next((m for m in methods if ready and hasattr(model, m)), "predict")
                 said = np.asarray(getattr(model, method)(table))
+            if train.targets is not None:
+                return method, np.nan_to_num(said.astype(np.float64).reshape(len(said)))
             if method == "predict":
                 return method, self._numbers(said.ravel())
             said = np.column_stack([-said / 2, said / 2]) if said.ndim == 1 else said
@@ -65,7 +72,7 @@ class Adapter:
             found[:, self._numbers(model.classes_)] = np.nan_to_num(said)
         except Exception as error:
             gist = (str(error).strip() or type(error).__name__).splitlines()[0]
-            name = type(self.classifier).__name__
+            name = type(self.estimator).__name__
             raise RunError(f"the learner {name} failed: {gist}") from error
         return method, found
 
@@ -89,22 +96,42 @@ class EstimatorEvaluator(TaughtEvaluator):
         except (LookupError, RecursionError, StopIteration, TypeError, ValueError) as error:
             raise ProtocolError("a context describes its learner badly") from error
         # Margins between pairs of classes are no scores of classes.
-        parameters: Any = getattr(self._adapter.classifier, "get_params", dict)().values()
+        parameters: Any = getattr(self._adapter.estimator, "get_params", dict)().values()
         by_pairs = any(isinstance(value, str) and value == "ovo" for value in parameters)
         self._methods = ["predict_proba", "decision_function"][: 2 - by_pairs]
 
-    def _learn(self, prototypes: Ints) -> Singles:
+    def _try(self, prototypes: Ints) -> Trial:
         # In the order of the table, as the user will have them.
-        train, classes = self.problem.candidates.take(prototypes), self.teaching.classes
+        train, teaching = self.problem.candidates.take(prototypes), self.lesson.teaching
         method, said = self._adapter.answer(train, self._table, *self._methods)
-        if method == "predict":
-            return (0.8 * (said == classes) + 0.2 / train.n_classes).astype(np.float32)
-        shares = said if "proba" in method else softmax(_MARGIN_SCALE * said, axis=1)
-        return np.take_along_axis(shares.T, classes, axis=0).astype(np.float32).clip(0, 1)
+        if train.targets is not None:
+            said = said[:, None]
+        elif method == "predict":
+            said = 0.8 * (said[:, None] == np.arange(train.n_classes)) + 0.2 / train.n_classes
+        elif method == "decision_function":
+            said = softmax(_MARGIN_SCALE * said, axis=1)
+        answers = teaching.read(said)
+        return self._trial(
+            teaching.losses(answers), teaching.worths(answers), teaching.surprises(answers)
+        )
+
+    def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
+        """Rows with much to teach come in. Those that surprise the learner least make room."""
+        held, new, trial = self.individual, self._new_rows(offered), self.trial
+        assert trial.surprises is not None
+        if not (count := min(self.batch, len(new))):
+            return held
+        surprises = trial.surprises[held].astype(np.float64) + 1e-3
+        slots = np.argsort(rng.random(len(held)) * surprises * surprises, kind="stable")
+        slots = slots[~self.selection.pinned[held[slots]]][: 4 * count]
+        staying = np.delete(held, slots[:count])
+        new = pick(self.lesson, staying, new, trial.worths[new], count, rng)
+        # A slot may be refused for its class's floor, so each row has several to try.
+        return self.with_swaps(np.column_stack([slots, np.resize(new, len(slots))]), count)
 
 
 class EstimatorLearner(Learner):
-    evaluator, plan = EstimatorEvaluator, "refit"
+    evaluator, plan, takes_numbers = EstimatorEvaluator, "refit", True
 
     def __init__(self, name: str, recipe: Any, training: Training, allow: tuple[str, ...]) -> None:
         super().__init__(name, recipe, training, allow)
@@ -116,7 +143,13 @@ class EstimatorLearner(Learner):
             "output": get_config()["transform_output"],
         }
         self._adapter = Adapter(**parts, allow=allow)
-        self.title = type(self._adapter.classifier).__name__
+        self.title = type(self._adapter.estimator).__name__
+        numeric, estimator = training.data.targets is not None, self._adapter.estimator
+        if isinstance(estimator, BaseEstimator) and is_regressor(estimator) != numeric:
+            kind, wanted = ("numeric", "regressor") if numeric else ("classes", "classifier")
+            raise InputError(
+                f"the learner {self.title} is not a {wanted}, but the target is {kind}"
+            )
         try:
             self.details = json.dumps(parts)
         except TypeError:
@@ -128,10 +161,7 @@ class EstimatorLearner(Learner):
     def predict(self, train: Dataset, values: Floats) -> np.ndarray:
         return self._adapter.answer(train, decode(self._adapter.form, values))[1]
 
-    def judges(self) -> list[Judge]:
-        return [Judge(self.title, self._probabilities, self.baseline_sizes)]
-
-    def _probabilities(self, train: Dataset, values: Floats) -> np.ndarray:
+    def outputs(self, train: Dataset, values: Floats) -> np.ndarray:
         return self._adapter.answer(train, decode(self._adapter.form, values), "predict_proba")[1]
 
     def try_out(self, train: Dataset) -> None:

@@ -1,47 +1,23 @@
-"""The fitness of a model that is refitted for each batch: its clipped loss against a teacher."""
+"""The fitness of models that are refitted for each batch: their loss against a teacher."""
 
-from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
-from ateam.dataset import Ints, Singles
+from ateam.dataset import Ints, Rows, Singles
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Swaps
-from ateam.reduction.growth import draw_best, odds_of
-from ateam.reduction.student import chance_right, shortfall, worth
-from ateam.reduction.teaching import Teaching
-from ateam_agents.search.batches import TOP_SCORE, BatchEvaluator, Trial
-from ateam_agents.search.moves import Generator
+from ateam.reduction.lesson import Lesson
+from ateam.reduction.teaching import ClassTeaching, NumberTeaching, Teaching
+from ateam.teaching.binning import Binned
+from ateam_agents.search.batches import BatchEvaluator, Trial
 from ateam_agents.search.problem import Problem
 
-_WORST_LOSS = 4.0
 
-
-# An objective takes the teacher's shares and the learner's. It gives each row's loss, which is
-# clipped at 1, and the worth of bringing that row in.
-
-
-def _for_accuracy(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
-    """Only rows whose labels the teacher believes are worth bringing in."""
-    believed = taught.argmax(axis=0) == 0
-    return _lost_accuracy(taught, learned), (taught[0] - learned[0]).clip(0) * believed
-
-
-def _for_probabilities(taught: Singles, learned: Singles) -> tuple[np.ndarray, np.ndarray]:
-    losses = shortfall(taught, learned) + 2 * _lost_accuracy(taught, learned)
-    return losses / _WORST_LOSS, worth(taught, learned)
-
-
-def _lost_accuracy(taught: Singles, learned: Singles) -> np.ndarray:
-    return taught.max(axis=0) - chance_right(taught, learned)
-
-
-def read_teaching(problem: Problem) -> Teaching:
-    """What the teacher says of the scoring rows."""
-    classes = problem.extra("classes", np.int32, None, len(problem.weights))
-    if not (classes.size and 0 <= classes.min() <= classes.max() < problem.scoring.n_classes):
-        raise ProtocolError("a context's teacher names classes out of range")
-    return Teaching(classes, problem.extra("shares", np.float32, *classes.shape).clip(0, 1))
+def lesson_extras(lesson: Lesson) -> dict[str, Any]:
+    """What a problem over a lesson's rows must carry, beside those rows."""
+    arrays = {"codes": lesson.table.codes, "features": lesson.features, "pulls": lesson.pulls}
+    return arrays | lesson.teaching._asdict()
 
 
 class TaughtEvaluator(BatchEvaluator):
@@ -49,29 +25,55 @@ class TaughtEvaluator(BatchEvaluator):
 
     def __init__(self, problem: Problem, allow: tuple[str, ...] = ()) -> None:
         super().__init__(problem)
-        if len(problem.weights) != len(problem.rows):
+        data, rows = problem.candidates, len(problem.rows)
+        if len(problem.weights) != rows or not problem.weights.any():
             raise ProtocolError("a context's scoring rows are not its candidates")
-        self.teaching, self._batch = read_teaching(problem), int(problem.extra("batch", np.int64))
-        calibrated = problem.extra("calibrated", np.int64)
-        self._objective = _for_probabilities if calibrated else _for_accuracy
+        teaching, codes = (
+            _read_teaching(problem),
+            problem.extra("codes", np.uint8, *data.values.shape),
+        )
+        targets = None if data.targets is None else teaching.marks()[1].astype(np.float64)
+        self.lesson = Lesson(
+            problem.rows,
+            problem.weights / problem.weights.mean(),
+            self.selection.pinned,
+            Binned(codes, data.labels, data.n_classes, targets),
+            teaching,
+            problem.extra("features", np.float32, rows, None),
+            problem.extra("pulls", np.float32, rows, None),
+            problem.group_floors,
+        )
+        self.batch = max(1, int(problem.extra("batch", np.int64)))
 
-    @abstractmethod
-    def _learn(self, prototypes: Ints) -> Singles:
-        """Fit on some candidates, and give the shares of `teaching.classes`."""
+    def _trial(
+        self, losses: Singles, worths: Singles, surprises: Singles | None = None, more: float = 0
+    ) -> Trial:
+        """From each candidate's loss, and `more` loss that belongs to none of them."""
+        mean = float(np.average(losses.clip(0), weights=self.lesson.weights))
+        fitness = int(self.problem.total / (1 + mean + more))
+        return Trial(
+            min(fitness, self.problem.total), np.flatnonzero(losses > mean), worths, surprises
+        )
 
-    def _try(self, prototypes: Ints) -> Trial:
-        taught, learned = self.teaching.shares, self._learn(prototypes)
-        losses, worths = self._objective(taught, learned)
-        scores = TOP_SCORE - np.rint(losses.clip(0, 1) * TOP_SCORE).astype(np.int64)
-        misses = np.flatnonzero(learned.argmax(axis=0) != taught.argmax(axis=0))
-        return Trial(int((self.problem.weights * scores).sum()), misses, worths, learned[0])
+    def _new_rows(self, offered: Swaps) -> Rows:
+        """The offered candidates that are not held, each once, in their order."""
+        rows = offered[np.sort(np.unique(offered[:, 1], return_index=True)[1]), 1]
+        return rows[~self.selection.chosen[rows]]
 
-    def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
-        """Rows with much to teach come in. Those that the learner is surest of make room."""
-        (*_, worths, own_shares), candidates = self.trial, offered[:, 1]
-        assert worths is not None and own_shares is not None
-        odds = odds_of(worths[candidates], np.maximum(self.problem.weights[candidates], 1e-9))
-        swaps = offered[draw_best(odds, 4 * self._batch, rng)]
-        doubts = 1.001 - own_shares[self.individual].astype(np.float64)
-        swaps[:, 0] = np.resize(draw_best(1 / (doubts * doubts), len(swaps), rng), len(swaps))
-        return self.with_swaps(swaps, self._batch)
+    def _in_slots(self, rows: Rows) -> Ints:
+        """An individual of the given candidates, in which those that stay keep their slots."""
+        individual = self.individual.copy()
+        individual[~np.isin(individual, rows)] = rows[~self.selection.chosen[rows]]
+        return individual
+
+
+def _read_teaching(problem: Problem) -> Teaching:
+    rows = len(problem.rows)
+    if problem.candidates.targets is not None:
+        both = (problem.extra(name, np.float32, rows) for name in ("targets", "predictions"))
+        return NumberTeaching(*both, scale=problem.extra("scale", np.float64, 2))
+    classes = problem.extra("classes", np.int32, None, rows)
+    if not (classes.size and 0 <= classes.min() <= classes.max() < problem.candidates.n_classes):
+        raise ProtocolError("a context's teacher names classes out of range")
+    probabilities = problem.extra("probabilities", np.float32, *classes.shape)
+    return ClassTeaching(classes, probabilities.clip(0, 1))

@@ -15,7 +15,7 @@ from ateam_agents.search.moves import Generator, Moves
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.selection import admits, swap
 
-TOP_SCORE = 1 << 12  # A scoring row's score is this, less its clipped loss in fixed point.
+TOP_SCORE = 1 << 12  # of a scoring row with no loss
 
 
 class Trial(NamedTuple):
@@ -23,8 +23,8 @@ class Trial(NamedTuple):
 
     fitness: int
     misses: np.ndarray  # scoring rows
-    worths: np.ndarray | None = None  # how much there is to learn from each candidate
-    own_shares: np.ndarray | None = None  # the probability that each gets for its own class
+    worths: np.ndarray  # how much there is to learn from each candidate
+    surprises: np.ndarray | None  # how far each one's label is from the model's answer
 
 
 class BatchEvaluator(Evaluator):

@@ -87,6 +87,8 @@ class Problem:
             "details": np.frombuffer(self.details.encode(), np.uint8),
             "pinned": self.pinned,
         }
+        for prefix, data in ("", self.candidates), ("scoring_", self.scoring):
+            arrays |= {} if data.targets is None else {f"{prefix}targets": data.targets}
         arrays |= {} if self.floors is None else {"floors": self.floors}
         arrays |= {_EXTRA + name: part for name, part in self.extras.items()}
         arrays |= {f"hvdm_{name}": part for name, part in self.hvdm._asdict().items()}
@@ -118,7 +120,9 @@ class Problem:
         def dataset(prefix: str) -> Dataset:
             values = array(f"{prefix}values", np.float64, 2)
             labels = array(f"{prefix}labels", np.int32)
-            return Dataset(values, labels, array("arity", np.int32), int(options["classes"]))
+            targets = array(f"{prefix}targets", np.float64) if "targets" in arrays else None
+            arity = array("arity", np.int32)
+            return Dataset(values, labels, arity, int(options["classes"]), targets)
 
         return cls(
             rows=array("rows", np.int32),
@@ -160,6 +164,7 @@ def _check_dataset(data: Dataset) -> None:
     codes, arity = data.values[:, np.flatnonzero(data.arity[: data.values.shape[1]])], data.arity
     if not (
         data.values.shape == (len(data.labels), len(arity))
+        and (data.targets is None or data.targets.shape == data.labels.shape)
         and data.values.size > 0
         and 0 <= data.labels.min() <= data.labels.max() < data.n_classes <= MAX_CLASSES
         and 0 <= arity.min() <= arity.max() <= MAX_CATEGORIES

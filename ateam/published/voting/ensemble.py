@@ -103,6 +103,11 @@ class Ensemble(TreeEnsemble):
         pairs, shift = zip(self.members, factors, strict=True), shifts / self.n_trees
         return Ensemble([m._replace(votes=m.votes * factor + shift) for m, factor in pairs], True)
 
+    def with_class_weights(self, weights: Floats) -> "Ensemble":
+        """The same vote, with each class's probability multiplied before they are scaled."""
+        assert not self.logits
+        return Ensemble([member._replace(votes=member.votes * weights) for member in self.members])
+
     def score_parts(self, values: Floats) -> Floats:
         parts = np.zeros((len(values), 1 + values.shape[1], len(self.base)))
         for member in self.members:

@@ -63,9 +63,7 @@ class Lesson:
 
         self._teacher_of = np.arange(wishes.folds) * min(wishes.folds, _TEACHERS) // wishes.folds
         teacher = fit_teacher(data, weights, self._teacher_of[self.folds].astype(np.int32), rng)
-        self.kept = choose_rows(
-            data._replace(targets=None), min(wishes.keep, len(weights)), weights, rng
-        )
+        self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher)
         checked = plain_sample(len(weights), SAMPLED_ROWS, rng)
         self._set_objective(wishes.median, checked, predicted := teacher.predict_rows(checked))
         blends, parents = make_blends(data, self._count_blends(wishes, training), rng, weights)

@@ -19,17 +19,18 @@ from ateam_launch.settings import SELECTOR_NAMES
     "--within",
     type=float,
     metavar="POINTS",
-    help="In place of --keep: about the fewest rows that score so near to all rows.",
+    help="In place of --keep: about the fewest rows that score so near to all rows. "
+    "For a numeric target, it is a percentage of their error.",
 )
 @click.option("--include", metavar="FILE", help="Rows that must stay. They count towards --keep.")
 @click.option("--output", "-o", metavar="FILE", help="Write them in the format that it names.")
 @click.option(
     "--learner",
     metavar="NAME",
-    help="What the rows are for: any, c45, knn, or a classifier such as sklearn.svm.SVC.  "
+    help="What the rows are for: any, c45, knn, or an estimator such as sklearn.svm.SVC.  "
     "[default: any, and knn with --method]",
 )
-@click.option("--params", "--learner-params", metavar="JSON", help="That classifier's parameters.")
+@click.option("--params", "--learner-params", metavar="JSON", help="That estimator's parameters.")
 @click.option(
     "--allow",
     multiple=True,

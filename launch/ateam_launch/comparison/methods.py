@@ -26,7 +26,7 @@ from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import stratified_sample
 from ateam.text import quoted
 from ateam_agents.learners import learner_names, make_learner, recipe_of
-from ateam_agents.learners.recipes import build_classifier
+from ateam_agents.learners.recipes import build_learner
 from ateam_launch.coordinator.search import Deployment, search
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.scoring.boosted import BoostedTrees
@@ -210,7 +210,7 @@ def find_method(name: str) -> Method:
 def check_method(name: str, allow: tuple[str, ...] = ()) -> None:
     chooser, _, learner = name.rpartition("+")
     if "." in learner and chooser in ("", *_CHOOSERS):
-        build_classifier(recipe_of(learner), allow)
+        build_learner(recipe_of(learner), allow)
     elif name not in all_methods():
         raise InputError(
             f"there is no method {quoted(name)}; choose from "

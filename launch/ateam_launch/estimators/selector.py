@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_regressor
 
-from ateam.checks import row_groups, row_weights
+from ateam.checks import flag, row_groups, row_weights
 from ateam.dataset import Dataset, Ints, Rows
 from ateam.errors import InputError
 from ateam.estimators.sampler import Sampler, fit_dataset
@@ -18,6 +19,7 @@ from ateam_launch.estimators.ordering import in_order
 from ateam_launch.estimators.searching import Searching, run_search
 from ateam_launch.plans import Training
 from ateam_launch.runs.records.results import SizeCurve
+from ateam_launch.settings import NUMERIC_METRICS
 
 # scikit-learn writes `set_fit_resample_request` only for classes that are made after this import.
 with suppress(ImportError):
@@ -31,12 +33,15 @@ class ATeamSelector(Sampler, Searching):
     ----------
     keep : int, float or "auto"
         A count or a share of the rows. Every class keeps at least one.
-    learner : "any", "c45", "knn", a scikit-learn classifier, or the dotted name of its class
+    learner : "any", "c45", "knn", a scikit-learn estimator, or the dotted name of its class
         "any" serves all common learners. "c45" stands for `C45Classifier()`, and "knn" for the
         nearest-neighbour rule.
     within : float, optional
         In place of `keep`: about the fewest rows on which the learner, or a forest for "any",
-        scores within so many percentage points of all rows.
+        scores within so many percentage points of all rows, or percent of their error.
+    numeric_target : bool, optional
+        Whether `y` is a numeric target. By default it is if it has fractions, if `metric` is
+        "rmse" or "mae", or if `learner` is a regressor. Otherwise it holds classes.
 
     The other parameters are those of `ATeamClassifier`.
 
@@ -44,12 +49,16 @@ class ATeamSelector(Sampler, Searching):
     ----------
     sample_indices_ : the positions of the kept rows, in rising order.
     n_evaluations_ : the candidates that the search scored.
+    class_weights_ : if a rare class is over-represented, a weight for each label that restores its
+        share, as scikit-learn's `class_weight` takes it; otherwise None.
     curve_ : with `within`, the score of each size that was tried; otherwise None.
     """
 
     within: float | None
     keep: int | float | str
     learner: Any
+    numeric_target: bool | None
+    metric: str | None
     curve_: SizeCurve | None
 
     def __init__(
@@ -58,8 +67,9 @@ class ATeamSelector(Sampler, Searching):
         *,
         learner: Any = DEFAULT_LEARNER,
         within: float | None = None,
+        numeric_target: bool | None = None,
         n_agents: int | None = None,
-        metric: str = "accuracy",
+        metric: str | None = None,
         effort: float = 1.0,
         random_state: Any = None,
         nominal: Sequence[str | int] | None = None,
@@ -88,7 +98,7 @@ class ATeamSelector(Sampler, Searching):
         to judge each other. `include` holds the positions, from 0, of rows that must stay.
         `order` gives each row's date or time, or names the column that does.
         """
-        data = fit_dataset(self, X, y)
+        data = fit_dataset(self, X, y, self._is_numeric(y))
         rows = len(data.labels)
         training = Training(
             data,
@@ -114,6 +124,16 @@ class ATeamSelector(Sampler, Searching):
         rows = self.fit(X, y, sample_weight, groups, include, order).sample_indices_
         return take_rows_of(X, rows), take_rows_of(y, rows)
 
+    def _is_numeric(self, y: Any) -> bool:
+        if self.numeric_target is not None:
+            return flag("numeric_target", self.numeric_target)
+        if self.metric is not None:
+            return self.metric in NUMERIC_METRICS
+        if isinstance(self.learner, BaseEstimator):
+            return is_regressor(self.learner)
+        cells = np.asarray(y)
+        return cells.dtype.kind == "f" and bool((cells[np.isfinite(cells)] % 1).any())
+
     def _select(self, dataset: Dataset) -> Rows:
         return self._search(Training(dataset, schema=self.schema_, classes=self.classes_))
 
@@ -121,10 +141,13 @@ class ATeamSelector(Sampler, Searching):
         if self.within is not None and not (isinstance(self.keep, str) and self.keep == "auto"):
             raise InputError("within finds the size itself; leave out keep, or within")
         self.curve_ = None
-        rows = run_search(self, training, task="reduce", learner=recipe_of(self.learner)).rows
+        fit = run_search(self, training, task="reduce", learner=recipe_of(self.learner))
+        self.class_weights_ = None
+        if (weights := fit.class_weights) is not None:
+            self.class_weights_ = dict(zip(self.classes_.tolist(), weights.tolist(), strict=True))
         if self.curve_ and not self.curve_.reached:
             warnings.warn(self.curve_.conclusion, stacklevel=3)
-        return rows
+        return fit.rows
 
 
 def _positions(include: Any, rows: int) -> Ints:

@@ -89,6 +89,7 @@ class Fit:
     out_of_fold: Floats | None = None  # (training rows, outputs); NaN for rows that have none
     in_fold: Floats | None = None  # likewise, by models of other folds, which saw the row
     teacher: Callable[[Floats], Floats] | None = None  # the outputs of a user's teacher
+    class_weights: Floats | None = None  # (classes,), if kept rows over-represent a rare class
 
     @cached_property
     def rows(self) -> Ints:

@@ -22,6 +22,7 @@ from ateam_launch.reports.page import (
     plot,
     short,
 )
+from ateam_launch.runs.outputs.wording import TITLES
 from ateam_launch.runs.records.results import Figures, SizeCurve, Summary
 from ateam_launch.settings import NUMERIC_METRICS
 
@@ -75,10 +76,10 @@ def _sizes(curve: SizeCurve, axes: Axes) -> None:
     axes.plot(rows, [score.chosen for score in curve.sizes], "o-", color=BLUE, label="chosen")
     axes.plot(rows, [score.random for score in curve.sizes], "s-", color=GREY, label="random")
     axes.axhline(curve.all_rows, color="black", linewidth=1, label="all rows")
-    enough = curve.all_rows - curve.points / 100
-    axes.axhline(enough, color="black", linewidth=1, linestyle=":", label="enough")
-    axes.set(xscale="log", xlabel="rows", ylabel="score")
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.axhline(curve.enough, color="black", linewidth=1, linestyle=":", label="enough")
+    axes.set(xscale="log", xlabel="rows", ylabel=TITLES[curve.metric])
+    if curve.metric not in NUMERIC_METRICS:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(frameon=False)
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ateam.dataset import Dataset, Rows
+from ateam.errors import InputError
 from ateam.positive import positive_class
 from ateam.published.selectors import SELECTORS
 from ateam_agents.learners import make_learner
@@ -43,7 +44,7 @@ def run_stages(run: Run, source: Source) -> None:
     if isinstance(training.teacher, StoredTeacher):
         training.teacher.prepare(split.test.values)
     run.begin(source.notices, plan)
-    ensemble, intervals, barely = None, None, False
+    ensemble, intervals, barely, class_weights = None, None, False, None
     if plan is None:
         rows, effort = _select(run, training.data)
         teams: list[list[int]] = [[] for _ in rows]
@@ -54,19 +55,23 @@ def run_stages(run: Run, source: Source) -> None:
         fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
         barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
-        intervals = fit.intervals(training)
+        intervals, class_weights = fit.intervals(training), fit.class_weights
     chosen = training.data.take(rows)
+    model = None if ensemble else learner.model(chosen)
+    if model and class_weights is not None:
+        model = model.with_class_weights(class_weights)
     kept = Kept(
         split.table,
         split.rows[rows],
         teams,
-        ensemble or learner.model(chosen),
+        ensemble or model,
         effort,
         curve,
         barely,
         training.positive,
         intervals,
         note_rows_seen(run, training, split.test.values) if isinstance(plan, StackPlan) else None,
+        class_weights,
     )
     write_kept(run, kept, source.settings, learner.estimator)
 
@@ -74,7 +79,7 @@ def run_stages(run: Run, source: Source) -> None:
     if plan and ensemble:
         scores = score_ensemble(source, plan, fit)
     else:
-        scores = score_rows(source, learner.judges(), chosen)
+        scores = score_rows(source, learner.judges(), chosen, model)
     resolved = plan.resolved_settings(fit) if plan else replace(settings, keep=len(rows))
     write_summary(run, source, kept, scores, resolved)
 
@@ -90,6 +95,10 @@ def _try_size(run: Run, plan: Method) -> Outcome:
 def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
     request, began = run.request, run.clock.elapsed
     assert request.selector
+    if data.targets is not None:
+        raise InputError(
+            f"{request.selector} is for classes, and the target is numeric; leave out --method"
+        )
     run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
     select = partial(SELECTORS[request.selector], data, request.settings.seed, request.neighbours)
     rows = run.stop.unless_set(request.selector, select)

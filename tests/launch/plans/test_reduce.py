@@ -7,15 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.ensemble import BalancedBaggingClassifier
+from scipy.special import expit
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 
 from ateam import ATeamSelector, CNNSelector, InputError, load_model
-from ateam_launch.plans.reduction import batches
 from made_up import awkward, mixed
 
 QUICK = ("--agents", 0, "--seed", 1, "--effort", 0.1)
@@ -25,13 +26,6 @@ LEARNERS = pytest.mark.parametrize("learner", ["any", "c45", "knn", GaussianNB()
 
 def select(keep="auto", **options):
     return ATeamSelector(keep, **{"effort": 0.1, "n_agents": 0, "random_state": 0} | options)
-
-
-@pytest.fixture(params=["panel", "growth"])
-def either_plan(request, monkeypatch):
-    if request.param == "growth":
-        monkeypatch.setattr(batches, "_MOST_PANEL_ROWS", 0)
-        monkeypatch.setattr(batches, "_GROWTH_ROUNDS", (4, 4))
 
 
 def test_the_default_rows_serve_four_families_of_learner():
@@ -45,7 +39,7 @@ def test_the_default_rows_serve_four_families_of_learner():
 
 def test_all_kinds_of_agent_gain_and_their_count_changes_nothing(ateam):
     pd.DataFrame(X).assign(label=y).add_prefix("c").to_csv("wide.csv", index=False)
-    job = "reduce", "wide.csv", "--keep", 320, "--seed", 0, "--json", "--out"
+    job = "reduce", "wide.csv", "--keep", 320, "--effort", 3, "--seed", 0, "--json", "--out"
     here, there = (json.loads(ateam(*job, n, "--agents", n).stdout) for n in (0, 2))
     assert Path("0/prototypes.csv").read_bytes() == Path("2/prototypes.csv").read_bytes()
     assert here["improvements"] == there["improvements"] and all(here["improvements"].values())
@@ -55,14 +49,14 @@ def test_all_kinds_of_agent_gain_and_their_count_changes_nothing(ateam):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_awkward_tables_give_exactly_so_many_rows_of_every_class(seed, either_plan):
+def test_awkward_tables_give_exactly_so_many_rows_of_every_class(seed):
     data = awkward(seed, 40)
     for keep in data.n_classes, 17, 39, 40:
         rows = select(keep, effort=1).fit(data.values, data.labels).sample_indices_
         assert len(set(rows)) == keep and set(data.labels[rows]) == set(data.labels)
 
 
-def test_a_rare_class_is_learned(either_plan):
+def test_a_rare_class_is_learned():
     rng = np.random.default_rng(0)
     rare = rng.random(16_000) < 0.004
     values = rng.normal(size=(16_000, 4)) + 2.2 * rare[:, None]
@@ -83,13 +77,13 @@ def test_included_rows_stay_while_copies_and_weightless_rows_do_not(learner):
     assert set(kept[~weights[kept]]) == {1, 5}
 
 
-def test_weights_decide_between_rows_that_disagree(either_plan):
+def test_weights_decide_between_rows_that_disagree():
     values = np.random.default_rng(0).normal(size=(1000, 2))
     first = np.arange(1000) < 500
     labels = (values[:, 0] > 0) == first
     for trusted in first, ~first:
         selector = select(40).fit(values, labels, sample_weight=np.where(trusted, 20, 1))
-        assert trusted[selector.sample_indices_].mean() > 0.75
+        assert trusted[selector.sample_indices_].mean() > 0.85
 
 
 @pytest.mark.parametrize("parts", [1, 2])
@@ -173,3 +167,87 @@ def test_compare_takes_a_learner_by_its_dotted_name(ateam):
     assert chosen["kept"] == random["kept"] < whole["kept"]
     assert chosen["accuracy"] > random["accuracy"]
     assert "--allow os" in ateam("compare", "wide.csv", "--methods", "os.system", code=2).stderr
+
+
+def noisy(rows, share=-2.5):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(rows, 4))
+    return values, rng.random(rows) < expit(share + values[:, 0] + values[:, 1] * values[:, 2] / 2)
+
+
+@pytest.mark.parametrize("keep", [150, 700])
+def test_kept_rows_of_a_noisy_table_give_honest_probabilities(keep):
+    values, labels = noisy(6000)
+    selector = select(keep).fit(values[:3000], labels[:3000])
+    rows = selector.sample_indices_
+    models = (
+        HistGradientBoostingClassifier(max_iter=50).fit(values[some], labels[some])
+        for some in (rows, slice(keep))
+    )
+    ours, random = (model.predict_proba(values[3000:])[:, 1] for model in models)
+    assert log_loss(labels[3000:], ours) < log_loss(labels[3000:], random)
+    linear = LogisticRegression().fit(values[rows], labels[rows])
+    assert linear.predict_proba(values)[:, 1].mean() == pytest.approx(labels.mean(), abs=0.02)
+    assert selector.class_weights_ is None
+
+
+def test_a_class_too_rare_for_its_share_comes_with_weights_that_restore_it(ateam):
+    values, labels = noisy(3000, share=-5.5)
+    pd.DataFrame(values).assign(label=labels * 1).add_prefix("c").to_csv("rare.csv", index=False)
+    printed = ateam("reduce", "rare.csv", "--keep", 80, "--out", "run", *QUICK).stdout
+    summary = json.loads(Path("run/summary.json").read_text())
+    rare, weight = summary["class_shares"][1], summary["class_weights"]["1"]
+    assert "over-represent '1'" in printed and rare["after"] > 10 * rare["before"]
+    restored = weight * rare["after"] / (1 - rare["after"])
+    assert restored == pytest.approx(rare["before"] / (1 - rare["before"]))
+    frame = pd.read_csv("rare.csv")
+    assert load_model("run").predict_proba(frame)[:, 1].mean() < 3 * rare["before"]
+
+
+def test_within_does_not_stop_at_rows_that_only_match_the_commonest_class():
+    selector = select(within=2, learner=LogisticRegression(), effort=0.01).fit(*noisy(1500))
+    curve = selector.curve_
+    (found,) = (size for size in curve.sizes if size.rows == len(selector.sample_indices_))
+    assert curve.auc > 0.7 and found.auc >= curve.auc - 0.02 and found.rows > 10
+
+
+def prices(rows):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc"))
+    return frame.assign(price=1e6 * (9 + np.sin(2 * frame.a) + frame.b + rng.normal(0, 0.4, rows)))
+
+
+@pytest.mark.parametrize("learner", ["any", KNeighborsRegressor()], ids=str)
+def test_rows_for_a_numeric_target_beat_random_ones(learner):
+    table = prices(2000).to_numpy()
+    values, targets = table[:, :3], table[:, 3]
+    rows = (
+        select(80, learner=learner).fit(values[:1000], targets[:1000], include=[7]).sample_indices_
+    )
+    ours, *random = (
+        KNeighborsRegressor().fit(values[r], targets[r]).score(values[1000:], targets[1000:])
+        for r in (rows, *np.arange(240).reshape(3, 80))
+    )
+    assert len(rows) == 80 and 7 in rows and 1 - ours < 0.8 * (1 - np.mean(random))
+
+
+def test_whole_numbers_are_classes_unless_the_selector_is_told():
+    counts = np.rint(X[:300, 0]).astype(int)
+    assert len(select(30).fit(X[:300], counts).classes_) == len(set(counts))
+    assert len(select(30, numeric_target=True).fit(X[:300], counts).classes_) == 0
+    for learner in "knn", SVC():
+        with pytest.raises(InputError, match="the target is numeric"):
+            select(30, learner=learner, numeric_target=True).fit(X[:300], counts)
+
+
+def test_a_numeric_target_is_reduced_in_parts_and_within_a_share_of_its_error(ateam):
+    for number in range(2):
+        prices(600)[number::2].to_csv(f"{number}.csv", index=False)
+    summary = json.loads(ateam("reduce", "0.csv", "1.csv", "--keep", 60, "--json", *QUICK).stdout)
+    assert summary["kept_rows"] == 60 and summary["r2"] > 0.5
+    printed = ateam("reduce", "0.csv", "--within", 30, "--out", "run", *QUICK).stdout
+    summary = json.loads(Path("run/summary.json").read_text())
+    scores = {size["rows"]: size["chosen"] for size in summary["within"]["sizes"]}
+    assert scores[summary["kept_rows"]] <= 1.3 * summary["within"]["all_rows"]
+    assert "within 30% of the error" in printed
+    assert "for classes" in ateam("reduce", "0.csv", "--method", "cnn", code=2).stderr

@@ -7,9 +7,10 @@ from sklearn.kernel_ridge import KernelRidge
 from ateam.compiled.portable import logarithm, softmax
 from ateam.dataset import Dataset
 from ateam.reduction import panel
-from ateam.reduction.geometry import Geometry, distance_features, forest_leaves
-from ateam.reduction.growth import choose_rows, prepare_lesson
-from ateam.reduction.panel import Panel, make_exam
+from ateam.reduction.growth import choose_rows
+from ateam.reduction.lesson import prepare_lesson
+from ateam.reduction.panel import Panel
+from ateam.training import Training
 
 
 def rings(rows, classes=3, seed=0):
@@ -62,39 +63,32 @@ def test_copies_and_weightless_rows_are_kept_only_when_nothing_else_is_left():
     assert len(set(chosen(data, 900, importance))) == 900
 
 
-def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch():
+@pytest.mark.parametrize("numeric", [False, True])
+def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch(numeric):
     data, rng = rings(300), np.random.default_rng(0)
-    lesson = prepare_lesson(data, 20, np.ones(300), np.empty(0, int), rng)
-    leaves = forest_leaves(lesson.table, lesson.weights, 50, rng)
-    geometry, rows = (
-        Geometry(distance_features(data.values, data.arity, len(data.labels), rng), leaves),
-        np.arange(61),
-    )
-    exam = make_exam(geometry, lesson.teaching, rng.uniform(0.5, 1, 300), 3)
-    pulls = rng.normal(size=(61, 2)).astype(np.float32)
-    distances = cdist(geometry.features, geometry.features[rows])
-    kernels = (leaves[:, None] == leaves[rows]).mean(axis=2), (1 + distances / 8) ** -8
+    data = data._replace(targets=np.hypot(*data.values.T[:2]) if numeric else None)
+    lesson = prepare_lesson(Training(data), rng.uniform(0.5, 1, 300), 20, rng)
+    rows, others, weights = np.arange(61), np.arange(70, 75), lesson.weights / lesson.weights.max()
+    distances = cdist(lesson.features, lesson.features[rows])
+    kernel = (1 + distances / 4) ** -8
     says = (1 - distances.argsort(axis=1).argsort(axis=1) / 24).clip(0) ** 2
-    marks, priors = np.eye(3)[data.labels[rows]], np.bincount(data.labels, exam.weights)
-    priors /= priors.sum()
+    marks = lesson.table.targets[rows, None] if numeric else np.eye(3)[data.labels[rows]]
+    targets = lesson.teaching.expected(3)
+    mean = np.average(targets, axis=0, weights=weights)
 
     def loss(on):
-        votes = says[:, on] @ marks[on] + 0.1
-        answers = [
-            KernelRidge(0.3, kernel="precomputed")
-            .fit(k[on][:, on], marks[on] - priors)
-            .predict(k[:, on])
-            + priors
-            for k in kernels
-        ] + [votes / votes.sum(axis=1, keepdims=True)]
-        errors = [exam.weights @ ((said - exam.targets) ** 2).sum(axis=1) for said in answers]
-        imbalance = exam.weights.sum() * (pulls[on].sum(axis=0) ** 2).sum() / 20**2
-        return np.dot(panel._SAYS, errors) + panel._BALANCE_SAY * imbalance
+        ridge = KernelRidge(0.3, kernel="precomputed").fit(kernel[on][:, on], marks[on] - mean)
+        votes = (says[:, on] @ marks[on] + 0.3 * mean) / (says[:, on].sum(axis=1)[:, None] + 0.3)
+        answers = ridge.predict(kernel[:, on]) + mean, votes
+        errors = [weights @ ((said - targets) ** 2).sum(axis=1) for said in answers]
+        imbalance = weights.sum() * (lesson.pulls[[*on, *others]].sum(axis=0) ** 2).sum() / 20 / 25
+        terms = panel._REGRESSION_SAY, panel._VOTE_SAY, panel._BALANCE_SAY
+        return np.dot(terms, [*errors, imbalance])
 
-    jury = Panel(exam, geometry.take(rows), data.labels[rows], pulls, 20, 61)
+    jury = Panel(lesson.take(rows), lesson, lesson.take(others), 20, 61)
     jury.switch(60)
     expected = loss([60])
     for row in [*range(30), *range(0, 30, 3), 3, 45]:
         expected -= jury.gains()[row]
         jury.switch(row)
-        assert loss(np.flatnonzero(jury.on)) == pytest.approx(expected, rel=0.005)
+        assert loss(np.flatnonzero(jury.on)) == pytest.approx(expected, rel=0.01)

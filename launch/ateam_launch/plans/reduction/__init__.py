@@ -6,14 +6,14 @@ from ateam.training import Training
 from ateam_agents.learners import make_learner
 from ateam_agents.learners.base import Learner
 from ateam_launch.plans.reduction.base import ReducePlan
-from ateam_launch.plans.reduction.batches import RefitPlan, plan_for_any
+from ateam_launch.plans.reduction.batches import AnyPlan, RefitPlan
 from ateam_launch.plans.reduction.swaps import SwapPlan
 from ateam_launch.settings import Settings
 
 __all__ = ["ReducePlan", "make_reduction"]
 
 PLANS: dict[str, Callable[[Training, Settings, Learner], ReducePlan]] = {
-    "any": plan_for_any,
+    "any": AnyPlan,
     "refit": RefitPlan,
     "swaps": SwapPlan,
 }

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ateam.dataset import Ints, Rows
+from ateam.dataset import Floats, Ints, Rows
 from ateam.errors import InputError
-from ateam.reduction.growth import NO_ROWS
+from ateam.reduction.pool import NO_ROWS
 from ateam.training import Training
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import Problem
@@ -20,15 +20,31 @@ class ReducePlan(RowMethod):
     def __init__(
         self, training: Training, settings: Settings, learner: Learner, teams: int = 1
     ) -> None:
+        require_suitable(learner)
         settings = replace(settings, keep=rows_to_keep(training, settings))
         super().__init__(training, settings, teams)
         self.learner = learner
+        self.floors = self.sizes.clip(max=1)  # the fewest kept rows of each class
         self.included = NO_ROWS if training.included is None else training.included
         learner.try_out(self.data.take(self.stratified(self.keep, self.rng("trial"))))
 
     def barely_searched(self, outcome: Outcome) -> bool:
         """Whether the search tried too few swaps to change much, though it had some to try."""
         return self.had_choice and outcome.evaluations <= max(self.epochs, self.keep // 4)
+
+    def _class_weights(self, rows: Rows) -> Floats | None:
+        """Weights for the kept rows' classes, if some are far above their true share on purpose.
+
+        They give those classes their true share again, and are 1 for the others.
+        """
+        labels, count = self.data.labels, self.data.n_classes
+        shares = np.bincount(labels, self.importance, count) / self.importance.sum()
+        lifted = (self.floors > np.maximum(1, 2 * self.keep * shares)) & (shares > 0)
+        if not lifted.any():
+            return None
+        kept = np.bincount(labels[rows], minlength=count)
+        scale = kept[~lifted].sum() / shares[~lifted].sum()
+        return np.where(lifted, scale * shares / kept.clip(1), 1)
 
     def note_choice(self, problem: Problem) -> bool:
         """Whether a problem leaves anything to choose."""
@@ -46,7 +62,16 @@ class ReducePlan(RowMethod):
         ]
 
     def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
-        return Fit(choices, None, hurried)
+        weights = self._class_weights(np.concatenate([choice.rows for choice in choices]))
+        return Fit(choices, None, hurried, class_weights=weights)
+
+
+def require_suitable(learner: Learner) -> None:
+    if learner.training.data.targets is not None and not learner.takes_numbers:
+        raise InputError(
+            f"the learner {learner.name} is for classes, and the target is numeric; "
+            "choose any, or a regressor"
+        )
 
 
 def rows_to_keep(training: Training, settings: Settings) -> int:

@@ -8,14 +8,12 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats
 from ateam.protocol.jobs import Context
-from ateam.reduction.growth import Lesson, grow_rows
-from ateam.reduction.pool import draw_pool, first_rows, rarity
-from ateam.reduction.teaching import teach
+from ateam.reduction.growth import grow_rows
+from ateam.reduction.lesson import grouped_teacher, prepare_lesson
+from ateam.reduction.pool import class_floors, draw_pool, first_rows, rarity
 from ateam.sampling import sample_by_importance, whole_weights
-from ateam.splitting import make_folds
-from ateam.teaching.binning import Binning
 from ateam.teaching.blending import make_blends
-from ateam.teaching.teacher import Teacher, fit_teacher
+from ateam.teaching.teacher import Teacher
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_launch.plans.base import History, Training
@@ -86,33 +84,33 @@ class SwapPlan(ReducePlan):
     def _choice(self) -> dict[str, Any]:
         """The fields of a problem that say what may be chosen, and where the search starts."""
         rng, most = self.rng("candidates"), max(min(_CANDIDATES, self._most_rows), 4 * self.keep)
-        rows, odds = draw_pool(self.data, self.importance, self.included, self.keep, most, rng)
-        candidates, pinned = self.data.take(rows), np.searchsorted(rows, self.included)
-        order, floors = first_rows(candidates.labels, odds, odds, pinned, self.keep, rng)
-        if self.learner.budget.grown_start and self.keep < len(rows):
-            teaching = teach(self._teacher, rows, candidates.labels)
-            lesson = Lesson(rows, odds, Binning(candidates, rng).table, teaching)
-            order = grow_rows(lesson, self.keep, pinned, _GROWTH_ROUNDS, rng)
+        if self.learner.budget.grown_start:
+            teacher = self._teacher if self.rules.rows <= most else None  # Blends need it too.
+            lesson = prepare_lesson(self.training, self.importance, self.keep, rng, teacher, most)
+            rows, first = lesson.rows, grow_rows(lesson, self.keep, _GROWTH_ROUNDS, rng, by_panel=0)
+        else:
+            rows, odds = draw_pool(self.data, self.importance, self.included, self.keep, most, rng)
+            pool, pinned = self.data.take(rows), np.isin(rows, self.included)
+            floors = class_floors(pool, odds, pinned, self.keep)
+            first = first_rows(pool.labels, odds, pinned, floors, rng)[: self.keep]
         return {
             "rows": rows,
-            "candidates": candidates,
-            "clusters": starting_clusters(order[: self.keep], len(rows)),
-            "pinned": pinned.astype(np.int32),
-            "floors": np.pad(floors, (0, self.data.n_classes - len(floors))).clip(max=1),
+            "candidates": self.data.take(rows),
+            "clusters": starting_clusters(first, len(rows)),
+            "pinned": np.searchsorted(rows, self.included).astype(np.int32),
+            "floors": self.floors.astype(np.int32),
         }
 
     @cached_property
     def _teacher(self) -> Teacher:
-        rng = self.rng("teacher")
-        folds = make_folds(self.training, 3, rng)
-        return fit_teacher(self.data, self.importance, folds, rng)
+        return grouped_teacher(self.training, self.importance, self.rng("teacher"))
 
     def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)
         odds = self.importance * np.sqrt(rarity(self.data.labels, self.importance))
         rows, weights = sample_by_importance(odds, self.scoring_rows, rng)
         real, lacking = self.data.take(rows), self.scoring_rows - len(rows)
-        # The forest that labels blends knows too little of rare classes to protect them.
+        # The teacher that labels blends knows too little of rare classes to protect them.
         if lacking < len(rows) // 4 or self.balanced or self.keep == self.rules.rows:
             return real, weights
         values = make_blends(self.data, lacking, rng, self.importance)[0]

@@ -9,6 +9,7 @@ from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
 from ateam_launch.runs.records.results import (
     Earlier,
     SizeCurve,
+    SizeScore,
     Summary,
     read_figures,
     read_summary,
@@ -26,6 +27,7 @@ def closing_lines(run: RunFolder) -> Iterator[str]:
         list(verdict(summary)),
         aligned(score_table(summary, scores)) if scores else [],
         aligned(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
+        aligned(share_table(summary, _MOST_CLASSES)) if summary.class_shares else [],
         aligned(threshold_table(summary)) if summary.thresholds and rare else [],
         aligned(size_table(summary.within)) if summary.within else [],
         [*caveats(summary), *model_facts(summary), *row_facts(summary), *search_facts(summary)],
@@ -72,10 +74,30 @@ def threshold_table(summary: Summary) -> list[list[str]]:
     return [[*head, "precision", "recall"], *rows]
 
 
+def share_table(summary: Summary, most: int) -> list[list[str]]:
+    """Of more than `most` classes, those whose shares changed most."""
+    shares, head, weights = summary.class_shares, "Class", summary.class_weights or {}
+    if len(shares) > most:
+        head = f"The {most} most changed of {len(shares):,} classes"
+        shares = sorted(shares, key=lambda share: -abs(share.after - share.before))[:most]
+    rows = [
+        [s.label, percent(s.before), percent(s.after), _cell(weights.get(s.label), ".3g")]
+        for s in shares
+    ]
+    return without_empty_columns([[head, "of training rows", "of kept rows", "weight"], *rows])
+
+
 def size_table(curve: SizeCurve) -> list[list[str]]:
-    head = [f"{curve.learner}, on {curve.validation_rows:,} validation rows", "chosen", "random"]
-    rows = [[f"{s.rows:,} rows", f"{s.chosen:.1%}", f"{s.random:.1%}"] for s in curve.sizes]
-    return [head, *rows, ["All rows", f"{curve.all_rows:.1%}", ""]]
+    def line(
+        name: str, chosen: float, random: float | None, own: SizeScore | SizeCurve
+    ) -> list[str]:
+        measures = (curve.metric, curve.metric, "auc", "log_loss")
+        return [name, *map(spelled, measures, (chosen, random, own.auc, own.log_loss))]
+
+    head = f"{curve.learner}, on {curve.validation_rows:,} validation rows"
+    rows = [line(f"{s.rows:,} rows", s.chosen, s.random, s) for s in curve.sizes]
+    rows.append(line("All rows", curve.all_rows, None, curve))
+    return without_empty_columns([[head, "chosen", "random", "AUC", "log loss"], *rows])
 
 
 def _cell(figure: float | None, form: str = ".3f") -> str:

@@ -15,7 +15,7 @@ from ateam_launch.runs.outputs.details import RARE, Details, class_details, focu
 from ateam_launch.runs.outputs.diagrams import project, tree_pairs
 from ateam_launch.runs.outputs.effects import effects_of
 from ateam_launch.runs.outputs.time_order import time_order_of, untested_dates
-from ateam_launch.runs.records.results import Figures, Summary, write_results
+from ateam_launch.runs.records.results import ClassShare, Figures, Summary, write_results
 from ateam_launch.runs.stages.run import Kept, Run
 from ateam_launch.runs.stages.scoring import Scores
 from ateam_launch.runs.stages.source import Source
@@ -63,6 +63,9 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         details = number_details(found.answers, weights, model, rng)
     results = [score for score in scores if score.kind == "kept"]
     own = results[0] if results else Score("kept", "", 0, 0)
+    chosen, weighted = kept.table.dataset.take(kept.rows), kept.class_weights
+    after = np.bincount(chosen.labels, minlength=data.n_classes)
+    changes = list(map(ClassShare, classes, shares.tolist(), (after / after.sum()).tolist()))
     summary = Summary(
         task=request.settings.task,
         method=request.selector or request.settings.preset,
@@ -100,16 +103,19 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         classes=details.classes,
         within=kept.curve,
         barely_searched=kept.barely_searched,
+        class_shares=changes if request.settings.task == "reduce" else [],
+        class_weights=None
+        if weighted is None
+        else dict(zip(classes, weighted.tolist(), strict=True)),
         earlier=kept.earlier,
         time_order=source.time_order or time_order_of(table),
         untested_dates=untested_dates(table, kept.ensemble),
     )
-    chosen = kept.table.dataset.take(kept.rows)
     judged = source.split.test if len(source.split.test.labels) else data
     figures = Figures(
         classes=classes or _ranges(data),
         counts_before=source.class_sizes().tolist(),
-        counts_after=np.bincount(chosen.labels, minlength=data.n_classes).tolist(),
+        counts_after=after.tolist(),
         confusion=details.confusion,
         scores=scores,
         projection=project(data, chosen, rng),

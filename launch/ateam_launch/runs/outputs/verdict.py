@@ -27,6 +27,7 @@ def _quality(summary: Summary) -> Iterator[str]:
     measure = summary.headline
     if not summary.results:
         yield f"No rows were held out, so the {TITLES[measure]} is not measured."
+        yield from _over_represented(summary)
         return
     paired = [score for score in summary.baselines if _lead(score, measure)[0] is not None]
     # A lead in log loss takes more rare rows to show than an AUC does, so that doubt comes second.
@@ -39,6 +40,7 @@ def _quality(summary: Summary) -> Iterator[str]:
     yield from doubts * late
     if summary.interval_coverage is not None:
         yield f"Its 90% intervals hold {summary.interval_coverage:.1%} of the held-out values."
+    yield from _over_represented(summary)
     yield from time_sentences(summary)
     yield from _weak_classes(summary)
     if measure == "balanced" and summary.task == "ensemble":
@@ -90,6 +92,24 @@ def _comparisons(summary: Summary, own: Score, rivals: dict[str, Score]) -> Iter
     if (random := rivals.get("random")) and not summary.barely_searched:
         rival = "on as many random rows" if own.learner else "method on random rows, unsearched"
         yield f"It is {_beside(random, measure)} the same {rival}{_losses(random, measure)}."
+    if random and own.learner:
+        yield from _worse_probabilities(own, random)
+
+
+def _worse_probabilities(own: Score, random: Score) -> Iterator[str]:
+    for measure, sign in ("log_loss", 1), ("auc", -1):
+        ours, theirs = (spelled(measure, score.figure(measure)) for score in (own, random))
+        if ours and theirs and sign * (float(ours) - float(theirs)) > 0:
+            yield f"Its {TITLES[measure]} is worse than on random rows: {ours} against {theirs}."
+
+
+def _over_represented(summary: Summary) -> Iterator[str]:
+    if rare := [label for label, weight in (summary.class_weights or {}).items() if weight != 1]:
+        yield (
+            f"The kept rows over-represent {listed(rare, _MOST_NAMED)}, too rare to learn at the "
+            "true share. For probabilities, use the class_weights in summary.json"
+            f"{', as the saved model does' * (summary.trees is not None)}."
+        )
 
 
 def _lead(baseline: Score, measure: str) -> tuple[float | None, float | None]:

@@ -13,7 +13,7 @@ from ateam.records import Record, from_json
 from ateam_launch.folder.formats import FORMAT, damaged, read_fields
 from ateam_launch.folder.run_folder import RunFolder, write_whole
 from ateam_launch.scoring.records import ClassScore, Curve, Curves, Score, ThresholdScore
-from ateam_launch.settings import METRICS
+from ateam_launch.settings import METRICS, NUMERIC_METRICS
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ class SizeScore:
     rows: int
     chosen: float  # the score of so many chosen rows
     random: float
+    auc: float | None = None  # of the chosen rows, if the learner gives probabilities
+    log_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,32 @@ class SizeCurve:
     all_rows: float  # the score to come near
     reached: bool
     sizes: list[SizeScore]  # rising
+    metric: str = "accuracy"
+    auc: float | None = None  # of all rows, as in `SizeScore`
+    log_loss: float | None = None
+
+    @property
+    def enough(self) -> float:
+        """The worst score that is near enough."""
+        share = self.points / 100
+        return self.all_rows + (share * self.all_rows if self.metric in NUMERIC_METRICS else -share)
 
     @property
     def conclusion(self) -> str:
-        near = f"within {self.points:g} point(s) of all rows"
+        unit = "% of the error" if self.metric in NUMERIC_METRICS else " point(s)"
+        near = f"within {self.points:g}{unit} of all rows"
         if self.reached:
             return f"These are about the fewest rows that score {near}."
         return f"No size up to {self.sizes[-1].rows:,} rows scored {near}, so all rows are kept."
+
+
+@dataclass(frozen=True)
+class ClassShare:
+    """Of the training rows, and of the kept ones."""
+
+    label: str
+    before: float
+    after: float
 
 
 @dataclass(frozen=True)
@@ -98,6 +119,9 @@ class Summary:
     classes: list[ClassScore] = field(default_factory=list)
     within: SizeCurve | None = None
     barely_searched: bool = False  # A reduction's search got almost no evaluations done.
+    class_shares: list[ClassShare] = field(default_factory=list)  # of a reduction
+    # By label, if a rare class is over-represented among the kept rows: they restore its share.
+    class_weights: dict[str, float] | None = None
     time_order: TimeOrder | None = None
     untested_dates: list[str] = field(default_factory=list)  # that the model leans on
     earlier: Earlier | None = None
@@ -162,7 +186,8 @@ def write_results(run: RunFolder, summary: Summary, figures: Figures) -> None:
 
 def read_summary(run: RunFolder) -> Summary:
     summary = _read(run, run.summary, Summary)
-    if summary.headline not in (*METRICS, "log_loss"):
+    sized_by = summary.within.metric if summary.within else "accuracy"
+    if summary.headline not in (*METRICS, "log_loss") or sized_by not in METRICS:
         raise damaged(run.summary)
     return summary
 

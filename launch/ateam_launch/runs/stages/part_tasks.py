@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.dataset import Floats, Ints, Rows
 from ateam.errors import InputError
 from ateam.sampling import stratified_sample
 from ateam.tables.new_rows import read_new_rows
@@ -56,6 +56,7 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
     rng = np.random.default_rng([settings.seed, number])
     split, as_read = read_split(request, name, rng, part=True), digest(name)
     table, labels, given = split.table, split.training.data.labels, split.training.weights
+    settings.for_target(table.schema.numeric_target)  # A wrong metric is refused at once.
     size, sizes = len(labels), np.bincount(labels)
     # One more than a share, so that rounding cannot leave the union short of it.
     keep = settings.keep if isinstance(settings.keep, int) else settings.rows_to_keep(size, 0) + 1
@@ -128,8 +129,7 @@ def score_part(
     if found is None or labels is None or _checksum(labels) != held_out.checksum:
         log.warning("%s has changed since it was read, so the kept rows cannot be scored.", name)
         return None
-    data = Dataset(found.values, found.labels(classes), schema.arity, len(classes))
-    return answer_all(entrants, data.take(rows), total)
+    return answer_all(entrants, found.dataset(classes).take(rows), total)
 
 
 def _checksum(labels: np.ndarray) -> int:

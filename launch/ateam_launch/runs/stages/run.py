@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ateam.dataset import Rows
+from ateam.dataset import Floats, Rows
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.models.intervals import Intervals
 from ateam.models.model import Model
@@ -101,6 +101,7 @@ class Kept:
     positive: int | None = None  # as in `Model`
     intervals: Intervals | None = None
     earlier: Earlier | None = None
+    class_weights: Floats | None = None  # as in `Fit`
 
     @property
     def model(self) -> Model | None:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
+from ateam.ensembles.interface import TreeEnsemble
 from ateam.sampling import class_weights, plain_sample, stratified_sample
 from ateam.system.threads import side_by_side
 from ateam_agents.learners.base import Judge
@@ -49,11 +50,19 @@ def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
     return scorer.result
 
 
-def score_rows(source: Source, judges: list[Judge], chosen: Dataset) -> Scores:
-    """Each judge on the kept rows, on random rows and on all rows; then a constant."""
+def score_rows(
+    source: Source, judges: list[Judge], chosen: Dataset, model: TreeEnsemble | None
+) -> Scores:
+    """Each judge on the kept rows, on random rows and on all rows; then a constant.
+
+    The run's `model`, if it has one, is the first judge on the kept rows.
+    """
     scorer, count = _Scorer(source), len(chosen.labels)
     for judge in judges:
-        if scorer.add([_judge_entrant("kept", "the kept rows", judge, chosen)]):
+        own = _judge_entrant("kept", "the kept rows", judge, chosen)
+        if scorer.add(
+            [own._replace(predict=model.outputs) if model and judge is judges[0] else own]
+        ):
             draws = (source.random_rows(count, draw) for draw in range(scorer.draws))
             scorer.add([_judge_entrant("random", "a random sample", judge, d) for d in draws])
             if source.whole:

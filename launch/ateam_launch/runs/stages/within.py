@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from ateam.dataset import Dataset, Floats
 from ateam.errors import InputError
@@ -15,9 +16,9 @@ from ateam.training import Training
 from ateam_agents.learners import make_learner
 from ateam_launch.plans import Method, make_plan
 from ateam_launch.plans.base import Outcome
-from ateam_launch.plans.reduction.base import fewest_rows
+from ateam_launch.plans.reduction.base import fewest_rows, require_suitable
 from ateam_launch.runs.records.results import SizeCurve, SizeScore
-from ateam_launch.scoring.measures import row_shares
+from ateam_launch.scoring.measures import log_losses, mean_auc, row_shares
 from ateam_launch.settings import Settings
 
 _VALIDATION_SHARE, _MOST_VALIDATION_ROWS = 0.2, 20_000
@@ -29,6 +30,17 @@ _EFFORT = 0.25  # of each trial's search
 _DRAWS = 2  # of random rows
 # The first size to pass is likely a lucky one, so it must pass by so many standard errors.
 _CAUTION = 0.5
+_LOSS_PER_POINT = 5  # percent of the log loss of a constant, by which all rows' may be exceeded
+_LEAST_PROBABILITY = 1e-3  # One confident error would otherwise decide the size.
+
+
+class _Judged(NamedTuple):
+    """A learner on the validation rows."""
+
+    errors: Floats  # (rows,): 1 for a wrong class, or the absolute or squared error
+    score: float  # by the run's metric
+    auc: float | None = None
+    log_loss: float | None = None
 
 
 class Sizing(NamedTuple):
@@ -47,6 +59,7 @@ def find_size(
 
     If no size is enough, all rows are kept. If a search is stopped, no more sizes are tried.
     """
+    settings = settings.for_target(training.data.targets is not None)
     trials = _Trials(training, settings, allow, search)
     least, rows = fewest_rows(training), len(trials.rest.data.labels)
     largest = max(least, int(_LARGEST_SHARE * rows))
@@ -61,9 +74,12 @@ def find_size(
         points=settings.within,
         learner=trials.learner.title,
         validation_rows=len(trials.validation.labels),
-        all_rows=trials.best,
+        all_rows=trials.best.score,
         reached=reached,
         sizes=sorted(trials.scores, key=lambda score: score.rows),
+        metric=str(settings.metric),
+        auc=trials.best.auc,
+        log_loss=trials.best.log_loss,
     )
     keep = size if reached else len(training.data.labels)
     return Sizing(replace(settings, keep=keep), curve, trials.outcomes)
@@ -96,9 +112,9 @@ class _Trials:
         balanced = settings.metric == "balanced"
         self._shares = row_shares(self.validation.labels, weights[held], balanced)
         self.learner = make_learner(settings.learner, training, allow)
+        require_suitable(self.learner)
         self.learner.try_out(data.take(stratified_sample(data.labels, 100, self._rng)))
-        self._right_on_all = self._right(data.take(np.flatnonzero(~held & (weights > 0))))
-        self.best = float(self._shares @ self._right_on_all)
+        self.best = self._judge(data.take(np.flatnonzero(~held & (weights > 0))))
         self.scores: list[SizeScore] = []
         self.outcomes: list[Outcome] = []
 
@@ -107,18 +123,44 @@ class _Trials:
         return self.outcomes[-1].stopped
 
     def passes(self, size: int) -> bool:
-        settings, data = self._settings, self.rest.data
+        settings, data, best = self._settings, self.rest.data, self.best
         trial = replace(settings, keep=size, within=None, effort=_EFFORT * settings.effort)
         plan = make_plan(self.rest, trial, self._allow)
         self.outcomes.append(self._search(plan))
-        right = self._right(data.take(plan.finish(self.outcomes[-1]).rows))
-        draws = (plan.stratified(size, self._rng) for _ in range(_DRAWS))
-        random = np.mean([self._shares @ self._right(data.take(rows)) for rows in draws])
-        self.scores.append(SizeScore(size, float(self._shares @ right), float(random)))
-        losses = self._shares * (self._right_on_all - right)
+        fit = plan.finish(self.outcomes[-1])
+        own = self._judge(data.take(fit.rows), fit.class_weights)
+        draws = (data.take(plan.stratified(size, self._rng)) for _ in range(_DRAWS))
+        random = np.mean([self._judge(rows).score for rows in draws])
+        self.scores.append(SizeScore(size, own.score, float(random), own.auc, own.log_loss))
         assert settings.within is not None
-        return bool(losses.sum() + _CAUTION * math.sqrt(losses @ losses) <= settings.within / 100)
+        allowed = room = settings.within / 100
+        if data.targets is not None:
+            room = ((1 + allowed) ** self._power - 1) * (self._shares @ best.errors)
+        excess = self._shares * (own.errors - best.errors)
+        if excess.sum() + _CAUTION * math.sqrt(excess @ excess) > room:
+            return False
+        blind = entr(np.bincount(self.validation.labels, self._shares)).sum()
+        return bool(
+            (best.auc or 0) - (own.auc or 0) <= allowed
+            and (own.log_loss or 0) - (best.log_loss or 0) <= _LOSS_PER_POINT * allowed * blind
+        )
 
-    def _right(self, train: Dataset) -> Floats:
-        said = self.learner.predict(train, self.validation.values)
-        return (said == self.validation.labels).astype(np.float64)
+    @property
+    def _power(self) -> int:
+        return 2 if self._settings.metric == "rmse" else 1
+
+    def _judge(self, train: Dataset, class_weights: Floats | None = None) -> _Judged:
+        tests, shares = self.validation, self._shares
+        said = self.learner.outputs(train, tests.values)
+        if tests.targets is not None:
+            errors = np.abs(said - tests.targets) ** self._power
+            return _Judged(errors, float(shares @ errors) ** (1 / self._power))
+        errors = 1.0 * ((said.argmax(axis=1) if said.ndim == 2 else said) != tests.labels)
+        if said.ndim == 1:
+            return _Judged(errors, float(1 - shares @ errors))
+        if class_weights is not None:
+            said = said * class_weights / (said @ class_weights)[:, None]
+        loss = float(shares @ log_losses(said.clip(_LEAST_PROBABILITY), tests.labels))
+        return _Judged(
+            errors, float(1 - shares @ errors), mean_auc(said, tests.labels, shares), loss
+        )
