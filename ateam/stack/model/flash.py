@@ -104,13 +104,13 @@ def part_bits(n_columns_read: int, n_outputs: int, whole_share: float = 0.0) -> 
     term, dense = 16 + 8 * _is_wide(n_columns_read), n_outputs <= MOST_DENSE
     vote = 0 if dense else 16 + 8 * _is_wide(2 * n_outputs)
     split = 24 + term + 8 * dense * max(1, n_outputs - 1)
-    return PartBits(split, 0, 0, term, term + 16, vote, 16 + round(24 * whole_share))
+    return PartBits(split, 0, 0, term, term + 16, vote, 16 + round(40 * whole_share))
 
 
 def code_bytes(n_outputs: int, numeric: bool = False, whole_share: float = 0.0) -> int:
-    """About what a model takes beside its parts. Its `flash_bytes` has the last word."""
+    """About what a model takes beside its parts, if its whole numbers need 16 bits."""
     kinds = ["scaled", "byte", "signed"] * (whole_share < 1)
-    kinds += ["whole", *["byte"] * 5] * (whole_share > 0)
+    kinds += ["whole", "byte", "word", "word", "word", "byte"] * (whole_share > 0)
     features = [_voting(n_outputs, numeric), *kinds, *["four"] * (n_outputs == 4)]
     return _code_bytes(features) + n_outputs * (n_outputs > 2)
 

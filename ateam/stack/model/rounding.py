@@ -99,7 +99,7 @@ def _with_cells(ensemble: SparseEnsemble, values: Floats) -> tuple[SparseEnsembl
         low = max((thresholds - margins).min(initial=inner[0]), inner[0] - room, known.min())
         high = min((thresholds + margins).max(initial=inner[1]), inner[1] + room, known.max())
         cells[column], bounds[column], constants[column] = (_whole if whole else _scaled)(
-            low, high, min(max(constants[column], low), high)
+            low, high, float(np.clip(constants[column], low, high))
         )
         # A split beyond the cells, as for a code that means "unknown", now tests their last one.
         for side, beyond in enumerate([thresholds < low, thresholds >= high]):

@@ -147,8 +147,9 @@ def test_the_manuals_sketch_comes_from_sensor_logs_and_links_no_float(ateam):
         readings = rng.normal([512 + tilt, 512, 612 - tilt], 15, (60, 3)).round().astype(int)
         frame = pd.DataFrame(readings, columns=["ax", "ay", "az"]).reset_index(names="millis")
         frame.assign(pose=pose).to_csv(f"logs/{pose}-{take}.csv", index=False)
+    quickly = "--effort", 0.1, "--agents", 0, "--seed", 1
     launch, export = (line.split() for line in re.findall(r"^\$ ateam (.*)", page, re.M))
-    ateam("launch", *sorted(Path().glob(launch[1])), *launch[2:], "--effort", 0.1, "--agents", 0)
+    ateam("launch", *sorted(Path().glob(launch[1])), *launch[2:], *quickly)
     assert "scaled" not in ateam(*export).stderr
     model = read_model("pose")
     cells = np.array([[512 + tilt, 512, 612 - tilt] for tilt in poses.values()], np.int16)
