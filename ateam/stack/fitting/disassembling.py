@@ -77,7 +77,7 @@ def _places_of_inputs(start: Start, inputs: Records, axes: Axes) -> _Places:
     return places
 
 
-def _gate_of(start: Start, split: Records, named: Rows, places: _Places) -> _Gate:
+def _gate_of(start: Start, split: np.void, named: Rows, places: _Places) -> _Gate:
     """In the table's own units."""
     ensemble, is_set = start.ensemble, bool(len(named))
     if is_set:

@@ -71,7 +71,7 @@ class OwnTeacher:
     def _fit(self) -> None:
         data, weights = self._training.data, self._training.weights
         self._model = model = copy.deepcopy(self._model)
-        known = getattr(model, "get_params", dict)()
+        known: dict[str, Any] = getattr(model, "get_params", dict)()
         for name, value in known.items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 model.set_params(**{name: 0})
@@ -82,7 +82,7 @@ class OwnTeacher:
         if self._names_gaps:
             model.set_params(allow_writing_files=known.get("allow_writing_files", False))
             if "cat_features" not in known and isinstance(table, pd.DataFrame):
-                options["cat_features"] = np.flatnonzero(_hold_text(table)).tolist()
+                options["cat_features"] = _text_columns(table)
         y = self._classes[data.labels] if data.targets is None else data.targets
         model.fit(table, y, **options)
 
@@ -146,7 +146,7 @@ class OwnTeacher:
                 else:
                     table[:, at] = drawn.iloc[:, at]
         if self._names_gaps and isinstance(table, pd.DataFrame):
-            for at in np.flatnonzero(_hold_text(table)):
+            for at in _text_columns(table):
                 table.isetitem(at, table.iloc[:, at].astype(object).fillna(_GAP).astype(str))
         return table
 
@@ -163,9 +163,9 @@ class OwnTeacher:
             raise failure(f"{self._name} failed: {gist}") from error
 
 
-def _hold_text(table: pd.DataFrame) -> list[bool]:
-    """Whether each column holds text or categories."""
-    return [dtype.kind == "O" for dtype in table.dtypes]
+def _text_columns(table: pd.DataFrame) -> list[int]:
+    """The places of the columns that hold text or categories."""
+    return [at for at, dtype in enumerate(table.dtypes) if dtype.kind == "O"]
 
 
 def _is_fitted(model: Any) -> bool:

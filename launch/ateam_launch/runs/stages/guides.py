@@ -34,7 +34,8 @@ class StoredTeacher:
         self._run, self._training = run, training
         stored = _read_arrays(run.folder.teacher, "rows", "outputs")
         width = training.data.n_classes if training.data.targets is None else 1
-        self._rows, self._outputs = stored or (np.empty(0, np.uint64), np.empty((0, width)))
+        self._rows: np.ndarray = stored[0] if stored else np.empty(0, np.uint64)
+        self._outputs: Floats = stored[1] if stored else np.empty((0, width))
 
     def prepare(self, test: Floats) -> None:
         """Refuse a bad teacher now. One that fails only on the held-out rows is not scored."""
