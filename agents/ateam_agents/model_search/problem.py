@@ -37,6 +37,7 @@ class ModelProblem(NamedTuple):
             "cells": task.rows.cells,
             "targets": task.rows.targets,
             "weights": task.rows.weights,
+            "baseline": task.rows.baseline,
             "fitted": task.fitted,
             "prototypes": task.prototypes,
             "inputs": task.inputs.view(np.int32),
@@ -59,7 +60,11 @@ class ModelProblem(NamedTuple):
     def _read(cls, context: Context) -> "ModelProblem":
         options: Any = context.options
         cells, targets = (context.array(name, np.float32, 3) for name in ("cells", "targets"))
-        rows = Blocks(cells, targets, context.array("weights", np.float32, 2), int(options["loss"]))
+        weights, baseline = (
+            context.array("weights", np.float32, 2),
+            context.array("baseline", np.float32),
+        )
+        rows = Blocks(cells, targets, weights, baseline, int(options["loss"]))
         fitted, prototypes, scoring, inputs, prices, start = (
             context.array(name, np.int32)
             for name in ("fitted", "prototypes", "scoring", "inputs", "prices", "start")
@@ -71,7 +76,7 @@ class ModelProblem(NamedTuple):
         blocks, axes = np.concatenate([fitted, prototypes, scoring]), task.inputs["axis"]
         if not (
             cells.shape[::2] == targets.shape[::2] == rows.weights.shape == (len(cells), LANES)
-            and targets.shape[1]
+            and targets.shape[1] == len(baseline) > 0
             and 0 <= rows.loss < len(LOSSES)
             and len(fitted)
             and len(scoring)

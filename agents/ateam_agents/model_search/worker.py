@@ -51,7 +51,7 @@ def example_contexts() -> Iterator[Context]:
     lanes, blocks = np.arange(LANES, dtype=np.float32), np.zeros(1, np.int32)
     cells = np.array([[lanes / 32 - 1, lanes % 5 - 2, lanes % 2]])
     targets = np.float32(cells[:, :1] + cells[:, 1:2] > 0)
-    rows = Blocks(cells, targets, np.ones((1, LANES), np.float32), LOGISTIC)
+    rows = Blocks(cells, targets, np.ones((1, LANES), np.float32), lanes[:1], LOGISTIC)
     kinds = (0, -1), (1, -1), (2, 0), (2, 1)
     inputs = np.array([(axis, axis, category, 0, -2, 2, 1) for axis, category in kinds], INPUT)
     task = Task(rows, blocks, blocks, inputs, Prices(), 12, 3, 8, True, False, 0.1, 1)

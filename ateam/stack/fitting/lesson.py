@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.lanes import LANES
-from ateam.dataset import Dataset, Floats, Ints, Rows, Singles
+from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SOFTMAX, SQUARED
 from ateam.published.spaces.relevance import SAMPLED_ROWS, relevance, useful_columns
 from ateam.reduction.growth import choose_rows
 from ateam.sampling import plain_sample, sample_by_importance
 from ateam.splitting import make_folds
 from ateam.stack.fitting.assembling import Outputs
-from ateam.stack.fitting.axes import fit_axes, in_blocks
+from ateam.stack.fitting.axes import fit_axes
 from ateam.stack.fitting.evidence import evidence
+from ateam.stack.fitting.layout import BLEND, GAPPY, PROTOTYPE, REAL, REPEATED, Entries, Layout
 from ateam.stack.fitting.task import Blocks
 from ateam.stack.model.gaps import fit_fill_terms
 from ateam.teaching.blending import make_blends
@@ -29,7 +29,7 @@ _MANY_BLENDS, _LONG_BLENDS = 32_000, 0.5  # A long table gets that share of its 
 # The blends together weigh as much as so many rows, and at most this share of all weight.
 _BLEND_WORTH, _MOST_BLEND_WEIGHT = 15_000, 0.88
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
-REAL, BLEND, GAPPY, PROTOTYPE = range(4)  # the kinds of block
+_HARDEST = 100  # The most by which a row is seen more often than the average one.
 
 
 class Wishes(NamedTuple):
@@ -44,7 +44,11 @@ class Wishes(NamedTuple):
 
 
 class Lesson:
-    """Each block holds rows of one kind and one fold. A blend is of its first parent's fold."""
+    """A blend is of its first parent's fold.
+
+    Rows that the teacher gets wrong are repeated, and get more blends, each with less weight. That
+    changes no expected gradient, but makes those of a small batch less noisy.
+    """
 
     def __init__(
         self, training: Training, importance: Floats, wishes: Wishes, rng: np.random.Generator
@@ -64,9 +68,11 @@ class Lesson:
         self._teacher_of = np.arange(wishes.folds) * min(wishes.folds, _TEACHERS) // wishes.folds
         teacher = fit_teacher(data, weights, self._teacher_of[self.folds].astype(np.int32), rng)
         self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher)
-        checked = plain_sample(len(weights), SAMPLED_ROWS, rng)
-        self._set_objective(wishes.median, checked, predicted := teacher.predict_rows(checked))
-        blends, parents = make_blends(data, self._count_blends(wishes, training), rng, weights)
+        self._set_objective(wishes.median, predicted := teacher.out_of_fold)
+        errors = np.abs(self._as_targets(predicted) - self.truth).sum(axis=1) + 1e-9
+        hardness = (0.5 + 0.5 * errors / np.average(errors, weights=weights)).clip(max=_HARDEST)
+        count = self._count_blends(wishes, training)
+        blends, parents = make_blends(data, count, rng, weights * hardness)
         if training.teacher:
             self.truth = self._as_targets(training.teacher(self.table.values))
             wide = self.table.values[parents[:, 0]]
@@ -80,27 +86,29 @@ class Lesson:
             ]
             if training.start:  # As far as it still fits the rows, it holds the new model near.
                 start = training.start.take_columns(self.columns)
-                trust = start.trust(data.take(checked), weights[checked], predicted)
+                checked = plain_sample(len(weights), SAMPLED_ROWS, rng)
+                trust = start.trust(data.take(checked), weights[checked], predicted[checked])
                 earlier = self._as_targets(start.outputs(blends))
                 taught = [own + trust * (earlier - own) for own in taught]
         gappy = self._punch_gaps(blends, some, rng) if wishes.for_gaps else 0
-        self._lay_out(blends, self.folds[parents[:, 0]], gappy, taught, rng)
-
-    def blocks(self, kinds: tuple[int, ...], folds: Rows | None = None) -> Ints:
-        """The numbers of the blocks of some kinds, and of some folds or all."""
-        wanted = np.isin(self._kinds, kinds)
-        if folds is not None:
-            wanted &= np.isin(self._block_folds, folds)
-        return np.flatnonzero(wanted).astype(np.int32)
+        entries = self._entries(hardness, parents[:, 0], gappy)
+        self.layout = layout = Layout(
+            entries, np.append(self.folds, self.folds[parents[:, 0]]), rng
+        )
+        self._cells = layout.cells(np.vstack([data.values, blends]), self.axes)
+        taught.append(np.mean(taught, axis=0))
+        self._targets = [layout.targets(np.vstack([self.truth, own])) for own in taught]
 
     def rows_without(self, fold: int | None) -> Blocks:
         """All blocks, with blends that no teacher who saw the fold has labelled."""
         targets = self._targets[-1 if fold is None else self._teacher_of[fold]]
-        return Blocks(self._cells, targets, self._weights, self.loss)
+        return Blocks(
+            self._cells, targets, self.layout.weights, self.baseline.astype(np.float32), self.loss
+        )
 
-    def _set_objective(self, median: bool, checked: Rows, predicted: Floats) -> None:
+    def _set_objective(self, median: bool, predicted: Floats) -> None:
         """A numeric target's unit is the teacher's typical error, so that its loss is in nats."""
-        data, weights = self.data, self.weights[checked]
+        data, weights = self.data, self.weights
         if data.targets is None:
             self.loss = LOGISTIC if data.n_classes == 2 else SOFTMAX
             self.outputs = Outputs(data.n_classes)
@@ -108,7 +116,7 @@ class Lesson:
         else:
             self.loss = ABSOLUTE if median else SQUARED
             low, high = float(data.targets.min()), float(data.targets.max())
-            errors = np.abs(predicted[:, 0] - data.targets[checked]) / (high - low)
+            errors = np.abs(predicted[:, 0] - data.targets) / (high - low)
             error = np.average(errors ** (2 - median), weights=weights) ** (1 / (2 - median))
             unit = max(error, 0.03 * np.std((data.targets - low) / (high - low))) * (high - low)
             self.outputs = Outputs(1, float(np.median(data.targets)), unit, (low, high))
@@ -141,41 +149,20 @@ class Lesson:
         gappy[(rng.random(gappy.shape) < _GAP_SHARE) & whole] = np.nan
         return len(gappy)
 
-    def _lay_out(
-        self,
-        blends: Floats,
-        folds: Ints,
-        gappy: int,
-        taught: list[Singles],
-        rng: np.random.Generator,
-    ) -> None:
-        real, count = len(self.weights), len(blends)
-        sources = np.concatenate([np.arange(real + count), self.kept])
-        kinds = np.repeat(
-            [REAL, GAPPY, BLEND, PROTOTYPE], [real, gappy, count - gappy, len(self.kept)]
-        )
-        groups = kinds * 1000 + np.concatenate([self.folds, folds, self.folds[self.kept]])
-        order = rng.permutation(len(sources))
-        places, block_groups = [], []
-        for group in np.unique(groups):
-            own = sources[order[groups[order] == group]]
-            places += [own, np.full(-len(own) % LANES, -1)]
-            block_groups += [group] * -(-len(own) // LANES)
-        self._kinds, self._block_folds = np.divmod(block_groups, 1000)
-        sources = np.concatenate(places)
-        self.sources = np.where(sources < real, sources, -1)  # for each place, its row or -1
-        share = min(
-            _BLEND_WORTH / (_BLEND_WORTH + real), count / (count + real), _MOST_BLEND_WEIGHT
-        )
-        blend_weight = share * self.weights.sum() / max(1, count)
-        weights = np.concatenate([(1 - share) * self.weights, np.full(count, blend_weight), [0]])
-        self._weights = weights[sources].astype(np.float32).reshape(-1, LANES)
-        values = np.vstack([self.data.values, blends])
-        chunks = np.array_split(sources.reshape(-1, LANES), 1 + values.size // 2_000_000)
-        self._cells = np.concatenate([self.axes.place(values[chunk.ravel()]) for chunk in chunks])
-        self._targets = [
-            in_blocks(np.vstack([self.truth, own])[sources])
-            for own in [*taught, np.mean(taught, axis=0)]
+    def _entries(self, hardness: Floats, parents: Ints, gappy: int) -> list[Entries]:
+        rows, count, stakes = np.arange(len(hardness)), len(parents), self.weights * hardness
+        share = min(_BLEND_WORTH / (_BLEND_WORTH + len(rows)), count / (count + len(rows)))
+        share = min(share, _MOST_BLEND_WEIGHT)
+        copies = np.rint(stakes / stakes.mean()).clip(1, _HARDEST).astype(np.intp)
+        real, repeated = (1 - share) * self.weights / copies, np.repeat(rows, copies - 1)
+        blends, weights = len(rows) + np.arange(count), 1 / hardness[parents]
+        weights *= share * self.weights.sum() / max(weights.sum(), 1e-9)
+        return [
+            Entries(REAL, rows, real),
+            Entries(REPEATED, repeated, real[repeated]),
+            Entries(GAPPY, blends[:gappy], weights[:gappy]),
+            Entries(BLEND, blends[gappy:], weights[gappy:]),
+            Entries(PROTOTYPE, self.kept, self.weights[self.kept]),
         ]
 
 

@@ -12,11 +12,15 @@ from ateam.compiled.jit import kernel, step
 from ateam.compiled.lanes import LANES, block, filled, magnitude
 from ateam.compiled.vectors import load, root, store, total, where
 from ateam.dataset import Flags, Floats, Ints, Singles
+from ateam.objectives.losses import derive
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.passes import Network, Numbers, backward, forward
 from ateam.stack.fitting.task import Blocks, Task
 
 _SIGNS = np.float32(np.random.default_rng(0).integers(2, size=1021 + LANES) * 2 - 1)
+# A sure prediction has no curvature, though it would suffer if its votes went. So hessians are
+# taken where the scores are only this share as far from the baseline.
+_BOLDNESS = 0.75
 _TINY = 1e-12
 
 
@@ -154,6 +158,10 @@ def _measure(
     for number in blocks:
         forward(net, rows, number)
         backward(net, gradients, sets)
+        for output in range(len(net.at.scores)):
+            beyond = block(net.at.scores, output) - rows.baseline[output]
+            store(net.at.scores, LANES * output, beyond * _BOLDNESS + rows.baseline[output])
+        derive(rows.loss, rows.targets[number], block(rows.weights, number), net.at)
         for output in range(len(net.at.hessians)):
             flips = load(signs, (67 * number + 131 * output) % (len(signs) - LANES), LANES)
             store(net.at.gradients, LANES * output, root(block(net.at.hessians, output)) * flips)

@@ -27,6 +27,7 @@ class Blocks(NamedTuple):
     cells: Singles  # (blocks, axes, LANES)
     targets: Singles  # (blocks, outputs, LANES)
     weights: Singles  # (blocks, LANES)
+    baseline: Singles  # (outputs,): the best constant scores
     loss: int  # a place in `LOSSES`
 
 

@@ -53,6 +53,7 @@ class Course:
         self._shop, self._ladder, self._budget, self._settings = shop, ladder, budget, settings
         self._rungs: list[Rung] = []
         self._final: tuple[Draft, int] | None = None
+        self.least_loss = np.inf  # out of fold
         self._steps = self._run()
         self.epoch: Epoch | None = next(self._steps)
 
@@ -91,7 +92,9 @@ class Course:
             jobs = self._budget.rung_jobs(bound / ladder.number)
             found = yield Epoch("folds", problems, jobs)
             self._rungs.append(rung := Rung(found, shop.out_of_fold([own[0] for own in found])))
-            ladder.losses.append(shop.loss_of(rung.scores))
+            self.least_loss = min(self.least_loss, loss := shop.loss_of(rung.scores))
+            # The teacher's outputs are less noisy than labels, but only labels show its mistakes.
+            ladder.losses.append((loss + (shop.loss_on_blends(rung.best) or loss)) / 2)
             starts = rung.pairs
 
     def _first_models(self) -> tuple[list[Draft], int]:

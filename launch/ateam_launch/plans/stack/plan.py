@@ -75,8 +75,7 @@ class StackPlan(Method):
 
     def score(self, history: History) -> Score | None:
         self._take_in(history)
-        losses = self._ladder.losses
-        return self._workshop.as_score(min(losses)) if losses else None
+        return self._workshop.as_score(self._course.least_loss) if history else None
 
     def finish(self, outcome: Outcome) -> Fit:
         """After an early stop, the latest models count as the end of their epoch."""

@@ -13,7 +13,8 @@ from ateam.stack.fitting.calibration import best_factor, calibrated
 from ateam.stack.fitting.disassembling import disassemble
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.fitter import Fitter
-from ateam.stack.fitting.lesson import BLEND, GAPPY, PROTOTYPE, REAL, Lesson
+from ateam.stack.fitting.layout import BLEND, GAPPY, PROTOTYPE, REAL, REPEATED
+from ateam.stack.fitting.lesson import Lesson
 from ateam.stack.fitting.measuring import outputs_of
 from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
@@ -46,7 +47,7 @@ class Workshop:
             return Draft.constant(lesson.baseline)
         start = self._earlier.take_columns(lesson.columns)
         draft = disassemble(start, self._task(0, None), lesson.axes, lesson.outputs)
-        draft.splits["prototype"] = LANES * lesson.blocks((PROTOTYPE,))[0]
+        draft.splits["prototype"] = LANES * lesson.layout.blocks((PROTOTYPE,))[0]
         return draft
 
     def problem(
@@ -60,7 +61,7 @@ class Workshop:
         task = self._task(size, team)
         scoring = task.fitted
         if score_on_omitted and team is not None:
-            omitted = self.lesson.blocks((REAL,), self._omitted[team : team + 1])
+            omitted = self.lesson.layout.blocks((REAL,), self._omitted[team : team + 1])
             scoring = omitted if len(omitted) else scoring
         return ModelProblem(task, start, scoring[:: -(-len(scoring) // _SCORING_BLOCKS)], False)
 
@@ -71,8 +72,8 @@ class Workshop:
 
     def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Rows]:
         """The task on all rows with about so many random prototypes, and their training rows."""
-        blocks = rng.permutation(self.lesson.blocks((REAL,)))[: -(-count // LANES)]
-        rows = self.lesson.sources.reshape(-1, LANES)[blocks].ravel()
+        blocks = rng.permutation(self.lesson.layout.blocks((REAL,)))[: -(-count // LANES)]
+        rows = self.lesson.layout.sources[blocks].ravel()
         rows = self.lesson.rows[rows[rows >= 0][:count]]
         return self._task(size, None)._replace(prototypes=blocks), np.sort(rows)
 
@@ -81,7 +82,9 @@ class Workshop:
         lesson = self.lesson
         scores = np.full(lesson.truth.shape, np.nan)
         for team, draft in enumerate(drafts):
-            rows, own = self._scores(draft, lesson.blocks((REAL,), self._omitted[team : team + 1]))
+            rows, own = self._scores(
+                draft, lesson.layout.blocks((REAL,), self._omitted[team : team + 1])
+            )
             scores[rows] = own
         return scores
 
@@ -93,6 +96,16 @@ class Workshop:
         return (
             float(np.average(losses, weights=lesson.weights[judged])) + 1e-9 if judged.any() else 1
         )
+
+    def loss_on_blends(self, drafts: list[Draft]) -> float | None:
+        """The mean loss on the blends of the folds that the teams left out, if there are any."""
+        layout, loss, weight = self.lesson.layout, 0.0, 0.0
+        for team, draft in enumerate(drafts):
+            if self._omitted[team] == self._all_folds[-1] or not self.lesson.timed:
+                blocks = layout.blocks((BLEND,), self._omitted[team : team + 1])
+                loss += outputs_of(draft, self._task(0, team), blocks, keep=False).loss
+                weight += layout.weights[blocks].sum(dtype=np.float64)
+        return loss / weight if weight else None
 
     def blind_loss(self) -> float:
         """The mean loss of the best constant."""
@@ -132,7 +145,7 @@ class Workshop:
         while True:
             if size is not None and not self.problem(draft, size).admits(draft):
                 draft = Fitter(self._task(size, None), rng).shrunk(draft)
-            rows, scores = self._scores(draft, lesson.blocks((REAL,)))
+            rows, scores = self._scores(draft, lesson.layout.blocks((REAL,)))
             truth = lesson.truth[rows], lesson.weights[rows]
             ensemble, trees = self._assembled(
                 calibrated(draft, factor, lesson.loss, scores, *truth), size
@@ -142,7 +155,9 @@ class Workshop:
             task = self._task(0, None)
             size = draft.size(task) - task.bound - 8 * excess
         ensemble = ensemble.with_statistics(lesson.table.values, lesson.weights, rng)
-        prototypes = [np.intersect1d(lesson.sources[places], lesson.kept) for places in trees]
+        prototypes = [
+            np.intersect1d(lesson.layout.sources.flat[places], lesson.kept) for places in trees
+        ]
         return ensemble, [lesson.rows[rows] for rows in prototypes]
 
     def measure_code(self, draft: Draft) -> None:
@@ -166,10 +181,10 @@ class Workshop:
         fold = None if team is None else int(self._omitted[team])
         folds = None if fold is None else self._all_folds[self._all_folds != fold]
         fills = self._fill_price(size) if team is None else 0
-        kinds = (REAL, BLEND, GAPPY) if fills else (REAL, BLEND)
+        kinds = (REAL, REPEATED, BLEND, *[GAPPY] * bool(fills))
         # A tiny table may have nothing outside a fold.
         fitted, prototypes = (
-            own if len(own := lesson.blocks(wanted, folds)) else lesson.blocks(wanted)
+            own if len(own := lesson.layout.blocks(wanted, folds)) else lesson.layout.blocks(wanted)
             for wanted in (kinds, (PROTOTYPE,))
         )
         return Task(
@@ -198,6 +213,6 @@ class Workshop:
 
     def _scores(self, draft: Draft, blocks: Ints) -> tuple[Rows, Floats]:
         """The lesson's rows in some blocks of real ones, and a draft's scores for them."""
-        rows = self.lesson.sources.reshape(-1, LANES)[blocks].ravel()
+        rows = self.lesson.layout.sources[blocks].ravel()
         scores = in_rows(outputs_of(draft, self._task(0, None), blocks).scores)
         return rows[rows >= 0], scores[rows >= 0]
