@@ -1,5 +1,6 @@
 """The rows that the default model is fitted on: training rows, and blends that a teacher labels."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ _MANY_BLENDS, _LONG_BLENDS = 32_000, 0.5  # A long table gets that share of its 
 # The blends together weigh as much as so many rows, and at most this share of all weight.
 _BLEND_WORTH, _MOST_BLEND_WEIGHT = 15_000, 0.88
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
+_LEAST_TRUST = 0.05
 _HARDEST = 100  # The most by which a row is seen more often than the average one.
 
 
@@ -53,12 +55,13 @@ class Lesson:
     def __init__(
         self, training: Training, importance: Floats, wishes: Wishes, rng: np.random.Generator
     ) -> None:
-        self.rows, importance = _draw_rows(training, importance, rng)
+        rows, importance = _draw_rows(training, importance, rng)
+        counted, weights, self.importance = evidence(training.data.take(rows), importance)
+        self.rows, self.weights = rows[counted], weights
         training = training._replace(given=None).take(self.rows)
         self.table = training.data
         self.columns = useful_columns(self.table, _MOST_COLUMNS, rng)
         self.data = data = self.table.take_columns(self.columns)
-        self.weights = weights = evidence(data, importance)
         self.folds = make_folds(training, wishes.folds, rng)
         self.axes, self.timed = fit_axes(data, wishes.integer), training.order is not None
         some = data.take(plain_sample(len(weights), SAMPLED_ROWS, rng))
@@ -69,12 +72,16 @@ class Lesson:
         teacher = fit_teacher(data, weights, self._teacher_of[self.folds].astype(np.int32), rng)
         self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher)
         self._set_objective(wishes.median, predicted := teacher.out_of_fold)
+        self._predicted: Singles | None = self._as_targets(predicted)
         errors = np.abs(self._as_targets(predicted) - self.truth).sum(axis=1) + 1e-9
         hardness = (0.5 + 0.5 * errors / np.average(errors, weights=weights)).clip(max=_HARDEST)
         count = self._count_blends(wishes, training)
         blends, parents = make_blends(data, count, rng, weights * hardness)
         if training.teacher:
-            self.truth = self._as_targets(training.teacher(self.table.values))
+            self.truth, self._predicted = (
+                self._as_targets(training.teacher(self.table.values)),
+                None,
+            )
             wide = self.table.values[parents[:, 0]]
             wide[:, self.columns] = blends
             taught = [self._as_targets(training.teacher(wide))] * _TEACHERS
@@ -95,6 +102,7 @@ class Lesson:
         self.layout = layout = Layout(
             entries, np.append(self.folds, self.folds[parents[:, 0]]), rng
         )
+        self._weights, self._blends = layout.weights, layout.blocks((BLEND, GAPPY))
         self._cells = layout.cells(np.vstack([data.values, blends]), self.axes)
         taught.append(np.mean(taught, axis=0))
         self._targets = [layout.targets(np.vstack([self.truth, own])) for own in taught]
@@ -103,8 +111,30 @@ class Lesson:
         """All blocks, with blends that no teacher who saw the fold has labelled."""
         targets = self._targets[-1 if fold is None else self._teacher_of[fold]]
         return Blocks(
-            self._cells, targets, self.layout.weights, self.baseline.astype(np.float32), self.loss
+            self._cells, targets, self._weights, self.baseline.astype(np.float32), self.loss
         )
+
+    def say_of_students(self, scores: Floats) -> float:
+        """The share of some out-of-fold scores in their best mix with our teacher's outputs."""
+        if self._predicted is None:  # A user's teacher is to be copied, right or wrong.
+            return 0.0
+        known = ~np.isnan(scores[:, 0])
+        predicted, weights = self._predicted[known], self.weights[known]
+        lead = LOSSES[self.loss].link(scores[known]) - predicted
+        gain = weights @ (lead * (self.truth[known] - predicted)).sum(axis=1)
+        return float(np.clip(gain / (weights @ np.square(lead).sum(axis=1) + 1e-12), 0, 1))
+
+    def doubt_teacher(self, say_of_students: float) -> None:
+        """Blends lose weight once the students predict better than the teacher does."""
+        self._weights = self.layout.weights.copy()
+        self._weights[self._blends] *= np.clip(2 - 2 * say_of_students, _LEAST_TRUST, 1)
+
+    def take_in_vote(self, outputs_of: Callable[[Ints], Singles], say: float) -> None:
+        """On all rows, the teams' vote has a say in the blends' targets, and their doubt ends."""
+        self._weights, targets = self.layout.weights, self._targets[-1].copy()
+        blends = self.layout.blocks((BLEND,))
+        targets[blends] += say * (outputs_of(blends) - targets[blends])
+        self._targets[-1] = targets
 
     def _set_objective(self, median: bool, predicted: Floats) -> None:
         """A numeric target's unit is the teacher's typical error, so that its loss is in nats."""

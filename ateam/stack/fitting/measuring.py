@@ -15,7 +15,7 @@ from ateam.dataset import Flags, Floats, Ints, Singles
 from ateam.objectives.losses import derive
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.passes import Network, Numbers, backward, forward
-from ateam.stack.fitting.task import Blocks, Task
+from ateam.stack.fitting.task import Blocks, Task, vote_penalties
 
 _SIGNS = np.float32(np.random.default_rng(0).integers(2, size=1021 + LANES) * 2 - 1)
 # A sure prediction has no curvature, though it would suffer if its votes went. So hessians are
@@ -72,7 +72,9 @@ def penalised_loss(draft: Draft, task: Task, blocks: Ints) -> float:
     """The loss on some of the fitted blocks, as if on all, with the regularisation."""
     loss = outputs_of(draft, task, blocks, keep=False).loss * len(task.fitted) / len(blocks)
     values = draft.votes["value"][draft.votes["node"] > 0].astype(np.float64)
-    return loss + task.regularisation / 2 * float(np.cumsum(np.append(values * values, 0))[-1])
+    return loss + task.regularisation / 2 * float(
+        np.cumsum(np.append(values * values * vote_penalties(values), 0))[-1]
+    )
 
 
 def sensitivity(

@@ -11,7 +11,7 @@ from ateam.dataset import Flags, Floats, Ints, Singles
 from ateam.stack.fitting.constraints import vote_signs
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.passes import Network, Numbers, backward, forward
-from ateam.stack.fitting.task import Blocks, Task
+from ateam.stack.fitting.task import Blocks, Task, vote_penalties
 
 _LEARNING_RATE = 0.09  # as a share of a ramp's width, or in the units of a vote
 _MOMENTUM, _MEMORY = 0.9, 0.99  # the shares of Adam's two averages that one step keeps
@@ -59,7 +59,7 @@ def _adam(draft: Draft, task: Task, penalty: float) -> _Adam:
     np.divide(0.5, steepest[terms["feature"]], rates.weights, where=steepest[terms["feature"]] > 0)
     np.divide(0.5, slopes, rates.thresholds, where=ramps)
     rates.slopes[:], rates.votes[:] = slopes, 1 + np.abs(votes["value"]) / 4
-    penalties.votes[votes["node"] > 0] = penalty
+    penalties.votes[:] = penalty * vote_penalties(votes["value"]) * (votes["node"] > 0)
     penalties.weights[:] = _GATE_PENALTY * penalty * np.square(steepest[terms["feature"]])
     lows.flat[:], highs.flat[:] = -np.inf, np.inf
     lows.slopes[:] = slopes / _SLOPE_CHANGE

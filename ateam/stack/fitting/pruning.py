@@ -8,7 +8,7 @@ from ateam.compiled.jit import kernel, step
 from ateam.dataset import Flags, Floats, Ints
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.measuring import sensitivity
-from ateam.stack.fitting.task import Prices, Task
+from ateam.stack.fitting.task import Prices, Task, vote_penalties
 
 _HALVINGS = 24  # of the range of prices, on a logarithmic scale
 _HIGHEST_PRICE = 1e12
@@ -46,7 +46,8 @@ def prune(draft: Draft, task: Task, bound: int, blocks: Ints, least_price: float
     best = order[np.diff(features[order], prepend=-1) > 0]
     term_prices = np.where(sets[features], task.prices.category, task.prices.term).astype(float)
     term_gains[best], term_prices[best] = np.inf, 0
-    vote_gains = (found.vote_curvatures + task.regularisation) * values * values / 2
+    vote_gains = found.vote_curvatures + task.regularisation * vote_penalties(values)
+    vote_gains *= values * values / 2
     vote_gains[votes["node"] == 0] = np.inf
     ramp_gains = np.where((splits["slope"] > 0) & (not task.plain), found.ramp_gains, -np.inf)
     shares = 1 / np.bincount(splits["feature"])[splits["feature"]]

@@ -48,6 +48,11 @@ class Prices(NamedTuple):
         return self.term / 2
 
 
+def vote_penalties(values: np.ndarray) -> np.ndarray:
+    """What each vote's square counts for. Large ones count less, so a rare class can be sure."""
+    return 1 / np.maximum(1, np.abs(values.astype(np.float64)))
+
+
 class Task(NamedTuple):
     rows: Blocks
     fitted: Ints  # the blocks to fit on, in random order
@@ -59,5 +64,5 @@ class Task(NamedTuple):
     deepest: int  # splits on one path
     shared: bool  # whether several splits may test one sum
     plain: bool  # Only steps on single columns are allowed.
-    regularisation: float  # The loss grows by half of this times each squared vote.
+    regularisation: float  # The loss grows by half of this times each small squared vote.
     steps: int  # of gradient descent, in one job

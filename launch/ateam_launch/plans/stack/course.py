@@ -14,6 +14,7 @@ from ateam_launch.plans.stack.sizing import Ladder
 from ateam_launch.plans.stack.workshop import Workshop
 from ateam_launch.settings import Settings
 
+_TEACHING_TEAMS = 8
 _SEARCH_EPOCHS = 2  # on all rows
 # Under the effort "max", the search goes on until two epochs together gain less than this share.
 _ENDLESS_EPOCHS, _LEAST_GAIN = 200, 3e-4
@@ -95,6 +96,7 @@ class Course:
             self.least_loss = min(self.least_loss, loss := shop.loss_of(rung.scores))
             # The teacher's outputs are less noisy than labels, but only labels show its mistakes.
             ladder.losses.append((loss + (shop.loss_on_blends(rung.best) or loss)) / 2)
+            shop.lesson.doubt_teacher(shop.lesson.say_of_students(rung.scores))
             starts = rung.pairs
 
     def _first_models(self) -> tuple[list[Draft], int]:
@@ -112,6 +114,7 @@ class Course:
         """After each epoch, all teams go on from the best model of any."""
         shop, (starts, size) = self._shop, self._first_models()
         shop.measure_code(starts[0])
+        shop.take_in_vote(self.rung.best[:_TEACHING_TEAMS], self.rung.scores)
         self._final, losses = (starts[0], size), [np.inf, np.inf]
         jobs = self._budget.final_jobs(size / self._ladder.number, self._ladder.given)
         epochs = _ENDLESS_EPOCHS if self._settings.endless else _SEARCH_EPOCHS

@@ -25,7 +25,7 @@ class Ladder:
     def up_to(cls, least: int, affordable: int, most: int | None, number: float) -> "Ladder":
         """`affordable` is the count of numbers that each team can afford to grow."""
         top = round(affordable * number)
-        top = most if most and most < 2 * top else top
+        top = most if most and most < max(2 * top, _CHEAP * number) else top
         count = 1 + max(0, math.floor(math.log2(top / least)))
         rungs = [top >> shift for shift in reversed(range(count))]
         return cls(rungs, most or _UNBOUNDED, most is not None, number)

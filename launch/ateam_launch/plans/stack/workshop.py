@@ -3,12 +3,12 @@
 import numpy as np
 
 from ateam.compiled.lanes import LANES
-from ateam.dataset import Floats, Ints, Rows
+from ateam.dataset import Floats, Ints, Rows, Singles
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SQUARED
 from ateam.protocol.progress import Score
 from ateam.stack.fitting.assembling import assemble
-from ateam.stack.fitting.axes import in_rows
+from ateam.stack.fitting.axes import in_blocks, in_rows
 from ateam.stack.fitting.calibration import best_factor, calibrated
 from ateam.stack.fitting.disassembling import disassemble
 from ateam.stack.fitting.draft import Draft
@@ -24,7 +24,7 @@ from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
 
-_REGULARISATION = 0.1
+_REGULARISATION = 0.12
 _SCORING_BLOCKS = 800
 _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
 
@@ -35,7 +35,8 @@ class Workshop:
     ) -> None:
         self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
         self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
-        self.teams, self._unpriced = teams, 0  # bits that the prices leave out
+        self.teams = teams
+        self._most_bits: int | None = None  # what a size in bytes has proved to have room for
         self._all_folds = np.unique(lesson.folds)
         # A lone team leaves out the last fold, which is the latest if there is a clock.
         self._omitted = np.arange(teams) if teams > 1 else self._all_folds[-1:]
@@ -67,7 +68,7 @@ class Workshop:
 
     def size_for(self, draft: Draft) -> int:
         """The least size that has room for a draft."""
-        size = draft.size(self._task(0, None)) + self._unpriced
+        size = draft.size(self._task(0, None))
         return size + self._fill_price(size + 2 * len(self.lesson.axes.fills.terms))
 
     def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Rows]:
@@ -103,9 +104,19 @@ class Workshop:
         for team, draft in enumerate(drafts):
             if self._omitted[team] == self._all_folds[-1] or not self.lesson.timed:
                 blocks = layout.blocks((BLEND,), self._omitted[team : team + 1])
-                loss += outputs_of(draft, self._task(0, team), blocks, keep=False).loss
-                weight += layout.weights[blocks].sum(dtype=np.float64)
+                loss += outputs_of(draft, task := self._task(0, team), blocks, keep=False).loss
+                weight += task.rows.weights[blocks].sum(dtype=np.float64)
         return loss / weight if weight else None
+
+    def take_in_vote(self, drafts: list[Draft], scores: Floats) -> None:
+        """Let the teams' models, which have these out-of-fold scores, teach beside the teacher."""
+        lesson, task = self.lesson, self._task(0, None)
+
+        def vote(blocks: Ints) -> Singles:
+            own = (in_rows(outputs_of(draft, task, blocks).scores) for draft in drafts)
+            return in_blocks(sum(map(LOSSES[lesson.loss].link, own), np.zeros(1)) / len(drafts))
+
+        lesson.take_in_vote(vote, lesson.say_of_students(scores))
 
     def blind_loss(self) -> float:
         """The mean loss of the best constant."""
@@ -152,9 +163,8 @@ class Workshop:
             )
             if flash is None or (excess := (ensemble.flash_bytes or 0) - flash) <= 0 or not trees:
                 break
-            task = self._task(0, None)
-            size = draft.size(task) - task.bound - 8 * excess
-        ensemble = ensemble.with_statistics(lesson.table.values, lesson.weights, rng)
+            self._most_bits = draft.size(self._task(0, None)) - 8 * excess
+        ensemble = ensemble.with_statistics(lesson.table.values, lesson.importance, rng)
         prototypes = [
             np.intersect1d(lesson.layout.sources.flat[places], lesson.kept) for places in trees
         ]
@@ -165,7 +175,7 @@ class Workshop:
         shape = self._shape
         if shape.flash and shape.most and len(draft.splits):
             spare_bits = 8 * (shape.flash - (self._assembled(draft, None)[0].flash_bytes or 0))
-            self._unpriced = shape.most - draft.size(self._task(0, None)) - spare_bits
+            self._most_bits = draft.size(self._task(0, None)) + spare_bits
 
     def _assembled(self, draft: Draft, size: int | None) -> tuple[SparseEnsemble, list[Rows]]:
         lesson, axes = self.lesson, self.lesson.axes
@@ -193,7 +203,7 @@ class Workshop:
             prototypes,
             self._inputs,
             shape.prices,
-            size - fills - self._unpriced,
+            self._bound(size) - fills,
             shape.most_columns,
             shape.deepest,
             shape.shared,
@@ -201,6 +211,11 @@ class Workshop:
             _REGULARISATION,
             self._steps,
         )
+
+    def _bound(self, size: int) -> int:
+        if self._most_bits is None:
+            return size
+        return self._most_bits if size == self._shape.most else min(size, self._most_bits)
 
     def _fill_price(self, size: int) -> int:
         """The numbers that fill gaps from other columns, or 0 if the size cannot afford them."""
