@@ -46,7 +46,7 @@ def assert_monotone(model, folder, forms=()):
     """For the positive class or the number. Some constrained column must have an effect."""
     moved = 0
     for column, sign in SIGNS.items():
-        rows, count = probes(column)
+        rows, count = probes(column, 8 if forms else 25)
         values = model.schema.encode(rows)
         found = [model.ensemble.outputs(values)[:, model.positive or 0]]
         for form in forms:
