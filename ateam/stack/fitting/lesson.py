@@ -124,13 +124,18 @@ class Lesson:
         gain = weights @ (lead * (self.truth[known] - predicted)).sum(axis=1)
         return float(np.clip(gain / (weights @ np.square(lead).sum(axis=1) + 1e-12), 0, 1))
 
-    def doubt_teacher(self, say_of_students: float) -> None:
-        """Blends lose weight once the students predict better than the teacher does."""
+    def trust_teacher(self, scores: Floats) -> float:
+        """The share of their weight that blends keep, given the students' out-of-fold scores.
+
+        It falls from 1 once the students predict better than the teacher does.
+        """
+        trust = float(np.clip(2 - 2 * self.say_of_students(scores), _LEAST_TRUST, 1))
         self._weights = self.layout.weights.copy()
-        self._weights[self._blends] *= np.clip(2 - 2 * say_of_students, _LEAST_TRUST, 1)
+        self._weights[self._blends] *= trust
+        return trust
 
     def take_in_vote(self, outputs_of: Callable[[Ints], Singles], say: float) -> None:
-        """On all rows, the teams' vote has a say in the blends' targets, and their doubt ends."""
+        """On all rows, the teams' vote has a say in the blends' targets, which get their full weight."""
         self._weights, targets = self.layout.weights, self._targets[-1].copy()
         blends = self.layout.blocks((BLEND,))
         targets[blends] += say * (outputs_of(blends) - targets[blends])

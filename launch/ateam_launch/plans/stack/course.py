@@ -87,6 +87,7 @@ class Course:
         """Each team grows a model without its fold, rung by rung, while those folds gain."""
         shop, ladder, omitted = self._shop, self._ladder, self._settings.score_on == "omitted"
         starts, ladder.blind_loss = [shop.start()] * shop.teams, shop.blind_loss()
+        losses = []
         while not ladder.finished:
             bound = ladder.rungs[len(ladder.losses)]
             problems = [shop.problem(own, bound, team, omitted) for team, own in enumerate(starts)]
@@ -94,9 +95,10 @@ class Course:
             found = yield Epoch("folds", problems, jobs)
             self._rungs.append(rung := Rung(found, shop.out_of_fold([own[0] for own in found])))
             self.least_loss = min(self.least_loss, loss := shop.loss_of(rung.scores))
+            losses.append((loss, shop.loss_on_blends(rung.best) or loss))
             # The teacher's outputs are less noisy than labels, but only labels show its mistakes.
-            ladder.losses.append((loss + (shop.loss_on_blends(rung.best) or loss)) / 2)
-            shop.lesson.doubt_teacher(shop.lesson.say_of_students(rung.scores))
+            trust = shop.lesson.trust_teacher(rung.scores)
+            ladder.losses = [(real + trust * taught) / (1 + trust) for real, taught in losses]
             starts = rung.pairs
 
     def _first_models(self) -> tuple[list[Draft], int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 _GAIN = 0.003  # the share of the loss that twice the size must save, unless the size is given
 _FLOOR = 0.1  # the share of a constant's loss that is added to each, so a tiny loss is not chased
-_VOTE_GAINS = 0.018, 0.03  # of the top rung, above which two teams vote, and four
+_VOTE_GAINS = 0.012, 0.028  # of the top rungs, above which two teams vote, and four
 _CHEAP = 1500  # numbers, up to which a rung that gains nothing does not end the climb
 _UNBOUNDED = 1 << 40
 
@@ -50,7 +50,8 @@ class Ladder:
         best = self.best
         if not 0 < best == len(self.rungs) - 1 or self.rungs[best] == self.most:
             return 1
-        gain = 1 - self._cost(best) / self._cost(best - 1)
+        doublings = min(2, best)  # One alone is too noisy a measure.
+        gain = 1 - (self._cost(best) / self._cost(best - doublings)) ** (1 / doublings)
         return 4 if self.given else 2 ** sum(gain > least for least in _VOTE_GAINS)
 
     def _cost(self, rung: int) -> float:
