@@ -17,6 +17,7 @@ _FIRST_SHARE = 0.02  # of the rows, which are drawn before any student is asked
 _PANEL_ROUNDS = 6
 _SEEN_PER_ADDED, _FEWEST_SEEN = 40, 3000
 _STEEPNESS = 5  # A row's odds are this power of its worth: a batch still spreads over the table.
+_BALANCED_ROWS = 5000  # Beyond about so many, the balance gives way to the trees.
 _CONTENDERS = 6  # for each place, among which the linear model's balance has a say
 
 
@@ -79,7 +80,12 @@ def pick(
     lanes = min(_CONTENDERS, len(offered) // count)
     heats = np.argsort(-merits, kind="stable")[: lanes * count].reshape(lanes, count).T
     heats = rng.permutation(heats)
-    return balanced_winners(lesson.pulls, kept, offered[heats], merits[heats] * (len(kept) + count))
+    return balanced_winners(
+        lesson.pulls,
+        kept,
+        offered[heats],
+        merits[heats] * (len(kept) + count) ** 2 / _BALANCED_ROWS,
+    )
 
 
 def _look(

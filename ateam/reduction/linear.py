@@ -16,7 +16,7 @@ from ateam.teaching.members import ideal_outputs, probabilities
 _MOST_PARAMETERS, _MOST_CELLS = 256, 2e7  # of the pulls. Past that, the classes are mixed.
 _FITTED_CELLS = 100_000  # rows times outputs
 _MEAN_SAY = 4  # multiplies the pull on the mean prediction
-_NUMBER_SAY = 3  # and those of a numeric target, whose squared error counts for more than log loss
+_USUAL_PARAMETERS = 100  # Fewer are held more firmly, since balancing them costs others little.
 _BLOCK_CELLS = 1 << 21
 
 
@@ -61,7 +61,7 @@ def linear_pulls(
     )
     design = design @ np.linalg.inv(np.linalg.cholesky(hessian)).T.astype(np.float32)
     design[:, 0] *= _MEAN_SAY  # The first direction is that of the intercept alone.
-    errors *= _NUMBER_SAY if numeric else 1
+    errors *= np.sqrt(_USUAL_PARAMETERS / width / errors.shape[1])
     pulls = (errors[:, :, None] * design[:, None, :]).reshape(rows, -1)
     pulls -= (weights / weights.sum()).astype(np.float32) @ pulls
     return pulls

@@ -17,7 +17,9 @@ from ateam.teaching.kernel_regression import unit_codes
 
 PANEL_ROWS = 512  # that are kept, at most, since the work grows with their cube
 _OFFERS, _SCORING_ROWS = 500, 4000
-_REGRESSION_SAY, _VOTE_SAY, _BALANCE_SAY, _TREES_SAY = 1.5, 0.5, 0.05, 0.08
+_REGRESSION_SAY, _VOTE_SAY, _BALANCE_SAY = 1.5, 0.5, 0.05
+# With clean labels, and more for each unit of noise, since trees need the rows that others shun.
+_TREES_SAY, _TREES_SAY_BY_NOISE = 0.05, 0.35
 _VOTERS = 8  # kept rows that a scoring row hears, on average
 _MOST_OUTPUTS = 32  # More classes are regressed on random codes of this length.
 
@@ -113,7 +115,9 @@ def exchange(
             panel.switch(place := int(np.where(free, panel.gains(), -np.inf).argmax()))
             spare[labels[place]], added = spare[labels[place]] - 1, added + 1
     worths = study(lesson, np.concatenate([others, rows[panel.on]]), rows, rng)[0]
-    bonus = np.where(fresh | (not forced), _TREES_SAY * panel.mass / size * worths, -1e30)
+    noise = np.average(scoring.teaching.surprises(scoring.teaching.answers()), weights=weights)
+    say = _TREES_SAY + _TREES_SAY_BY_NOISE * noise
+    bonus = np.where(fresh | (not forced), say * panel.mass / size * worths, -1e30)
     for _ in range(added):
         panel.switch(int(np.where(panel.on, -np.inf, panel.gains() + bonus).argmax()))
     return np.concatenate([others, rows[panel.on]])

@@ -114,7 +114,7 @@ class NumberTeaching(NamedTuple):
 
     def worths(self, answers: Singles) -> Singles:
         """The squared error that is saved if the student takes a row's target for its answer."""
-        return 2 * (self.losses(answers) - self.losses(self.targets[None]))
+        return self.losses(answers) - self.losses(self.targets[None])
 
     def losses(self, answers: Singles) -> Singles:
         return np.square(self.predictions - answers[0])

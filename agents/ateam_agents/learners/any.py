@@ -27,6 +27,7 @@ from ateam_agents.search.moves import Generator
 _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
 _FEWEST_TREES, _MOST_TREES = 10, 100
 _FOREST_WORK = 2.5e6  # rows times trees, with few columns and classes
+_TREES_SAY = 0.1  # Their loss changes by chance with every refit, which would hide real gains.
 _VOTE_WORK = 10**7  # kept rows times the rows that they vote on
 _LINEAR_WORK = 2e7  # rows times features times classes
 
@@ -43,8 +44,8 @@ class AnyEvaluator(TaughtEvaluator):
         teaching = lesson.teaching.take(heard)
         voted = teaching.losses(teaching.vote(lesson.teaching, prototypes[voters.T])).clip(0)
         imbalance = np.square(lesson.pulls[prototypes].mean(axis=0, dtype=np.float64)).sum()
-        more = np.average(voted, weights=lesson.weights[heard] + 1e-12) / 2 + imbalance / 2
-        return self._trial(losses, worths, more=float(more))
+        more = np.average(voted, weights=lesson.weights[heard] + 1e-12) / 2 + imbalance / 10
+        return self._trial(_TREES_SAY * losses, worths, more=float(more))
 
     def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
         if not len(new := self._new_rows(offered)):

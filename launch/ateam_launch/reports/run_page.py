@@ -17,6 +17,7 @@ from ateam_launch.runs.outputs.closing import (
     row_facts,
     score_table,
     search_facts,
+    share_table,
     threshold_table,
 )
 from ateam_launch.runs.outputs.verdict import verdict
@@ -46,6 +47,9 @@ def run_page(run: RunFolder) -> str:
         caption = "Precision: how often a class is right when predicted. Recall: how much is found."
         caption += " Scroll for more." * (len(summary.classes) > _VISIBLE_CLASSES)
         tables.append(section("Classes", caption, table(class_table(summary, _MOST_CLASSES))))
+    if summary.class_shares:
+        shares = table(share_table(summary, _MOST_CLASSES))
+        tables.append(section("Shares of the classes", "Before and after the reduction.", shares))
     effects = "An effect is the mean over a sample of rows, if all of them had that value."
     return page(
         title,
