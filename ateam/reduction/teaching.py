@@ -27,13 +27,13 @@ class ClassTeaching(NamedTuple):
 
     def take(self, rows: Rows) -> Self:
         """A copy with the given rows, in the given order."""
-        return type(self)(*(np.take(part, rows, axis=1) for part in self))
+        return type(self)(self.classes.take(rows, axis=1), self.probabilities.take(rows, axis=1))
 
     def read(self, outputs: np.ndarray) -> Singles:
         """The answers in probabilities (rows, classes)."""
         return np.take_along_axis(outputs.T, self.classes, axis=0).astype(np.float32).clip(0, 1)
 
-    def vote(self, voters: "Teaching", places: Ints) -> Singles:
+    def vote(self, voters: "Teaching", places: Rows) -> Singles:
         """The answers of an even vote of some other rows, whose places are (votes, rows)."""
         labels = voters.marks()[0][places]
         return np.array([(labels == own).mean(axis=0) for own in self.classes], np.float32)
@@ -97,7 +97,7 @@ class NumberTeaching(NamedTuple):
         standard = (outputs.T - self.scale[0]) / self.scale[1]
         return np.nan_to_num(standard).clip(-1e4, 1e4).astype(np.float32)
 
-    def vote(self, voters: "Teaching", places: Ints) -> Singles:
+    def vote(self, voters: "Teaching", places: Rows) -> Singles:
         return voters.marks()[1][places].mean(axis=0, keepdims=True)
 
     def marks(self) -> tuple[Ints, Singles]:
@@ -131,7 +131,7 @@ def teach(teacher: Teacher, rows: Rows, data: Dataset) -> Teaching:
     if data.targets is not None:
         scale = np.array([data.targets.mean(), data.targets.std() or 1])
         both = (np.array([data.targets, teacher.predict_rows(rows)[:, 0]]) - scale[0]) / scale[1]
-        return NumberTeaching(*both.astype(np.float32), scale=scale)
+        return NumberTeaching(both[0].astype(np.float32), both[1].astype(np.float32), scale)
     blocks = np.array_split(np.arange(len(rows)), 1 + len(rows) * data.n_classes // _BLOCK_CELLS)
     parts = [_rivals(teacher.predict_rows(rows[some]), data.labels[some]) for some in blocks]
     return ClassTeaching(*map(np.hstack, zip(*parts, strict=True)))

@@ -6,7 +6,7 @@ only the teacher's smooth borders to learn.
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Ints
+from ateam.dataset import Dataset, Floats, Ints, Rows
 from ateam.neighbours.hvdm import embed, fit_hvdm
 from ateam.neighbours.index import nearest
 from ateam.sampling import sample_by_importance
@@ -20,7 +20,7 @@ _SEARCH_WORK = 4e9  # squared rows times features, in the search for partners
 
 def make_blends(
     data: Dataset, count: int, rng: np.random.Generator, weights: Floats | None = None
-) -> tuple[Floats, Ints]:
+) -> tuple[Floats, Ints, Rows]:
     """The blends' values, and their parents (count, 2): a row drawn by weight, and a near one.
 
     No label has a say. Every cell is a value that its column has, so a count stays whole.
@@ -29,7 +29,8 @@ def make_blends(
     features = np.clip(data.arity, 1, 32).sum()
     rows, weights = sample_by_importance(weights, int(np.sqrt(_SEARCH_WORK / features)), rng)
     some = data.take(rows)._replace(labels=np.zeros(len(rows), np.int32), n_classes=1)
-    firsts = seconds = rng.choice(len(rows), count, p=weights / weights.sum())
+    firsts = rng.choice(len(rows), count, p=weights / weights.sum())
+    seconds: Rows = firsts
     if len(rows) > 1:
         points, most = embed(fit_hvdm(some), some.values), min(_PARTNERS, len(rows) // 4 + 1)
         partners = nearest(points, points, most, skip_self=True).rows

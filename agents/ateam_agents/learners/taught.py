@@ -70,8 +70,8 @@ class TaughtEvaluator(BatchEvaluator):
 def _read_teaching(problem: Problem) -> Teaching:
     rows = len(problem.rows)
     if problem.candidates.targets is not None:
-        both = (problem.extra(name, np.float32, rows) for name in ("targets", "predictions"))
-        return NumberTeaching(*both, scale=problem.extra("scale", np.float64, 2))
+        own, taught = (problem.extra(name, np.float32, rows) for name in ("targets", "predictions"))
+        return NumberTeaching(own, taught, problem.extra("scale", np.float64, 2))
     classes = problem.extra("classes", np.int32, None, rows)
     if not (classes.size and 0 <= classes.min() <= classes.max() < problem.candidates.n_classes):
         raise ProtocolError("a context's teacher names classes out of range")

@@ -17,6 +17,11 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 
 from ateam import ATeamSelector, CNNSelector, InputError, load_model
+from ateam.dataset import Dataset
+from ateam_launch.coordinator.search import search
+from ateam_launch.plans import Training, make_plan
+from ateam_launch.plans.reduction import batches
+from ateam_launch.settings import Settings
 from made_up import awkward, mixed
 
 QUICK = ("--agents", 0, "--seed", 1, "--effort", 0.1)
@@ -37,12 +42,19 @@ def test_the_default_rows_serve_four_families_of_learner():
         assert ours > np.mean(random) + lead
 
 
-def test_all_kinds_of_agent_gain_and_their_count_changes_nothing(ateam):
+def test_every_kind_of_agent_improves_rows_that_leave_room(monkeypatch):
+    monkeypatch.setattr(batches, "grow_rows", lambda lesson, keep, *_: np.arange(keep))
+    data = Dataset(X[:2000].copy(), y[:2000].astype(np.int32), np.zeros(8, np.int32), 2)
+    plan = make_plan(Training(data), Settings("reduce", 200, learner="any"))
+    assert list(search(plan).improvements.values()) == [1, 1, 1, 1]
+
+
+def test_the_count_of_agents_changes_nothing(ateam):
     pd.DataFrame(X).assign(label=y).add_prefix("c").to_csv("wide.csv", index=False)
-    job = "reduce", "wide.csv", "--keep", 320, "--effort", 3, "--seed", 0, "--json", "--out"
+    job = "reduce", "wide.csv", "--keep", 320, "--seed", 0, "--json", "--out"
     here, there = (json.loads(ateam(*job, n, "--agents", n).stdout) for n in (0, 2))
     assert Path("0/prototypes.csv").read_bytes() == Path("2/prototypes.csv").read_bytes()
-    assert here["improvements"] == there["improvements"] and all(here["improvements"].values())
+    assert here["improvements"] == there["improvements"] and any(here["improvements"].values())
     assert [score["learner"] for score in here["results"]] == ["A forest", "A linear model"]
     kept = pd.read_csv("0/prototypes.csv")
     assert load_model("0").score(kept, kept["clabel"].astype(str)) > 0.98

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats
+from ateam.dataset import Dataset, Floats, Rows
 from ateam.protocol.jobs import Context
 from ateam.reduction.growth import grow_rows
 from ateam.reduction.lesson import grouped_teacher, prepare_lesson
@@ -84,6 +84,7 @@ class SwapPlan(ReducePlan):
     def _choice(self) -> dict[str, Any]:
         """The fields of a problem that say what may be chosen, and where the search starts."""
         rng, most = self.rng("candidates"), max(min(_CANDIDATES, self._most_rows), 4 * self.keep)
+        first: Rows
         if self.learner.budget.grown_start:
             teacher = self._teacher if self.rules.rows <= most else None  # Blends need it too.
             lesson = prepare_lesson(self.training, self.importance, self.keep, rng, teacher, most)
@@ -105,7 +106,7 @@ class SwapPlan(ReducePlan):
     def _teacher(self) -> Teacher:
         return grouped_teacher(self.training, self.importance, self.rng("teacher"))
 
-    def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
+    def _scoring(self, epoch: int) -> tuple[Dataset, Floats, Rows]:
         rng = self.rng("score", epoch)
         odds = self.importance * np.sqrt(rarity(self.data.labels, self.importance))
         rows, weights = sample_by_importance(odds, self.scoring_rows, rng)

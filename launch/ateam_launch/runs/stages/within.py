@@ -135,7 +135,7 @@ class _Trials:
         assert settings.within is not None
         allowed = room = settings.within / 100
         if data.targets is not None:
-            room = ((1 + allowed) ** self._power - 1) * (self._shares @ best.errors)
+            room = ((1 + allowed) ** self._power - 1) * float(self._shares @ best.errors)
         excess = self._shares * (own.errors - best.errors)
         if excess.sum() + _CAUTION * math.sqrt(excess @ excess) > room:
             return False
