@@ -15,6 +15,7 @@ from ateam.stack.fitting.passes import read_input
 CUTS = 16  # prototypes for one split
 MOST_NAMED = 12  # categories in a new set
 _WIDE = 2 * OUTPUTS
+_LONGEST = 12  # Newton steps are damped to this, which is about a sure vote for a rare class.
 _WIDTHS = 0.0, 1 / 16, 1 / 4, 1.0, 2.0, 4.0, 8.0  # as multiples of the mean distance from the cut
 
 
@@ -268,7 +269,12 @@ def _gain(below: Vector, bench: Bench, regularisation: float, rising: bool) -> f
         whole, curvature = bench.whole[output], bench.whole[OUTPUTS + output] + 1e-9
         pull = low - whole * low_curvature / curvature
         variance = max(0.0, low_curvature * (1 - low_curvature / curvature))
-        gain += pull * pull / (variance + regularisation + abs(pull) / 4) * (pull > 0 or not rising)
+        gain += (
+            pull
+            * pull
+            / (variance + regularisation + abs(pull) / _LONGEST)
+            * (pull > 0 or not rising)
+        )
     return gain
 
 
@@ -296,8 +302,10 @@ def _fit_votes(
         mean = bench.residuals[OUTPUTS + output] / curvature
         pull = mean * whole - bench.residuals[output]
         variance = max(0.0, bench.residuals[_WIDE + OUTPUTS + output] - mean * mean * curvature)
-        rise = pull / (variance + regularisation + abs(pull) / 4)
-        votes[0, output] = -whole / (curvature + regularisation + abs(whole) / 4) - mean * rise
+        rise = pull / (variance + regularisation + abs(pull) / _LONGEST)
+        votes[0, output] = (
+            -whole / (curvature + regularisation + abs(whole) / _LONGEST) - mean * rise
+        )
         votes[1, output], votes[2, output] = votes[0, output] + rise, pull * rise
         votes[3, output] = mean
         gain += pull * rise
