@@ -50,7 +50,7 @@ def example_contexts() -> Iterator[Context]:
     """A tiny context whose jobs call every kernel."""
     lanes, blocks = np.arange(LANES, dtype=np.float32), np.zeros(1, np.int32)
     cells = np.array([[lanes / 32 - 1, lanes % 5 - 2, lanes % 2]])
-    targets = np.float32(cells[:, :1] + cells[:, 1:2] > 0)
+    targets = (cells[:, :1] + cells[:, 1:2] > 0).astype(np.float32)
     rows = Blocks(cells, targets, np.ones((1, LANES), np.float32), lanes[:1], LOGISTIC)
     kinds = (0, -1), (1, -1), (2, 0), (2, 1)
     inputs = np.array([(axis, axis, category, 0, -2, 2, 1) for axis, category in kinds], INPUT)

@@ -32,7 +32,7 @@ class Axes(NamedTuple):
         """Whole blocks of rows on these axes: (blocks, axes, LANES)."""
         cells = filled(self.fills, self.arity, values)[:, self.columns]
         numeric = self.arity[self.columns] == 0
-        cells = cells.clip(*np.where(numeric, self.ranges[self.columns].T, [[0], [np.inf]]))
+        cells = cells.clip(*np.where(numeric, self.ranges[self.columns].T, [[0.0], [np.inf]]))
         cells[:, self.gaps] = np.isnan(values[:, self.columns[self.gaps]])
         with np.errstate(over="ignore"):
             cells = ((cells - self.centres) * self.scales).clip(-_FAR, _FAR)
@@ -73,7 +73,8 @@ def fit_axes(data: Dataset, saturating: bool = False) -> Axes:
 
     If `saturating`, as in an integer model, every split sees the same range of a column.
     """
-    constants, found = data.arity.astype(np.float64), []
+    constants = data.arity.astype(np.float64)
+    found: list[tuple[int, bool, float, float]] = []
     bounds, ranges = np.zeros((2, len(data.arity), 2))
     for column, arity in enumerate(data.arity):
         cells = data.values[:, column]

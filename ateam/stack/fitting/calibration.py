@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ateam.dataset import Floats
+from ateam.dataset import Floats, Singles
 from ateam.objectives.losses import LOSSES
 from ateam.stack.fitting.draft import Draft
 
@@ -11,7 +11,7 @@ _DOUBT = 0.1  # the spread of the factor's logarithm, before the rows are seen
 _MOST_CELLS = 200_000
 
 
-def best_factor(loss: int, scores: Floats, targets: Floats, weights: Floats) -> float:
+def best_factor(loss: int, scores: Floats, targets: Singles, weights: Floats) -> float:
     """By which to multiply the votes. With few rows it stays near 1."""
     step = 1 + scores.size // _MOST_CELLS
     scores, targets, weights = scores[::step], targets[::step], weights[::step]
@@ -25,7 +25,7 @@ def best_factor(loss: int, scores: Floats, targets: Floats, weights: Floats) -> 
 
 
 def calibrated(
-    draft: Draft, factor: float, loss: int, scores: Floats, targets: Floats, weights: Floats
+    draft: Draft, factor: float, loss: int, scores: Floats, targets: Singles, weights: Floats
 ) -> Draft:
     """With its votes times the factor, and the right mean on the rows that have those scores."""
     votes = draft.votes.copy()
@@ -34,7 +34,7 @@ def calibrated(
     return draft._replace(votes=votes)
 
 
-def _shift(loss: int, scores: Floats, targets: Floats, weights: Floats) -> Floats:
+def _shift(loss: int, scores: Floats, targets: Singles, weights: Floats) -> Floats:
     """What to add to the scores so that they are right on the whole."""
     objective, shift = LOSSES[loss], np.zeros(scores.shape[1])
     for _ in range(6):

@@ -52,6 +52,8 @@ class Lesson:
     changes no expected gradient, but makes those of a small batch less noisy.
     """
 
+    truth: Singles  # (rows, outputs), in the units of the scores
+
     def __init__(
         self, training: Training, importance: Floats, wishes: Wishes, rng: np.random.Generator
     ) -> None:
@@ -135,7 +137,7 @@ class Lesson:
         return trust
 
     def take_in_vote(self, outputs_of: Callable[[Ints], Singles], say: float) -> None:
-        """On all rows, the teams' vote has a say in the blends' targets, which get their full weight."""
+        """On all rows, the teams' vote has a say in the blends' targets, at their full weight."""
         self._weights, targets = self.layout.weights, self._targets[-1].copy()
         blends = self.layout.blocks((BLEND,))
         targets[blends] += say * (outputs_of(blends) - targets[blends])
@@ -177,7 +179,7 @@ class Lesson:
 
         Columns that have gaps of their own are left alone, since a gap may tell of the class there.
         """
-        whole = ~np.isnan(self.data.values).any(axis=0)
+        whole = np.isnan(self.data.values).sum(axis=0) == 0
         axes, gappy = self.axes, blends[: int(_GAPPY_BLENDS * len(blends))]
         terms = fit_fill_terms(some, axes.fills.constants, axes.columns[whole[axes.columns]])
         self.axes = axes._replace(fills=axes.fills._replace(terms=terms))

@@ -17,7 +17,7 @@ from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.passes import Network, Numbers, backward, forward
 from ateam.stack.fitting.task import Blocks, Task, vote_penalties
 
-_SIGNS = np.float32(np.random.default_rng(0).integers(2, size=1021 + LANES) * 2 - 1)
+_SIGNS = (np.random.default_rng(0).integers(2, size=1021 + LANES) * 2 - 1).astype(np.float32)
 # A sure prediction has no curvature, though it would suffer if its votes went. So hessians are
 # taken where the scores are only this share as far from the baseline.
 _BOLDNESS = 0.75

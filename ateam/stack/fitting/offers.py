@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints, Records
+from ateam.dataset import Floats, Ints, Records, Rows
 from ateam.sampling import draw_by_priority
 from ateam.stack.fitting.draft import TERM, Draft, joined
 from ateam.stack.fitting.nodes import OUTPUTS, Sample
@@ -102,7 +102,7 @@ class Offers:
         return offer if offer.gains.max() > 0 else None
 
     def _direction(
-        self, lone: Ints, nominal: Ints, sample: Sample, prototypes: int, greedy: bool
+        self, lone: Rows, nominal: Ints, sample: Sample, prototypes: int, greedy: bool
     ) -> Records:
         """A new sum, of length 1: along the residuals, or else from one prototype to another."""
         inputs, rng, cells = self._task.inputs, self._rng, self._bench.cells

@@ -103,7 +103,7 @@ class Network(NamedTuple):
 
 
 @step
-def read_input(cells: Vector, source: Records) -> Vector:
+def read_input(cells: Vector, source: np.record) -> Vector:
     if source.category >= 0:
         return where(cells == source.category, filled(1), 0)
     return clipped(cells, source.low, source.high)

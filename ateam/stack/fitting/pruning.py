@@ -53,7 +53,10 @@ def prune(draft: Draft, task: Task, bound: int, blocks: Ints, least_price: float
     shares = 1 / np.bincount(splits["feature"])[splits["feature"]]
     gains = _Gains(term_gains, ramp_gains, vote_gains, term_prices, shares)
     kept = _Kept(
-        *(np.empty(len(parts), np.bool_) for parts in (terms, splits, splits, votes)),
+        np.empty(len(terms), np.bool_),
+        np.empty(len(splits), np.bool_),
+        np.empty(len(splits), np.bool_),
+        np.empty(len(votes), np.bool_),
         np.empty(draft.n_nodes),
         np.empty(draft.n_features),
         np.empty(draft.n_features, np.bool_),

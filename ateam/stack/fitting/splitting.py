@@ -152,7 +152,7 @@ def place_split(
         distance += sample.derivatives[place, OUTPUTS] * min(abs(sums[place] - cut), 4.0)
         weight += sample.derivatives[place, OUTPUTS]
     middle = np.float32(cut + min(above - cut, 1.0) / 2)
-    threshold, best_slope, best = middle if middle < above else cut, 0.0, -1.0
+    threshold, best_slope, best = float(middle if middle < above else cut), 0.0, -1.0
     for width in _WIDTHS:
         slope = 1 / (width * distance / weight + 1e-6) if width else 0.0
         if ramps[1 if width else 0]:

@@ -49,8 +49,8 @@ class StackPlan(Method):
             effort *= 1 - _SAVED_BY_A_START * min(1, training.start.size / max(1, numbers))
         self._budget = budget = Budget(effort, rows, 1 if numeric or classes == 2 else classes)
         width = settings.width or budget.width
-        own = {"width": width, "population": settings.population or min(width, 4)}
-        super().__init__(training, replace(settings, **own))
+        population = settings.population or min(width, 4)
+        super().__init__(training, replace(settings, width=width, population=population))
         self.rules = replace(self.rules, elastic=settings.endless)
         if settings.keep == "auto":
             self.keep = max(self.keep, min(self.rules.rows // 4, round(24 * np.sqrt(rows))))

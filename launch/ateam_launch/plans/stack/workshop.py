@@ -71,7 +71,7 @@ class Workshop:
         size = draft.size(self._task(0, None))
         return size + self._fill_price(size + 2 * len(self.lesson.axes.fills.terms))
 
-    def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Rows]:
+    def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Ints]:
         """The task on all rows with about so many random prototypes, and their training rows."""
         blocks = rng.permutation(self.lesson.layout.blocks((REAL,)))[: -(-count // LANES)]
         rows = self.lesson.layout.sources[blocks].ravel()
@@ -150,7 +150,7 @@ class Workshop:
 
     def model_of(
         self, draft: Draft, size: int | None, factor: float, rng: np.random.Generator
-    ) -> tuple[TreeEnsemble, list[Rows]]:
+    ) -> tuple[TreeEnsemble, list[Ints]]:
         """The model that predicts, within the size if one is given, and each tree's prototypes."""
         lesson, flash = self.lesson, self._shape.flash
         while True:
