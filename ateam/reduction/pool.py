@@ -55,7 +55,7 @@ def class_floors(data: Dataset, weights: Floats, pinned: Flags, keep: int) -> In
     sizes = np.bincount(data.labels, minlength=data.n_classes)
     expected = keep * np.bincount(data.labels, weights, data.n_classes) / weights.sum()
     extra = np.minimum(_RARE_CLASS_ROWS - 12 * expected, sizes - 1).clip(0) * (data.targets is None)
-    spare = max(0, keep - np.count_nonzero(pinned) - np.count_nonzero(sizes))
+    spare = max(0, keep - int(np.count_nonzero(pinned) + np.count_nonzero(sizes)))
     return (sizes.clip(max=1) + extra * min(1, spare / 4 / (extra.sum() + 1e-9))).astype(np.int32)
 
 

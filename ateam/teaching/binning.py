@@ -36,7 +36,7 @@ class Binning:
         data = data.take(np.arange(len(data.labels)) if rows is None else rows)
         cells, (count, columns) = data.values, data.values.shape
         self._places: dict[int, Floats] = {}
-        for column in np.flatnonzero(data.arity):
+        for column in np.flatnonzero(data.arity).tolist():
             categories = categories_of(cells[:, column], data.arity[column])
             self._places[column], cells[:, column] = _place_categories(
                 categories, data.arity[column] + 1, data, rng

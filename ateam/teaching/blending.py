@@ -20,7 +20,7 @@ _SEARCH_WORK = 4e9  # squared rows times features, in the search for partners
 
 def make_blends(
     data: Dataset, count: int, rng: np.random.Generator, weights: Floats | None = None
-) -> tuple[Floats, Ints, Rows]:
+) -> tuple[Floats, Ints]:
     """The blends' values, and their parents (count, 2): a row drawn by weight, and a near one.
 
     No label has a say. Every cell is a value that its column has, so a count stays whole.

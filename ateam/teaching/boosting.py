@@ -110,8 +110,8 @@ class Booster:
         targets = np.zeros((rows, -(-outputs // _LANES) * _LANES), np.float32)
         if table.targets is None:
             targets[np.arange(rows), table.labels] = 1
-            sums = np.bincount(table.labels, weights, targets.shape[1])
-            sums[:outputs] += 0.5
+            width = targets.shape[1]
+            sums = np.bincount(table.labels, weights, width) + 0.5 * (np.arange(width) < outputs)
             start = sums / sums.sum()
             scores = np.log(start[:outputs])
         else:
@@ -123,7 +123,8 @@ class Booster:
             targets,
             weights.astype(np.float32),
             np.empty((rows, _SUMS), np.float32),
-            *np.empty((2, rows), np.int32),
+            np.empty(rows, np.int32),
+            np.empty(rows, np.int32),
             outputs,
         )
         self._bins = table.codes.max(axis=0).astype(np.int32) + 1

@@ -106,7 +106,7 @@ class SwapPlan(ReducePlan):
     def _teacher(self) -> Teacher:
         return grouped_teacher(self.training, self.importance, self.rng("teacher"))
 
-    def _scoring(self, epoch: int) -> tuple[Dataset, Floats, Rows]:
+    def _scoring(self, epoch: int) -> tuple[Dataset, Floats]:
         rng = self.rng("score", epoch)
         odds = self.importance * np.sqrt(rarity(self.data.labels, self.importance))
         rows, weights = sample_by_importance(odds, self.scoring_rows, rng)
