@@ -41,7 +41,8 @@ def test_a_run_keeps_the_users_own_rows_and_predicts(ateam):
     assert said.prediction.tolist() == load_model("run").predict(new).tolist()
     assert np.mean(said.prediction == labels) > 0.8
     assert re.search(r"^(\|   )*colour = red", ateam("show", "run").stdout, re.MULTILINE)
-    assert re.search(r"improved team \d+ in epoch [1-9]", ateam("logs", "run").stdout)
+    gain = r"grew splits .*, and team \d+'s loss fell from [\d.]+ to [\d.]+ with \d+ numbers"
+    assert re.search(gain, ateam("logs", "run").stdout)
     assert json.loads(ateam("status", "run", "--json").stdout)["state"] == "finished"
 
 
@@ -229,7 +230,7 @@ def test_users_text_stays_text(ateam):
     pages = [Path(ateam("report").stdout.strip()).read_text()]
     ateam("compare", "<i>.csv", "--methods", "c45,fast-random-forest", "--cv", "1x2", "--jobs", 1)
     pages.append(Path(ateam("report").stdout.strip()).read_text())
-    assert [page.count("<img alt") for page in pages] == [10, 3]
+    assert [page.count("<img alt") for page in pages] == [15, 3]
     assert "&lt;script&gt;" in pages[0] and "&lt;i&gt;" in pages[1]
     assert not re.search("<script|<b>|<i>|<img src=x|\x1b|https?:", "".join(pages))
 

@@ -153,7 +153,7 @@ def test_only_holders_of_the_secret_are_served(sandbox, undisturbed, monkeypatch
     assert "tabu-1" in sandbox.run("status", "--join", "join.json")[0]
     assert '"improved"' in sandbox.finish(follower)[0]
     told = sandbox.finish(agents)[1].splitlines()
-    assert sum("improved team" in line for line in told) > 10
+    assert sum("loss fell from" in line for line in told) > 10
     evaluations = int(re.search(r"This machine did .* and (\S+) ev", told[-1])[1].replace(",", ""))
     assert evaluations >= undisturbed[1]
     ends_as_undisturbed(sandbox, process, undisturbed, "refused", "dropped")
@@ -190,6 +190,10 @@ def test_the_demo_has_all_four_searches_at_work(sandbox):
     assert "held-out rows" in sandbox.run("launch", "--agents", 8, "--seed", 0, "--out", "run")[0]
     gains = [entry for entry in sandbox.events("run") if entry["event"] == "improved"]
     assert {entry["job_kind"] for entry in gains} == set(KINDS)
+    fields = "time agent host team epoch job from to total evaluations run_evaluations stage size"
+    for entry in gains:
+        assert set(entry) >= set(fields.split())
+        assert entry["to"] > entry["from"] and entry["loss"] < entry["loss_before"]
     assert len({entry["agent"] for entry in sandbox.events("run") if "pid" in entry}) == 8
     assert sandbox.result("run")[3] > 0.94
     light = "import sys; from ateam_launch.commands.cli import main; main(standalone_mode=False)"

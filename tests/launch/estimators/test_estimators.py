@@ -25,7 +25,7 @@ from ateam.protocol.jobs import RESCORE
 from ateam_agents.worker import Worker
 from ateam_launch.coordinator.coordinator import Coordinator
 from ateam_launch.coordinator.in_process import work_here
-from ateam_launch.coordinator.search import Deployment, search
+from ateam_launch.coordinator.search import Deployment
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.settings import COMBINERS, PRESETS, Settings
 from made_up import awkward, mixed
@@ -88,17 +88,6 @@ def test_pruning_drops_trees_and_their_rows(combine):
     assert pruned.ensemble_.n_trees < whole.ensemble_.n_trees
     assert set(pruned.sample_indices_) <= set(whole.sample_indices_)
     assert pruned.score(*TEST) > whole.score(*TEST) - 0.03
-
-
-def test_the_trees_are_grown_on_the_kept_rows_outside_their_fold():
-    plan = make_plan(
-        Training(awkward(1, 600)), Settings(keep=90, folds=4, combine="majority", effort=0.2)
-    )
-    fit = plan.finish(search(plan))
-    assert len(fit.rows) <= 90
-    for choice, member in zip(fit.choices, fit.ensemble.members, strict=True):
-        assert member.tree.counts[0].sum() == len(choice.rows)
-        assert (plan.folds[choice.rows] != choice.team).all()
 
 
 @pytest.mark.parametrize("keep", [2, 3, 10])

@@ -11,7 +11,8 @@ from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, C45Classifier, InputError
 from ateam.dataset import Dataset
-from ateam.stack.fitting.assembling import assemble
+from ateam.protocol.jobs import STRATEGIES
+from ateam.stack.fitting.layout import REAL
 from ateam.training import Training
 from ateam_launch.coordinator.search import search
 from ateam_launch.plans import make_plan
@@ -27,19 +28,48 @@ def quick(**settings):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_model_gives_the_probabilities_and_the_size_that_the_stack_was_fitted_to(seed):
+def test_the_model_gives_the_probabilities_and_the_size_that_its_draft_was_fitted_to(seed):
     data = awkward(seed, 300)
     data.values[:, data.arity == 0] *= [1e-3, -1, 1e9][seed % 3]
     plan = make_plan(Training(data), Settings(effort=0.2, seed=seed, size=80))
-    fit, stack, lesson = plan.finish(search(plan)), plan._stacker.stack, plan._lesson
-    fitted = stack.shares(np.arange(len(lesson.rows), dtype=np.int32))
-    predicted = assemble(stack, lesson.axes, lesson.classes).predict_proba(lesson.data.values)
+    fit, shop, (draft, _) = plan.finish(search(plan)), plan._workshop, plan._course.result()
+    rows, scores = shop._scores(draft, shop.lesson.layout.blocks((REAL,)))
+    fitted = shop.as_outputs(scores[np.argsort(rows)], 300)[shop.lesson.rows]
+    model = shop._assembled(draft, None)[0]
+    predicted = model.predict_proba(data.values[shop.lesson.rows])
     # A row right on a cut may fall on the other side in float32.
     assert np.mean(np.abs(predicted - fitted).max(axis=1) < 1e-3) > 0.99
-    assert 0 < fit.ensemble.size == stack.count_numbers()[0] <= 80
+    assert model.size <= draft.size(shop.problem(draft, 80).task)
+    assert 0 < fit.ensemble.size <= 80
     for choice in fit.choices:
         assert np.isin(choice.rows, fit.rows).all()
-        assert (plan._folds[np.searchsorted(lesson.rows, choice.rows)] != choice.team).all()
+
+
+@pytest.mark.parametrize("combine", ["learned", "majority"])
+def test_a_team_grows_on_kept_rows_outside_its_fold_and_predicts_that_fold(combine):
+    settings = Settings(keep=90, folds=4, combine=combine, effort=0.2)
+    plan = make_plan(Training(awkward(1, 600)), settings)
+    fit, shop = plan.finish(search(plan)), plan._workshop
+    lesson, sources = shop.lesson, shop.lesson.layout.sources
+    assert len(fit.rows) <= 90
+    for team, draft in enumerate(plan._course.rung.best):
+        prototypes = sources.flat[draft.splits["prototype"]]
+        assert len(prototypes) and np.isin(lesson.rows[prototypes], fit.rows).all()
+        assert (lesson.folds[prototypes] != team).all()
+        fitted = np.intersect1d(sources[shop.problem(draft, 80, team).task.fitted], range(600))
+        assert_array_equal(fitted[fitted < len(lesson.rows)], np.flatnonzero(lesson.folds != team))
+        omitted = lesson.rows[lesson.folds == team]
+        said = shop._assembled(draft, None)[0].predict_proba(plan.data.values[omitted])
+        assert np.mean(np.abs(fit.out_of_fold[omitted] - said).max(axis=1) < 1e-3) > 0.95
+
+
+def test_the_population_and_the_strategy_steer_the_search():
+    choices = [{"population": 2}, *({"population": 5, "strategy": name} for name in STRATEGIES)]
+    models = [
+        quick(size=30, n_folds=2, width=2, iterations=5, **choice).fit(*TRAIN) for choice in choices
+    ]
+    assert len({model.predict_proba(TEST[0]).tobytes() for model in models}) == len(models)
+    assert min(model.score(*TEST) for model in models) > 0.7
 
 
 def test_a_larger_size_buys_a_better_model():
@@ -69,7 +99,7 @@ def test_a_size_that_cannot_be_met_is_refused(ateam):
         assert (
             "only the default" in ateam("launch", "data.csv", "--size", 99, *option, code=2).stderr
         )
-    assert "size must be" in ateam("launch", "data.csv", "--size", "big", code=2).stderr
+    assert "give numbers" in ateam("launch", "data.csv", "--size", "big", code=2).stderr
     job = "--size", 40, "--effort", 0.2, "--agents", 0, "--json"
     assert 8 < json.loads(ateam("launch", "data.csv", *job).stdout)["size"] <= 40
 
@@ -88,13 +118,12 @@ def test_rows_of_weight_zero_teach_nothing():
     assert model.score(*TEST) > 0.8 and model.sample_indices_.max() < 1000
 
 
-def test_validation_rows_and_folds_take_whole_groups():
+def test_folds_take_whole_groups():
     data, groups = awkward(2, 600), np.arange(600, dtype=np.int32) // 6
     plan = make_plan(Training(data, groups), Settings())
-    own = groups[plan._lesson.rows]
-    held = np.isin(np.arange(len(own)), plan._lesson.validation)
-    assert held.any() and not np.isin(own[held], own[~held]).any()
-    assert pd.Series(plan._folds[: len(own)]).groupby(own).nunique().max() == 1
+    lesson = plan._workshop.lesson
+    assert set(lesson.folds) == set(range(plan.rules.teams))
+    assert pd.Series(lesson.folds).groupby(groups[lesson.rows]).nunique().max() == 1
     with pytest.raises(InputError, match="groups"):
         quick().fit(*TRAIN, groups=[1, 2])
 
@@ -112,8 +141,9 @@ def test_a_column_of_many_categories_is_learned_and_an_unseen_one_gets_an_answer
     frame, labels = pd.DataFrame({"shop": [f"s{shop}" for shop in shops], "x": X[:, 0]}), shops % 2
     model = quick(nominal=["shop"]).fit(frame[:2400], labels[:2400])
     assert model.score(frame[2400:], labels[2400:]) > 0.97
-    unseen, missing = (model.predict_proba(frame[:5].assign(shop=shop)) for shop in ("new", None))
-    assert_array_equal(unseen, missing)
+    with pytest.warns(UserWarning, match="never saw"):
+        unseen = model.predict_proba(frame[:5].assign(shop="new"))
+    assert_array_equal(unseen, model.predict_proba(frame[:5].assign(shop=None)))
 
 
 def test_classes_beyond_one_tree_are_learned():

@@ -104,6 +104,12 @@ def test_blends_lie_near_their_parents_within_the_columns_ranges():
     blends, parents = make_blends(table(values, arity=[0, 0, 3]), 1000, rng, weights)
     first, second = values[parents.T]
     assert parents.min() >= 100 and blends.min() >= 0
-    assert (abs(blends - first) <= 1.5 * abs(second - first) + 1e-12).all()
+    for column, cells in enumerate(blends.T[:2]):
+        # A cell moves to its column's nearest value, which keeps the order of cells.
+        known, own, other = values[100:, column], first[:, column], second[:, column]
+        ends = np.sort([1.5 * own - 0.5 * other, 1.5 * other - 0.5 * own], axis=0)
+        low, high = known[abs(ends[..., None] - known).argmin(axis=2)]
+        assert np.isin(cells, known).all() and ((low <= cells) & (cells <= high)).all()
+        assert np.mean((cells != own) & (cells != other)) > 0.5
     assert ((blends == first) | (blends == second))[:, 2].all()
     assert abs(first - second).mean() < 0.4 * abs(first - first[::-1]).mean()
