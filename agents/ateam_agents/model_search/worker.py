@@ -15,6 +15,8 @@ from ateam.stack.fitting.task import INPUT, Blocks, Prices, Task
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_agents.model_search.searches import SEARCHES
 
+_LAST_HEAT = 0.25  # of a job that only polishes
+
 
 class ModelWorker:
     """Runs jobs in one context."""
@@ -30,7 +32,7 @@ class ModelWorker:
         if job.kind != RESCORE:
             draft, count = problem.read(job.parents[0]) or draft, 1
             if problem.polish_only:
-                draft = fitter.polished_for_averaging(draft)
+                draft = fitter.polished(draft, 1, _LAST_HEAT)
             else:
                 draft = SEARCHES[job.kind](fitter, fitter.filled(draft))
         if not (fitness := problem.fitness(draft)):

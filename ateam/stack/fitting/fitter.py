@@ -16,8 +16,7 @@ LEAST_PRICE = 0.02  # in loss, that a number must gain even where there is room 
 _FULL = 0.8  # the share of the bound below which a draft is filled up before anything else
 _SPLIT_SHARE = 0.5  # of greedy growth; the rest is terms and votes
 _CUT = 0.8  # the least share of its size that one round of pruning leaves
-_COOL, _LAST_HEAT = 0.6, 0.4  # of a polish after pruning, and of the last one
-LAST_BATCH = 4
+_COOL = 0.6  # the heat of a polish after pruning
 # The blocks that judge new splits, and those that judge all else: at least, and for each number.
 _SPLIT_BLOCKS, _OTHER_BLOCKS = (400, 1.0), (96, 0.08)
 _MOST_SOFTENED = 64
@@ -25,7 +24,7 @@ _MOST_SOFTENED = 64
 
 def batch_for(numbers: float) -> int:
     """The blocks in one step. A larger model needs more, since each part sees fewer rows."""
-    return int(min(max(numbers / 400, 4), 24))
+    return int(min(max(numbers / 400, 4), 12))
 
 
 class Fitter:
@@ -85,11 +84,6 @@ class Fitter:
         self.evaluations += 1
         batch = batch_for(sum(map(len, draft)) + len(draft.splits))
         return polish(draft, self.task, share * self.task.steps, self.rng, heat, batch)
-
-    def polished_for_averaging(self, draft: Draft) -> Draft:
-        """In many small steps, whose noise cancels in the mean of several such drafts."""
-        self.evaluations += 1
-        return polish(draft, self.task, self.task.steps, self.rng, _LAST_HEAT, LAST_BATCH)
 
     def pruned(self, draft: Draft, bound: float) -> Draft:
         price = LEAST_PRICE / self.task.prices.number

@@ -44,7 +44,9 @@ def test_the_kernels_loss_is_numpys_and_fitting_halves_it(loss):
 def test_gradients_agree_with_finite_differences(loss):
     task, *_ = made_up_task(loss)
     draft, step = fitted_draft(task), 2e-3
-    draft.votes["value"] *= 0.7  # away from the optimum, where all gradients would be near 0
+    # At the optimum all gradients are near 0, and many rows may lie on the corner of a ramp.
+    draft.votes["value"] *= 0.7
+    draft.splits["slope"] = (0.77 * draft.splits["slope"]).clip(max=3)
     found, summed = (
         sensitivity(draft, task, task.fitted),
         (~draft.sets() & (draft.term_counts() > 1))[draft.terms["feature"]],

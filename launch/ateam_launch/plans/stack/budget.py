@@ -8,7 +8,8 @@ from ateam.stack.fitting.fitter import batch_for
 _STEPS = 600  # of gradient descent in a job
 # The largest model that the teams grow has so many numbers for each root of rows times outputs.
 _TOP, _MOST_TOP = 10, 5000
-_POLISHED = 1500  # numbers, above which the last polish takes fewer steps
+_POLISHED = 6000  # numbers times jobs' steps, in the last polish of a middling model
+_POLISH_SECONDS = 1.0
 _RUNG_SECONDS, _FINAL_SECONDS = 0.5, 1.5  # for all teams together, on a table of middling length
 
 
@@ -50,8 +51,10 @@ class Budget(NamedTuple):
         return self._jobs(_FINAL_SECONDS * (1 if given else 0.4), numbers, 0, 8)
 
     def last_polish(self, numbers: float) -> tuple[int, int]:
-        """Each team's jobs, and their steps."""
-        return self.width, round(2 * self.steps * min(1, _POLISHED / max(1, numbers)) ** 0.5)
+        """The jobs of all teams together, and their steps. A long job beats several short ones."""
+        steps = self.steps * min(3, max(1.5, _POLISHED / max(1, numbers)))
+        seconds = self.seconds(numbers) * steps / self.steps
+        return max(2, round(_POLISH_SECONDS * self.effort / seconds)), round(steps)
 
     def _jobs(self, seconds: float, numbers: float, fewest: int, most: int) -> int:
         """Any effort buys as many times the work that an effort of 1 does."""

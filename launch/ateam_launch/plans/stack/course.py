@@ -23,7 +23,7 @@ _ENDLESS_EPOCHS, _LEAST_GAIN = 200, 3e-4
 class Epoch(NamedTuple):
     stage: str
     problems: list[ModelProblem]  # one for each team
-    jobs: int  # for each team
+    jobs: list[int]  # for each team
 
 
 class Rung(NamedTuple):
@@ -92,7 +92,7 @@ class Course:
             bound = ladder.rungs[len(ladder.losses)]
             problems = [shop.problem(own, bound, team, omitted) for team, own in enumerate(starts)]
             jobs = self._budget.rung_jobs(bound / ladder.number)
-            found = yield Epoch("folds", problems, jobs)
+            found = yield Epoch("folds", problems, [jobs] * shop.teams)
             self._rungs.append(rung := Rung(found, shop.out_of_fold([own[0] for own in found])))
             self.least_loss = min(self.least_loss, loss := shop.loss_of(rung.scores))
             losses.append((loss, shop.loss_on_blends(rung.best) or loss))
@@ -124,7 +124,7 @@ class Course:
             epochs = int(not shop.problem(starts[0], size).admits(starts[0]))
         for _ in range(epochs):
             problems = [shop.problem(start, size) for start in starts]
-            found = yield Epoch("all rows", problems, max(jobs, 1))
+            found = yield Epoch("all rows", problems, [max(jobs, 1)] * shop.teams)
             fitness = [problems[0].fitness(drafts[0]) for drafts in found]
             starts = [found[int(np.argmax(fitness))][0]] * len(starts)
             self._final = starts[0], size
@@ -138,5 +138,7 @@ class Course:
         jobs, steps = self._budget.last_polish(size / self._ladder.number)
         problem = self._shop.problem(draft, size)
         problem = problem._replace(task=problem.task._replace(steps=steps), polish_only=True)
-        found = yield Epoch("polish", [problem] * self._shop.teams, jobs)
-        self._final = merged([draft for drafts in found for draft in drafts]), size
+        teams, width = self._shop.teams, self._budget.width
+        shares = [min(width, len(range(team, jobs, teams))) for team in range(teams)]
+        found = yield Epoch("polish", [problem] * teams, shares)
+        self._final = merged([draft for drafts in found[:jobs] for draft in drafts]), size

@@ -68,10 +68,10 @@ class StackPlan(Method):
             return None
         jobs, unit = orders.jobs, self._workshop.lesson.outputs.unit
         if self.settings.iterations is not None and not orders.problems[0].polish_only:
-            jobs = int(
-                np.ceil(self.settings.effort * self.settings.iterations * self.rules.population)
-            )
-        return [own.to_context(jobs, self.patience, orders.stage, unit) for own in orders.problems]
+            per_team = self.settings.effort * self.settings.iterations * self.rules.population
+            jobs = [int(np.ceil(per_team))] * len(jobs)
+        pairs = zip(orders.problems, jobs, strict=True)
+        return [own.to_context(count, self.patience, orders.stage, unit) for own, count in pairs]
 
     def score(self, history: History) -> Score | None:
         self._take_in(history)
