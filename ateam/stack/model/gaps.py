@@ -10,6 +10,7 @@ from ateam.dataset import Dataset, Floats, Ints, Records, Rows
 FILL_TERM = np.dtype([("column", "<i4"), ("source", "<i4"), ("weight", "<f4")])
 _MOST_SOURCES = 4
 _LEAST_GAIN = 0.04  # the share of a column's variance that one more source must explain
+_CHANCE = 4  # Among unrelated columns, the best gains about half this, times log(columns) / rows.
 _RIDGE = 0.1  # It spreads the weight over several sources, of which some may be gaps too.
 
 
@@ -42,6 +43,7 @@ def fit_fill_terms(data: Dataset, constants: Floats, columns: Rows) -> Records:
     scaled = (centred[:, usable] / spreads).clip(-4, 4)
     products = scaled.T @ scaled / len(scaled)
     ridged = products + _RIDGE * np.eye(len(columns))
+    least_gain = max(_LEAST_GAIN, _CHANCE * np.log1p(len(columns)) / len(scaled))
     for place, column in enumerate(columns):
         sources, weights = list[int](), np.empty(0)
         while len(sources) < _MOST_SOURCES:
@@ -49,7 +51,7 @@ def fit_fill_terms(data: Dataset, constants: Floats, columns: Rows) -> Records:
             left = ridged.diagonal() - (shared * ridged[sources]).sum(axis=0)
             gains = (products[place] - weights @ products[sources]) ** 2 / left.clip(_RIDGE)
             gains[[place, *sources]] = 0
-            if gains.max() < _LEAST_GAIN:
+            if gains.max() < least_gain:
                 break
             sources.append(int(gains.argmax()))
             weights = np.linalg.solve(ridged[np.ix_(sources, sources)], products[place, sources])

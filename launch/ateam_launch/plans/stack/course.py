@@ -104,6 +104,7 @@ class Course:
     def _first_models(self) -> tuple[list[Draft], int]:
         """Where each team begins on all rows, and the size: its own model, or the teams' vote."""
         shop, ladder = self._shop, self._ladder
+        shop.fill_only(self.rung.best)
         if ladder.voters == 1:
             return self.rung.best, ladder.rungs[ladder.best]
         pairs = self.rung.pairs

@@ -19,7 +19,6 @@ from ateam.stack.fitting.measuring import outputs_of
 from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
 from ateam.stack.model.ensemble import SparseEnsemble
-from ateam.stack.model.gaps import Fills
 from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
@@ -35,7 +34,7 @@ class Workshop:
     ) -> None:
         self.lesson, self._shape, self._steps, self._earlier = lesson, shape, steps, earlier
         self._inputs = lesson.axes.inputs(lesson.odds, shape.directions[lesson.columns])
-        self.teams = teams
+        self.teams, self._fill_terms = teams, lesson.axes.fills.terms
         self._most_bits: int | None = None  # what a size in bytes has proved to have room for
         self._all_folds = np.unique(lesson.folds)
         # A lone team leaves out the last fold, which is the latest if there is a clock.
@@ -66,10 +65,16 @@ class Workshop:
             scoring = omitted if len(omitted) else scoring
         return ModelProblem(task, start, scoring[:: -(-len(scoring) // _SCORING_BLOCKS)], False)
 
+    def fill_only(self, drafts: list[Draft]) -> None:
+        """Spend no numbers on the gaps of columns that none of these drafts reads."""
+        read = np.concatenate([self._inputs["column"][draft.terms["input"]] for draft in drafts])
+        terms = self.lesson.axes.fills.terms
+        self._fill_terms = terms[np.isin(terms["column"], read)]
+
     def size_for(self, draft: Draft) -> int:
         """The least size that has room for a draft."""
         size = draft.size(self._task(0, None))
-        return size + self._fill_price(size + 2 * len(self.lesson.axes.fills.terms))
+        return size + self._fill_price(size + 2 * len(self._fill_terms))
 
     def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Ints]:
         """The task on all rows with about so many random prototypes, and their training rows."""
@@ -179,8 +184,9 @@ class Workshop:
 
     def _assembled(self, draft: Draft, size: int | None) -> tuple[SparseEnsemble, list[Rows]]:
         lesson, axes = self.lesson, self.lesson.axes
-        if size is None or not self._fill_price(size):
-            axes = axes._replace(fills=Fills.constant(axes.fills.constants))
+        affordable = size is not None and self._fill_price(size)
+        terms = self._fill_terms if affordable else self._fill_terms[:0]
+        axes = axes._replace(fills=axes.fills._replace(terms=terms))
         ensemble, trees = assemble(draft, self._inputs, axes, lesson.outputs)
         ensemble = ensemble.with_round_thresholds(lesson.data.values)
         ensemble = ensemble.widened(lesson.columns, lesson.table.arity)
@@ -219,7 +225,7 @@ class Workshop:
 
     def _fill_price(self, size: int) -> int:
         """The numbers that fill gaps from other columns, or 0 if the size cannot afford them."""
-        price = 2 * len(self.lesson.axes.fills.terms)
+        price = 2 * len(self._fill_terms)
         return price if price <= _FILL_SHARE * size else 0
 
     def _judged(self, scores: Floats) -> np.ndarray:
