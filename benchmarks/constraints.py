@@ -5,9 +5,8 @@ Every fit has one core, and times are CPU seconds.
 """
 
 import argparse
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +14,25 @@ import joblib
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
-from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.base import is_classifier
 from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from threadpoolctl import threadpool_limits
 
-from ateam import ATeamClassifier, ATeamRegressor
-from benchmarks.peers import best_lightgbm, default_lightgbm
-from benchmarks.suites import SUITES, Split, geometric_mean, load, verdict
+from benchmarks.fitting import estimator
+from benchmarks.peers import best_lightgbm, default_lightgbm, lightgbm
+from benchmarks.suites import (
+    SUITES,
+    Figures,
+    Split,
+    cpu_seconds,
+    geometric_mean,
+    shared_tenth,
+    splits,
+    verdict,
+)
 
-BUSINESS = ["eye-movements", "card-default", "credit-risk", "heloc", "electricity"]
-BUSINESS += ["california-class", "lending-club"]
-NUMERIC = ["california", "cpu-act", "pol", "elevators", "diamonds", "bike", "miami", "house-sales"]
+BUSINESS, NUMERIC = SUITES["business"], SUITES["numeric"]
 # The columns, by position, with which the risk or the price must rise, and those with which it
 # must fall. The risk is the class of that label.
 CONSTRAINTS = {
@@ -36,29 +41,10 @@ CONSTRAINTS = {
     "lending-club": ([2, 8, 9, 10, 16], [6], "bad"),
     "house-sales": ([1, 2, 3, 4, 5, 12], [], None),
 }
-Figures = dict[str, float]
-
-
-def splits(folder: Path, name: str, repeats: int) -> Iterator[Split]:
-    if name in NUMERIC:
-        X = pd.read_csv(folder / "numeric" / f"{name}.csv.gz")
-        y = X.pop("target").to_numpy(float)
-        X = X.astype({c: "category" for c in X if X[c].dtype.kind not in "if"})
-    else:
-        X, y = load(folder, name)
-    for seed in range(repeats):
-        strata = None if name in NUMERIC else y
-        yield Split(*train_test_split(X, y, test_size=0.3, stratify=strata, random_state=seed))
 
 
 def fit(split: Split, seed: int, **settings: Any) -> Any:
-    kind = ATeamRegressor if split.y.dtype.kind == "f" else ATeamClassifier
-    return kind(n_agents=0, random_state=seed, **settings).fit(split.X, split.y)
-
-
-def cpu_seconds(work: Callable[[], Any]) -> tuple[Any, float]:
-    began = time.process_time()
-    return work(), time.process_time() - began
+    return estimator(split.y, n_agents=0, random_state=seed, **settings).fit(split.X, split.y)
 
 
 def loss(model: Any, split: Split) -> float:
@@ -86,8 +72,7 @@ def monotone(name: str, split: Split, seed: int) -> Figures:
         )
         change = output(model, split.X_test.assign(**{name: others})) - output(model, split.X_test)
         violations += (change * signs[place] * np.sign(others - split.X_test[name]) < -1e-12).sum()
-    kind = LGBMClassifier if risk else LGBMRegressor
-    peer = kind(monotone_constraints=signs.tolist(), reg_lambda=1, n_jobs=1, verbose=-1)
+    peer = lightgbm(split, monotone_constraints=signs.tolist())
     peer.fit(split.X, split.y)
     return {"violations": violations, "loss": loss(model, split), "LightGBM": loss(peer, split)}
 
@@ -186,20 +171,16 @@ def later_tables(split: Split, seed: int) -> tuple[Split, Split, Split]:
     return split.take(rows[:count]), later, later._replace(y=y, y_test=y_test)
 
 
-def shared_tenth(first: Any, second: Any, X: pd.DataFrame) -> float:
-    riskiest = [np.argsort(-output(model, X))[: len(X) // 10] for model in (first, second)]
-    return 100 * float(np.isin(*riskiest).mean())
-
-
 def earlier(name: str, split: Split, seed: int) -> Figures:
     first, later, drifted = later_tables(split, seed)
     old, found = fit(first, seed), {}
     for title, own in ("", later), ("drift: ", drifted):
         new, new_seconds = cpu_seconds(lambda own=own: fit(own, seed + 100))
         model, seconds = cpu_seconds(lambda own=own: fit(own, seed + 100, init=old))
+        risks = output(old, own.X_test)
         found |= {
-            f"{title}shared": shared_tenth(old, model, own.X_test),
-            f"{title}shared by a new fit": shared_tenth(old, new, own.X_test),
+            f"{title}shared": shared_tenth(risks, output(model, own.X_test)),
+            f"{title}shared by a new fit": shared_tenth(risks, output(new, own.X_test)),
             f"{title}time ratio": seconds / new_seconds,
             f"{title}loss": loss(model, own),
             f"{title}new fit's loss": loss(new, own),

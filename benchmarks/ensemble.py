@@ -1,138 +1,166 @@
-"""The default ensemble's accuracy and size beside LightGBM's.
+"""The default model's accuracy and size on classes, beside its peers and an earlier release."""
 
-`python -m benchmarks.ensemble DATA [PART...] [--repeats N]`, with parts from `PARTS`.
-"""
-
-import argparse
 from functools import partial
-from pathlib import Path
-from typing import Any
+from itertools import combinations
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import log_loss
 
-from ateam import ATeamClassifier
-from benchmarks.peers import best_lightgbm, default_lightgbm, lightgbm_size
-from benchmarks.suites import Split, geometric_mean, measure_all, verdict
+from benchmarks import flash, peers
+from benchmarks.fitting import fit_here
+from benchmarks.session import HERE, Contender, Session, main
+from benchmarks.suites import (
+    SUITES,
+    Figures,
+    Split,
+    geometric_mean,
+    shared_tenth,
+    timed,
+    verdict,
+)
 
-SIZES = 125, 250, 500, 1500, 4000
-PLOT = Path(__file__).parents[1] / "docs" / "accuracy-against-size.png"
+# Accuracy and log loss on the medium suite: the targets by size and effort, and the figures of
+# release 0.2.0 by size, over which the targets must keep their lead on any splits.
+TARGETS = {
+    (125, 1): (89.5, 0.26),
+    (125, 10): (90.2, 0.247),
+    (500, 1): (91.2, 0.215),
+    (500, 10): (91.4, 0.21),
+}
+EARLIER = {125: (88.1, 0.3), 500: (90.7, 0.23)}
+PICTURE = HERE / "docs" / "accuracy-against-size.png"
+PICTURE_SIZES = flash.SIZES | {"4KB": 4096}
+SEEDS = 5
 
 
-def fitted(split: Split, seed: int, **settings: Any) -> ATeamClassifier:
-    return ATeamClassifier(n_agents=0, random_state=seed, **settings).fit(split.X, split.y)
+def medium(size: int, effort: int, session: Session) -> None:
+    own = {"ateam": session.ateam(size=size, effort=effort), "before": session.earlier(size=size)}
+    mean = session.table(SUITES["medium"], own | peers.at_size(session, size)).mean()
+    accuracy, loss = TARGETS[size, effort]
+    verdict("Accuracy", mean["ateam", "accuracy"], least=accuracy)
+    verdict("Log loss", mean["ateam", "log loss"], most=loss)
+    if session.before:
+        lead = mean["ateam"] - mean["before"]
+        verdict("Accuracy, less that before", lead["accuracy"], least=accuracy - EARLIER[size][0])
+        verdict("Log loss, less that before", lead["log loss"], most=loss - EARLIER[size][1])
 
 
-def held_out_loss(split: Split, model: Any) -> float:
-    return log_loss(split.y_test, model.predict_proba(split.X_test), labels=model.classes_)
+def hard_500(session: Session) -> None:
+    settings = {"size": 500, "effort": 10}
+    own = {"ateam": session.ateam(**settings), "before": session.earlier(**settings)}
+    mean = session.table(SUITES["hard"], own | peers.at_size(session, 500)).mean()
+    if session.before:
+        ratio = mean["ateam", "log loss"] / mean["before", "log loss"]
+        verdict("Log loss over that before", ratio, most=0.9)
 
 
-def beside_lightgbm(split: Split, seed: int) -> dict[str, float]:
-    ours, theirs = fitted(split, seed), default_lightgbm(split)
-    return {
-        "ateam": split.score(ours),
-        "LightGBM": split.score(theirs),
-        "ateam loss": held_out_loss(split, ours),
-        "LightGBM loss": held_out_loss(split, theirs),
-        "ateam size": ours.size_,
-        "LightGBM size": lightgbm_size(theirs),
-        "kept, %": 100 * len(ours.sample_indices_) / len(split.y),
+def defaults(suite: str, session: Session) -> pd.DataFrame:
+    own = {"ateam": session.ateam(forest=True), "before": session.earlier(forest=True)}
+    table = session.table(SUITES[suite], own | peers.with_defaults(session))
+    print(f"Share of LightGBM's size: {size_ratio(table, 'LightGBM'):.3g}")
+    if session.before:
+        lead = (table["ateam"] - table["before"]).mean()
+        verdict("Accuracy, less that before", lead["accuracy"], least=0)
+        verdict("Log loss, less that before", lead["log loss"], most=0)
+        verdict("Size over that before", size_ratio(table, "before"), most=1)
+        verdict("The forest on the kept rows, less that before", lead["forest on them"], least=0)
+        verdict("Kept rows, less those before", lead["kept rows"], most=0)
+    return table
+
+
+def size_ratio(table: pd.DataFrame, other: str) -> float:
+    return geometric_mean(table["ateam", "size"] / table[other, "size"])
+
+
+def business(session: Session) -> None:
+    mean = (table := defaults("business", session)).mean()
+    verdict("AUC", mean["ateam", "AUC"], least=81.6)
+    verdict("Log loss", mean["ateam", "log loss"], most=0.429)
+    verdict("Share of LightGBM's size", size_ratio(table, "LightGBM"), most=0.06)
+    if "CatBoost" in table:
+        lead = mean["ateam"] - mean["CatBoost"]
+        verdict("AUC, less CatBoost's", lead["AUC"], least=-0.2)
+        verdict("Log loss, less CatBoost's", lead["log loss"], most=0)
+
+
+def _agreement(split: Split, outputs: list[np.ndarray]) -> Figures:
+    risks = [own[:, np.unique(split.y).tolist().index("bad")] for own in outputs]
+    return {"shared, %": np.mean([shared_tenth(*pair) for pair in combinations(risks, 2)])}
+
+
+def _own_seeds(split: Split, _: int, effort: float) -> Figures:
+    settings = [{"effort": effort, "random_state": seed} for seed in range(SEEDS)]
+    fits = [fit_here(own, split.X, split.X_test, split.y) for own in settings]
+    sizes = {"smallest": min(f.size for f in fits), "largest": max(f.size for f in fits)}
+    return _agreement(split, [fit.outputs for fit in fits]) | sizes
+
+
+def _catboost_seeds(split: Split, _: int, seeds: int) -> Figures:
+    return _agreement(split, [peers.catboost_outputs(split, seed) for seed in range(seeds)])
+
+
+def seeds(session: Session) -> None:
+    """Several fits on the same rows."""
+    contenders = {
+        "ateam": session.own("ateam seeds", _own_seeds),
+        "CatBoost": session.peer("CatBoost", _catboost_seeds, seeds=SEEDS),
     }
+    mean = session.table(["lending-club"], contenders)["ateam"].mean()
+    verdict("The largest size over the smallest", mean["largest"] / mean["smallest"], most=2)
+    verdict("Of the riskiest tenth, shared by two seeds", mean["shared, %"], least=70)
 
 
-def defaults(folder: Path, repeats: int | None) -> None:
-    tables = []
-    for suite in "medium", "mixed", "hard":
-        tables.append(table := measure_all(beside_lightgbm, folder, suite, repeats))
-        gains, losses = (
-            table["ateam"] - table["LightGBM"],
-            table["ateam loss"] - table["LightGBM loss"],
-        )
-        verdict(f"{suite}, points above LightGBM", gains.mean(), least=0)
-        verdict(f"{suite}, the same on the worst set", gains.min(), least=-1.5)
-        verdict(f"{suite}, log loss above LightGBM's", losses.mean(), most=0)
-    whole = pd.concat(tables)
-    verdict(
-        "Share of its size", geometric_mean(whole["ateam size"] / whole["LightGBM size"]), most=0.25
-    )
+def _forest_seconds(split: Split, seed: int) -> Figures:
+    forest, plain = RandomForestClassifier(n_jobs=-1, random_state=seed), split.one_hot()
+    forest.fit(plain.X[:300], plain.y[:300])
+    return {"seconds": timed(partial(forest.fit, plain.X, plain.y))}
 
 
-def at_size_500(split: Split, seed: int) -> dict[str, float]:
-    return {
-        "ateam at 500": split.score(fitted(split, seed, size=500)),
-        "LightGBM at 500": split.score(best_lightgbm(split, 500)),
-        "LightGBM at 1,500": split.score(best_lightgbm(split, 1500)),
+def quick(session: Session) -> None:
+    """By the clock and on all cores, so it needs a quiet machine."""
+    contenders = {
+        "ateam": session.ateam(effort=0.2),
+        "LightGBM": peers.LIGHTGBM,
+        "forest": Contender("forest", _forest_seconds),
     }
+    whole = session.table(SUITES["business"] + SUITES["medium"], contenders, timed=True)
+    for suite in "business", "medium":
+        if len(table := whole[whole.index.isin(SUITES[suite])]):
+            ours, theirs = (table[title, "log loss"].mean() for title in ("ateam", "LightGBM"))
+            verdict(f"{suite}, log loss beside LightGBM's", ours, most=theirs)
+            ratios = table["ateam", "seconds"] / table["forest", "seconds"].clip(lower=1)
+            verdict(f"{suite}, time over the forest's or 1 s", geometric_mean(ratios), most=1)
 
 
-def bounded(folder: Path, repeats: int | None) -> None:
-    mean = measure_all(at_size_500, folder, "medium", repeats).mean()
-    verdict("Size 500", mean["ateam at 500"], least=round(mean["LightGBM at 1,500"], 2))
-
-
-def on_small(split: Split, seed: int) -> dict[str, float]:
-    ours = fitted(split, seed)
-    forest = split.one_hot().accuracy(RandomForestClassifier(random_state=seed))
-    return {"ateam": split.score(ours), "size": ours.size_, "forest": forest}
-
-
-def small(folder: Path, repeats: int | None) -> None:
-    verdict(
-        "Small suite", measure_all(on_small, folder, "small", repeats).mean()["ateam"], least=84
-    )
-
-
-def forest_on_kept_rows(split: Split, seed: int) -> dict[str, float]:
-    """The rows are chosen before the search, so the least effort gives the same ones."""
-    rows, forest = (
-        fitted(split, seed, keep=0.1, effort=0).sample_indices_,
-        RandomForestClassifier(random_state=seed),
-    )
-    figures = {"kept rows": split.take(rows).accuracy(forest)}
-    for name, times in ("as many random", 1), ("twice as many", 2):
-        draws = [split.stratified(times * len(rows), draw).accuracy(forest) for draw in range(3)]
-        figures[name] = sum(draws) / len(draws)
-    return figures
-
-
-def kept_rows(folder: Path, repeats: int | None) -> None:
-    mean = measure_all(forest_on_kept_rows, folder, "medium", repeats).mean()
-    verdict("The forest on the kept rows", mean["kept rows"], least=round(mean["twice as many"], 2))
-
-
-def at_size(size: int, split: Split, seed: int) -> dict[str, float]:
-    ours, theirs = fitted(split, seed, size=size), best_lightgbm(split, size)
-    return {
-        "ateam": split.score(ours),
-        "ateam size": ours.size_,
-        "LightGBM's best": split.score(theirs),
-        "LightGBM's best size": lightgbm_size(theirs),
-    }
-
-
-def plot(folder: Path, repeats: int | None) -> None:
-    means = pd.DataFrame(
-        [measure_all(partial(at_size, n), folder, "medium", repeats).mean() for n in SIZES]
-    )
+def picture(session: Session) -> None:
+    """With `--figures`, it shares its fits with `benchmarks.flash`, and draws again with none."""
+    lines = {"ateam": "ateam", "ToaD": "ToaD, without its code", "network": "int8 neural network"}
+    means = flash.accuracies(session, PICTURE_SIZES, ["ToaD", "network"])
     figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axes = figure.subplots()
-    for name in "ateam", "LightGBM's best":
-        axes.plot(means[f"{name} size"], means[name], "o-", label=name)
-    axes.set(xscale="log", xlabel="numbers in the model", ylabel="accuracy on the medium suite, %")
-    axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
+    axes, sizes = figure.subplots(), list(PICTURE_SIZES.values())
+    for name in means:
+        axes.plot(sizes, means[name], "o-", label=lines[name])
+    axes.set(xscale="log", xlabel="bytes of flash", ylabel="accuracy on the medium suite, %")
+    axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+    axes.minorticks_off()
     axes.legend(frameon=False)
-    figure.savefig(PLOT, dpi=110)
+    figure.savefig(PICTURE, dpi=110)
 
 
-PARTS = {part.__name__: part for part in (defaults, bounded, small, kept_rows, plot)}
+PARTS = {
+    "medium-125": partial(medium, 125, 1),
+    "medium-500": partial(medium, 500, 1),
+    "medium-125-long": partial(medium, 125, 10),
+    "medium-500-long": partial(medium, 500, 10),
+    "hard-500-long": hard_500,
+    **{suite: partial(defaults, suite) for suite in ("small", "medium", "mixed", "hard")},
+    "business": business,
+    "seeds": seeds,
+    "quick": quick,
+    "picture": picture,
+}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*")
-    parser.add_argument("--repeats", type=int, help="only the first so many of the protocol's")
-    arguments = parser.parse_args()
-    for name in arguments.parts or PARTS:
-        PARTS[name](arguments.folder, arguments.repeats)
+    main(__doc__, PARTS)

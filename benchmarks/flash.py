@@ -1,11 +1,10 @@
-"""Models with a size in bytes: python -m benchmarks.flash DATA_FOLDER [PART]... [OPTION]...
+"""Models with a size in bytes, beside their peers and on chips.
 
-The parts are `accuracy` and `numeric`, and `chips`, which needs the compilers and simulators that
+It needs the compilers and simulators that
 `.ci/run` installs. The peers' bytes flatter them: ToaD's lack its code, and the network's and the
 tree's lack gaps, saturation and the scaling of columns.
 """
 
-import argparse
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -21,8 +20,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from ateam import ATeamClassifier, ATeamRegressor
-from benchmarks.suites import SUITES, Split, geometric_mean, measure_all, splits, verdict
+from ateam import ATeamClassifier
+from benchmarks.session import Session, main
+from benchmarks.suites import SUITES, Figures, Split, splits, verdict
 from tests import chips
 
 SIZES = {"600B": 600, "1KB": 1024, "2KB": 2048}
@@ -137,64 +137,42 @@ PEERS = {
 }
 
 
-def peer_accuracy(split: Split, name: str, size: int) -> float:
+def measure_peer(name: str, split: Split, seed: int, flash: int) -> Figures:
     """With the settings that do best on a quarter of the training rows."""
     (fit, grid), X = PEERS[name], split.X.to_numpy(float)
     A, B, a, b = train_test_split(X, split.y, stratify=split.y, random_state=0)
-    best = max(product(*grid), key=lambda own: np.mean(fit(A, a, size, *own)(B) == b))
-    return 100 * np.mean(fit(X, split.y, size, *best)(split.X_test.to_numpy(float)) == split.y_test)
+    best = max(product(*grid), key=lambda own: np.mean(fit(A, a, flash, *own)(B) == b))
+    said = fit(X, split.y, flash, *best)(split.X_test.to_numpy(float))
+    return {"accuracy": 100 * np.mean(said == split.y_test)}
 
 
-def accuracies(split: Split, seed: int, effort: float, peers: bool) -> dict[str, float]:
-    found = {}
-    for text, size in SIZES.items():
-        found[f"ateam {text}"] = split.accuracy(
-            ATeamClassifier(size=text, effort=effort, random_state=seed)
-        )
-        found |= {f"{name} {text}": peer_accuracy(split, name, size) for name in PEERS if peers}
-    return found
+def accuracies(session: Session, sizes: dict[str, int], peers: list[str]) -> pd.DataFrame:
+    """The medium suite's means: a row for each size, and a column for each contender."""
+    means = {}
+    for text, size in sizes.items():
+        print(f"At {text}", flush=True)
+        others = {n: session.peer(n, partial(measure_peer, n), flash=size) for n in peers}
+        table = session.table(SUITES["medium"], {"ateam": session.ateam(size=text)} | others)
+        means[text] = table.mean().xs("accuracy", level=1)
+    return pd.DataFrame(means).T
 
 
-def accuracy(given: argparse.Namespace) -> None:
-    peers = not given.no_peers
-    measure = partial(accuracies, effort=given.effort, peers=peers)
-    means = measure_all(measure, given.data, "medium", given.repeats).mean()
-    verdict("Medium suite at 1KB", means["ateam 1KB"], least=90.3)
-    verdict("Medium suite at 2KB", means["ateam 2KB"], least=91.2)
-    for text, name in product(SIZES, PEERS if peers else ()):
-        verdict(
-            f"Lead over the {name} at {text}",
-            means[f"ateam {text}"] - means[f"{name} {text}"],
-            least=0,
-        )
+def accuracy(session: Session) -> None:
+    means = accuracies(session, SIZES, list(PEERS))
+    ours = means.pop("ateam")
+    verdict("Medium suite at 1KB", ours["1KB"], least=90.3)
+    verdict("Medium suite at 2KB", ours["2KB"], least=91.2)
+    for text, name in product(SIZES, means):
+        verdict(f"Lead over the {name} at {text}", ours[text] - means[name][text], least=0)
 
 
-def error_ratio(split: Split, seed: int, effort: float) -> dict[str, float]:
-    from lightgbm import LGBMRegressor
-
-    models = (
-        ATeamRegressor(size="1KB", effort=effort, random_state=seed),
-        LGBMRegressor(reg_lambda=1, n_jobs=1, verbose=-1),
-    )
-    own, theirs = (
-        model.fit(split.X, split.y).predict(split.X_test) - split.y_test for model in models
-    )
-    return {"RMSE beside LightGBM's": np.linalg.norm(own) / np.linalg.norm(theirs)}
-
-
-def numeric(given: argparse.Namespace) -> None:
-    measure = partial(error_ratio, effort=given.effort)
-    ratios = measure_all(measure, given.data, "numeric", given.repeats).iloc[:, 0]
-    verdict("Numeric suite at 1KB, RMSE beside LightGBM's", geometric_mean(ratios), most=1.03)
-
-
-def on_chips(given: argparse.Namespace) -> None:
+def on_chips(session: Session) -> None:
     """Each set's first split. Extreme rows have cells beyond all training rows, and gaps."""
     lines, rng = {}, np.random.default_rng(0)
-    for name, (text, size) in product(SUITES["medium"], SIZES.items()):
-        split = next(splits(given.data, name))
+    for name, (text, size) in product(session.chosen(SUITES["medium"]), SIZES.items()):
+        split = next(splits(session.folder, name))
         model = (
-            ATeamClassifier(size=text, effort=given.effort, random_state=0)
+            ATeamClassifier(size=text, effort=session.effort_for(), random_state=0)
             .fit(split.X, split.y)
             .to_model()
         )
@@ -226,18 +204,5 @@ def on_chips(given: argparse.Namespace) -> None:
     verdict("Labels that differ from predict's", table["other labels"].sum(), most=0)
 
 
-def main() -> None:
-    parts = {"accuracy": accuracy, "numeric": numeric, "chips": on_chips}
-    parser = argparse.ArgumentParser()
-    parser.add_argument("data", type=Path)
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--repeats", type=int)
-    parser.add_argument("--effort", type=float, default=1.0)
-    parser.add_argument("--no-peers", action="store_true")
-    given = parser.parse_args()
-    for part in given.parts:
-        parts[part](given)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, {"accuracy": accuracy, "chips": on_chips})

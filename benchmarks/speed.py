@@ -1,6 +1,7 @@
 """This checkout beside an earlier one: `python -m benchmarks.speed DATA_FOLDER CHECKOUT [PART]...`
 
-The targets are ratios to commit 25f0279. The parts are drop, presets, reduce, effort and demo.
+The demo's targets are ratios to release 0.2.0, and the others' to commit 25f0279.
+The parts are drop, presets, reduce, effort and demo.
 `--repeats` sets how many of the protocol's splits are used; accuracy needs five.
 """
 
@@ -104,7 +105,7 @@ def effort(given: argparse.Namespace) -> None:
 
 def demo(given: argparse.Namespace) -> None:
     """By the clock, so it needs a quiet machine."""
-    cold = []
+    found = []
     for checkout in given.checkout, HERE:
         with tempfile.TemporaryDirectory() as folder:
             variables = environment_of(checkout) | {"NUMBA_CACHE_DIR": folder}
@@ -114,10 +115,9 @@ def demo(given: argparse.Namespace) -> None:
                 subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
                 times.append(time.perf_counter() - began)
         print(f"{checkout}: {times[0]:.1f} s with an empty cache, then {times[1]:.1f} s")
-        cold.append(times[0])
-    verdict(
-        "The demo with an empty cache, share of the earlier time", cold[1] / cold[0], most=2 / 3
-    )
+        found.append(times)
+    for title, before, now in zip(("with an empty cache", "again"), *found, strict=True):
+        verdict(f"The demo {title}, share of the earlier time", now / before, most=1)
 
 
 if __name__ == "__main__":

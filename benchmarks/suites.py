@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_classification
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 from threadpoolctl import threadpool_limits
 
@@ -65,6 +66,7 @@ CODED = {
 }
 _PARTS = ("paper", "more", "numeric")
 _FARS_NUMERIC = ("AGE", "ALCOHOL_TEST_RESULT", "DRUG_TEST_RESULTS")
+Figures = dict[str, float]
 
 
 class Split(NamedTuple):
@@ -74,6 +76,28 @@ class Split(NamedTuple):
     X_test: pd.DataFrame
     y: np.ndarray
     y_test: np.ndarray
+
+    @property
+    def numeric(self) -> bool:
+        return self.y.dtype.kind == "f"
+
+    @property
+    def n_outputs(self) -> int:
+        """The scores that a model needs for a row."""
+        return 1 if self.numeric or (count := len(np.unique(self.y))) == 2 else count
+
+    def figures(self, outputs: np.ndarray) -> Figures:
+        """How good some probabilities or predictions for the test rows are."""
+        if self.numeric:
+            return {"RMSE": root_mean_squared_error(self.y_test, outputs)}
+        classes = np.unique(self.y)
+        found = {
+            "accuracy": 100 * np.mean(classes[outputs.argmax(axis=1)] == self.y_test),
+            "log loss": log_loss(self.y_test, outputs, labels=classes),
+        }
+        if len(classes) == 2:
+            found["AUC"] = 100 * roc_auc_score(self.y_test == classes[1], outputs[:, 1])
+        return found
 
     def one_hot(self) -> "Split":
         """The same rows as numbers, for peers that take no text. Gaps stay."""
@@ -111,7 +135,13 @@ class Split(NamedTuple):
 
 
 def load(folder: Path, name: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """A public data set, with its nominal columns as categories, and names that LightGBM takes."""
+    """A public data set, with its nominal columns as categories, and names that LightGBM takes.
+
+    NAME-exp is NAME with the exponential of its target.
+    """
+    if name.endswith("-exp"):
+        X, y = load(folder, name.removesuffix("-exp"))
+        return X, np.exp(y)
     (path,) = [path for part in _PARTS for path in (folder / part).glob(f"{name}.csv*")]
     X = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"class": str})
     y = X.pop("class").to_numpy(str) if "class" in X else X.pop("target").to_numpy(float)
@@ -133,6 +163,9 @@ def generate(rows: int) -> Split:
 
 def splits(folder: Path, name: str, repeats: int | None = None) -> Iterator[Split]:
     """A set's splits under the protocol, or only the first `repeats` repeats of them."""
+    if name == "million":
+        yield generate(1_000_000)
+        return
     X, y = load(folder, name)
     if name in SUITES["small"]:
         folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=repeats or 10, random_state=0)
@@ -189,6 +222,18 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def cpu_seconds(work: Callable[[], Any]) -> tuple[Any, float]:
+    """Some work's result, and its CPU time."""
+    began = time.process_time()
+    return work(), time.process_time() - began
+
+
+def shared_tenth(first: np.ndarray, second: np.ndarray) -> float:
+    """Of the tenth of the rows with the highest risks, the percentage on which two models agree."""
+    riskiest = [np.argsort(-risks)[: len(risks) // 10] for risks in (first, second)]
+    return 100 * float(np.isin(*riskiest).mean())
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:
