@@ -46,9 +46,16 @@ def standardise(values: Floats, arity: Ints, fitted: int, rng: np.random.Generat
 
 def distance_features(values: Floats, arity: Ints, rng: np.random.Generator) -> Singles:
     """Points of which two random ones are about 1 apart."""
-    features = standardise(values, arity, len(values), rng)
-    if features.shape[1] > _MOST_FEATURES:  # A random projection keeps distances, roughly.
-        features = features @ unit_codes(features.shape[1], _MOST_FEATURES, rng)
+    widths = np.clip(arity + (arity > 0), 1, _MOST_INDICATORS)
+    if widths.sum() <= _MOST_FEATURES:
+        features = standardise(values, arity, len(values), rng)
+    else:  # A random projection keeps distances, roughly. It takes a few columns at a time.
+        features = np.zeros((len(values), _MOST_FEATURES), np.float32)
+        groups = np.cumsum(widths) // (2 * _MOST_FEATURES)
+        for group in np.unique(groups):
+            own = standardise(values[:, groups == group], arity[groups == group], len(values), rng)
+            codes = unit_codes(_MOST_FEATURES + 1 + own.shape[1], _MOST_FEATURES, rng)
+            features += own @ codes[: own.shape[1]]
     features -= features.mean(axis=0)
     return features / np.float32(np.sqrt(2 * features.var(axis=0).sum()) + 1e-9)
 

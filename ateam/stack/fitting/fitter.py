@@ -19,6 +19,7 @@ _CUT = 0.8  # the least share of its size that one round of pruning leaves
 _COOL = 0.6  # the heat of a polish after pruning
 # The blocks that judge new splits, and those that judge all else: at least, and for each number.
 _SPLIT_BLOCKS, _OTHER_BLOCKS = (400, 1.0), (96, 0.08)
+_MOST_BLOCKS = 1400
 _MOST_SOFTENED = 64
 
 
@@ -129,4 +130,4 @@ class Fitter:
 
     def _blocks(self, least: int, per_number: float) -> Ints:
         count = max(least, int(per_number * self.task.bound / self.task.prices.number))
-        return self.rng.permutation(self.task.fitted)[:count]
+        return self.rng.permutation(self.task.fitted)[: min(count, _MOST_BLOCKS)]

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Kind = TypeVar("Kind", bound="SparseEnsemble")
 
 _MOST_TRACED = 100_000  # rows from which shares and means are taken
+_TRACING_WORK = 200_000_000  # likewise, rows times numbers
 _WORK = 1.5e8  # rows times numbers times columns to shuffle: some hundredths of a second
 _FEWEST_SHUFFLED, _MOST_SHUFFLED = 128, 4096
 _TINY = 1e-9  # keeps the logarithm of a probability finite
@@ -26,9 +27,8 @@ def with_statistics(
     ensemble: Kind, values: Floats, weights: Floats | None, rng: np.random.Generator
 ) -> Kind:
     odds = np.full(len(values), 1 / len(values)) if weights is None else weights / weights.sum()
-    if len(values) > _MOST_TRACED:
-        values = values[rng.choice(len(values), _MOST_TRACED, p=odds)]
-        odds = np.full(_MOST_TRACED, 1 / _MOST_TRACED)
+    if len(values) > (most := min(_MOST_TRACED, _TRACING_WORK // (1 + ensemble.size))):
+        values, odds = values[rng.choice(len(values), most, p=odds)], np.full(most, 1 / most)
     terms, shares = ensemble.terms.copy(), np.zeros(2 * len(ensemble.splits) + 1)
     terms["mean"] = 0
     for rows, reach, cells in ensemble.trace(values):
@@ -68,9 +68,11 @@ def _shuffled_importances(
 def with_round_thresholds(ensemble: Kind, values: Floats) -> Kind:
     terms, splits = ensemble.terms, ensemble.splits.copy()
     cells = filled(ensemble.fills, ensemble.arity, values)
-    for term in terms[(terms["category"] == NUMBER) & ~ensemble.clipped & (terms["weight"] == 1)]:
-        seen = np.union1d(cells[:, term["column"]], ensemble.fills.constants[term["column"]])
-        for at in np.flatnonzero((splits["feature"] == term["feature"]) & (splits["width"] == 0)):
+    lone = terms[(terms["category"] == NUMBER) & ~ensemble.clipped & (terms["weight"] == 1)]
+    for column in np.unique(lone["column"]):
+        seen = np.union1d(cells[:, column], ensemble.fills.constants[column])
+        tests = np.isin(splits["feature"], lone["feature"][lone["column"] == column])
+        for at in np.flatnonzero(tests & (splits["width"] == 0)):
             above = np.searchsorted(seen, splits["threshold"][at], "right")
             if 0 < above < len(seen):
                 splits["threshold"][at] = _roundest(*seen[above - 1 : above + 1].tolist())
