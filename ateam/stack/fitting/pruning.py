@@ -48,8 +48,15 @@ def prune(draft: Draft, task: Task, bound: int, blocks: Ints, least_price: float
     term_gains[best], term_prices[best] = np.inf, 0
     vote_gains = found.vote_curvatures + task.regularisation * vote_penalties(values)
     vote_gains *= values * values / 2
+    # To second order a term may seem worth more than all the votes, and would take its split along.
+    most = np.cumsum(vote_gains * (votes["node"] > 0))[-1] / 8
+    term_gains[term_prices > 0] = np.minimum(term_gains, 2 * most / draft.term_counts()[features])[
+        term_prices > 0
+    ]
     vote_gains[votes["node"] == 0] = np.inf
-    ramp_gains = np.where((splits["slope"] > 0) & (not task.plain), found.ramp_gains, -np.inf)
+    ramp_gains = np.where(
+        (splits["slope"] > 0) & (not task.plain), found.ramp_gains.clip(max=most), -np.inf
+    )
     shares = 1 / np.bincount(splits["feature"])[splits["feature"]]
     gains = _Gains(term_gains, ramp_gains, vote_gains, term_prices, shares)
     kept = _Kept(
