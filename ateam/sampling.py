@@ -90,6 +90,16 @@ def class_weights(labels: Ints, balanced: bool, weights: Floats | None = None) -
     return weights / np.bincount(labels, weights).clip(1e-300)[labels] if balanced else weights
 
 
+def unit_weight(labels: Ints, weights: Floats) -> float:
+    """The weight that counts as one row of evidence: the mean of the lightest class, within reason.
+
+    Weighing one class up then takes no evidence away from the others.
+    """
+    sizes = np.bincount(labels)
+    means = np.bincount(labels, weights)[sizes > 0] / sizes[sizes > 0]
+    return float(max(means.min(), weights.mean() / 30))
+
+
 def sample_by_importance(importance: Floats, size: int, rng: Generator) -> tuple[Ints, Floats]:
     """At most `size` rows, and weights with which they stand in for all rows without bias.
 

@@ -17,7 +17,7 @@ from ateam_launch.plans.stack.plan import StackPlan
 from ateam_launch.plans.stack.workshop import Workshop
 from ateam_launch.settings import Settings
 from benchmarks.fitting import warm_up
-from benchmarks.session import Session, main
+from benchmarks.harness import Harness, main
 from benchmarks.suites import SUITES, Figures, Split, cpu_seconds, geometric_mean, verdict
 
 # Each goes on from greedy growth, and spends nearly all of its time on gradient descent.
@@ -61,16 +61,16 @@ def _beside_rivals(split: Split, seed: int, size: int, effort: float) -> Figures
     return found
 
 
-def team(size: int, session: Session) -> None:
-    contenders = {"ateam": session.own("ateam beside rivals", _beside_rivals, size=size)}
-    mean = session.table(SUITES["medium"], contenders)["ateam"].mean()
+def team(size: int, harness: Harness) -> None:
+    contenders = {"ateam": harness.own("ateam beside rivals", _beside_rivals, size=size)}
+    mean = harness.table(SUITES["medium"], contenders)["ateam"].mean()
     best = min(mean[f"{rival}: log loss"] for rival in RIVALS)
     verdict("Log loss over the best with no search", mean["team: log loss"] / best, most=0.95)
 
 
-def wider(session: Session, **settings: int) -> None:
-    contenders = {"default": session.ateam(forest=True), "wider": session.ateam(**settings)}
-    table = session.table(SUITES["medium"], contenders)
+def wider(harness: Harness, **settings: int) -> None:
+    contenders = {"default": harness.ateam(forest=True), "wider": harness.ateam(**settings)}
+    table = harness.table(SUITES["medium"], contenders)
     lead = (table["wider"] - table["default"]).mean()
     verdict("Accuracy, less the default's", lead["accuracy"], least=0)
     verdict("Log loss, less the default's", lead["log loss"], most=0)

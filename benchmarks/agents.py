@@ -11,13 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.commands import run_ateam, write_csv
+from benchmarks.harness import HERE, Contender, Harness, main
 from benchmarks.replay import Recording
-from benchmarks.session import HERE, Contender, Session, main
 from benchmarks.suites import SUITES, Figures, Split, geometric_mean, timed, verdict
 from benchmarks.timing import environment_of
 
 
-def start_up(session: Session) -> None:
+def start_up(harness: Harness) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         _start_up(Path(scratch))
 
@@ -58,25 +58,25 @@ def _command(command: str, split: Split, seed: int, effort: float, agents: int) 
     return found | {"accuracy": 100 * run.summary["accuracy"]}
 
 
-def _by_agents(session: Session, command: str, effort: float, *counts: int) -> dict[str, Contender]:
+def _by_agents(harness: Harness, command: str, effort: float, *counts: int) -> dict[str, Contender]:
     with tempfile.TemporaryDirectory() as scratch:  # This fills the cache of compiled code.
         run_ateam(scratch, "launch", "--effort", 0.1, "--agents", 0)
     measure = partial(_command, command)
-    return {str(n): session.own("ateam", measure, effort=effort, agents=n) for n in counts}
+    return {str(n): harness.own("ateam", measure, effort=effort, agents=n) for n in counts}
 
 
-def two(session: Session) -> None:
+def two(harness: Harness) -> None:
     """The whole command."""
-    table = session.table(SUITES["hard"], _by_agents(session, "launch", 10, 1, 2), timed=True)
+    table = harness.table(SUITES["hard"], _by_agents(harness, "launch", 10, 1, 2), timed=True)
     ratio = geometric_mean(table["1", "seconds"] / table["2", "seconds"])
     verdict("Two agents against one", ratio, least=1.7)
     share = table["2", "coordinator's share"].mean()
     verdict("The coordinator's share of the CPU time", share, most=0.1)
 
 
-def reduce(session: Session) -> None:
-    contenders = _by_agents(session, "reduce --keep 200 --learner c45", 20, 1, 2, 8)
-    seconds = session.table(["satimage"], contenders, timed=True).mean().xs("seconds", level=1)
+def reduce(harness: Harness) -> None:
+    contenders = _by_agents(harness, "reduce --keep 200 --learner c45", 20, 1, 2, 8)
+    seconds = harness.table(["satimage"], contenders, timed=True).mean().xs("seconds", level=1)
     verdict("Two agents against one", seconds["1"] / seconds["2"], least=1.7)
     verdict("The time of eight over that of two", seconds["8"] / seconds["2"], most=1.15)
 
@@ -92,10 +92,10 @@ def _replayed(split: Split, seed: int, effort: float) -> Figures:
     return found | {f"{n} agents": alone / times.seconds(n) for n in (2, 8, 32)}
 
 
-def replay(session: Session) -> None:
+def replay(harness: Harness) -> None:
     """The whole command, replayed from CPU times, so other work on the machine does little harm."""
-    contenders = {"ateam": session.own("ateam replayed", _replayed, effort=40)}
-    table = session.table(SUITES["hard"], contenders)["ateam"]
+    contenders = {"ateam": harness.own("ateam replayed", _replayed, effort=40)}
+    table = harness.table(SUITES["hard"], contenders)["ateam"]
     verdict("32 agents against one", geometric_mean(table["32 agents"]), least=16)
     verdict("The serial share", table["serial share"].mean(), most=0.03)
 

@@ -10,7 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks import flash, peers
 from benchmarks.fitting import fit_here
-from benchmarks.session import HERE, Contender, Session, main
+from benchmarks.harness import HERE, Contender, Harness, main
 from benchmarks.suites import (
     SUITES,
     Figures,
@@ -35,32 +35,32 @@ PICTURE_SIZES = flash.SIZES | {"4KB": 4096}
 SEEDS = 5
 
 
-def medium(size: int, effort: int, session: Session) -> None:
-    own = {"ateam": session.ateam(size=size, effort=effort), "before": session.earlier(size=size)}
-    mean = session.table(SUITES["medium"], own | peers.at_size(session, size)).mean()
+def medium(size: int, effort: int, harness: Harness) -> None:
+    own = {"ateam": harness.ateam(size=size, effort=effort), "before": harness.earlier(size=size)}
+    mean = harness.table(SUITES["medium"], own | peers.at_size(harness, size)).mean()
     accuracy, loss = TARGETS[size, effort]
     verdict("Accuracy", mean["ateam", "accuracy"], least=accuracy)
     verdict("Log loss", mean["ateam", "log loss"], most=loss)
-    if session.before:
+    if harness.before:
         lead = mean["ateam"] - mean["before"]
         verdict("Accuracy, less that before", lead["accuracy"], least=accuracy - EARLIER[size][0])
         verdict("Log loss, less that before", lead["log loss"], most=loss - EARLIER[size][1])
 
 
-def hard_500(session: Session) -> None:
+def hard_500(harness: Harness) -> None:
     settings = {"size": 500, "effort": 10}
-    own = {"ateam": session.ateam(**settings), "before": session.earlier(**settings)}
-    mean = session.table(SUITES["hard"], own | peers.at_size(session, 500)).mean()
-    if session.before:
+    own = {"ateam": harness.ateam(**settings), "before": harness.earlier(**settings)}
+    mean = harness.table(SUITES["hard"], own | peers.at_size(harness, 500)).mean()
+    if harness.before:
         ratio = mean["ateam", "log loss"] / mean["before", "log loss"]
         verdict("Log loss over that before", ratio, most=0.9)
 
 
-def defaults(suite: str, session: Session) -> pd.DataFrame:
-    own = {"ateam": session.ateam(forest=True), "before": session.earlier(forest=True)}
-    table = session.table(SUITES[suite], own | peers.with_defaults(session))
+def defaults(suite: str, harness: Harness) -> pd.DataFrame:
+    own = {"ateam": harness.ateam(forest=True), "before": harness.earlier(forest=True)}
+    table = harness.table(SUITES[suite], own | peers.with_defaults(harness))
     print(f"Share of LightGBM's size: {size_ratio(table, 'LightGBM'):.3g}")
-    if session.before:
+    if harness.before:
         lead = (table["ateam"] - table["before"]).mean()
         verdict("Accuracy, less that before", lead["accuracy"], least=0)
         verdict("Log loss, less that before", lead["log loss"], most=0)
@@ -74,8 +74,8 @@ def size_ratio(table: pd.DataFrame, other: str) -> float:
     return geometric_mean(table["ateam", "size"] / table[other, "size"])
 
 
-def business(session: Session) -> None:
-    mean = (table := defaults("business", session)).mean()
+def business(harness: Harness) -> None:
+    mean = (table := defaults("business", harness)).mean()
     verdict("AUC", mean["ateam", "AUC"], least=81.6)
     verdict("Log loss", mean["ateam", "log loss"], most=0.429)
     verdict("Share of LightGBM's size", size_ratio(table, "LightGBM"), most=0.06)
@@ -101,13 +101,13 @@ def _catboost_seeds(split: Split, _: int, seeds: int) -> Figures:
     return _agreement(split, [peers.catboost_outputs(split, seed) for seed in range(seeds)])
 
 
-def seeds(session: Session) -> None:
+def seeds(harness: Harness) -> None:
     """Several fits on the same rows."""
     contenders = {
-        "ateam": session.own("ateam seeds", _own_seeds),
-        "CatBoost": session.peer("CatBoost", _catboost_seeds, seeds=SEEDS),
+        "ateam": harness.own("ateam seeds", _own_seeds),
+        "CatBoost": harness.peer("CatBoost", _catboost_seeds, seeds=SEEDS),
     }
-    mean = session.table(["lending-club"], contenders)["ateam"].mean()
+    mean = harness.table(["lending-club"], contenders)["ateam"].mean()
     verdict("The largest size over the smallest", mean["largest"] / mean["smallest"], most=2)
     verdict("Of the riskiest tenth, shared by two seeds", mean["shared, %"], least=70)
 
@@ -118,14 +118,14 @@ def _forest_seconds(split: Split, seed: int) -> Figures:
     return {"seconds": timed(partial(forest.fit, plain.X, plain.y))}
 
 
-def quick(session: Session) -> None:
+def quick(harness: Harness) -> None:
     """By the clock and on all cores, so it needs a quiet machine."""
     contenders = {
-        "ateam": session.ateam(effort=0.2),
+        "ateam": harness.ateam(effort=0.2),
         "LightGBM": peers.LIGHTGBM,
         "forest": Contender("forest", _forest_seconds),
     }
-    whole = session.table(SUITES["business"] + SUITES["medium"], contenders, timed=True)
+    whole = harness.table(SUITES["business"] + SUITES["medium"], contenders, timed=True)
     for suite in "business", "medium":
         if len(table := whole[whole.index.isin(SUITES[suite])]):
             ours, theirs = (table[title, "log loss"].mean() for title in ("ateam", "LightGBM"))
@@ -134,10 +134,10 @@ def quick(session: Session) -> None:
             verdict(f"{suite}, time over the forest's or 1 s", geometric_mean(ratios), most=1)
 
 
-def picture(session: Session) -> None:
+def picture(harness: Harness) -> None:
     """With `--figures`, it shares its fits with `benchmarks.flash`, and draws again with none."""
     lines = {"ateam": "ateam", "ToaD": "ToaD, without its code", "network": "int8 neural network"}
-    means = flash.accuracies(session, PICTURE_SIZES, ["ToaD", "network"])
+    means = flash.accuracies(harness, PICTURE_SIZES, ["ToaD", "network"])
     figure = Figure(figsize=(6, 3.6), layout="constrained")
     axes, sizes = figure.subplots(), list(PICTURE_SIZES.values())
     for name in means:

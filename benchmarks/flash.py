@@ -21,7 +21,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from ateam import ATeamClassifier
-from benchmarks.session import Session, main
+from benchmarks.harness import Harness, main
 from benchmarks.suites import SUITES, Figures, Split, splits, verdict
 from tests import chips
 
@@ -146,19 +146,19 @@ def measure_peer(name: str, split: Split, seed: int, flash: int) -> Figures:
     return {"accuracy": 100 * np.mean(said == split.y_test)}
 
 
-def accuracies(session: Session, sizes: dict[str, int], peers: list[str]) -> pd.DataFrame:
+def accuracies(harness: Harness, sizes: dict[str, int], peers: list[str]) -> pd.DataFrame:
     """The medium suite's means: a row for each size, and a column for each contender."""
     means = {}
     for text, size in sizes.items():
         print(f"At {text}", flush=True)
-        others = {n: session.peer(n, partial(measure_peer, n), flash=size) for n in peers}
-        table = session.table(SUITES["medium"], {"ateam": session.ateam(size=text)} | others)
+        others = {n: harness.peer(n, partial(measure_peer, n), flash=size) for n in peers}
+        table = harness.table(SUITES["medium"], {"ateam": harness.ateam(size=text)} | others)
         means[text] = table.mean().xs("accuracy", level=1)
     return pd.DataFrame(means).T
 
 
-def accuracy(session: Session) -> None:
-    means = accuracies(session, SIZES, list(PEERS))
+def accuracy(harness: Harness) -> None:
+    means = accuracies(harness, SIZES, list(PEERS))
     ours = means.pop("ateam")
     verdict("Medium suite at 1KB", ours["1KB"], least=90.3)
     verdict("Medium suite at 2KB", ours["2KB"], least=91.2)
@@ -166,13 +166,13 @@ def accuracy(session: Session) -> None:
         verdict(f"Lead over the {name} at {text}", ours[text] - means[name][text], least=0)
 
 
-def on_chips(session: Session) -> None:
+def on_chips(harness: Harness) -> None:
     """Each set's first split. Extreme rows have cells beyond all training rows, and gaps."""
     lines, rng = {}, np.random.default_rng(0)
-    for name, (text, size) in product(session.chosen(SUITES["medium"]), SIZES.items()):
-        split = next(splits(session.folder, name))
+    for name, (text, size) in product(harness.chosen(SUITES["medium"]), SIZES.items()):
+        split = next(splits(harness.folder, name))
         model = (
-            ATeamClassifier(size=text, effort=session.effort_for(), random_state=0)
+            ATeamClassifier(size=text, effort=harness.effort_for(), random_state=0)
             .fit(split.X, split.y)
             .to_model()
         )

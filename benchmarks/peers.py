@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.fitting import outputs_of
-from benchmarks.session import Contender, Session
+from benchmarks.harness import Contender, Harness
 from benchmarks.suites import Figures, Split
 
 
@@ -102,16 +102,16 @@ def _measure_network(split: Split, seed: int, size: int) -> Figures:
 LIGHTGBM = Contender("LightGBM", lambda split, _: _measure_lightgbm(default_lightgbm, split))
 
 
-def with_defaults(session: Session) -> dict[str, Contender | None]:
-    catboost = session.peer("CatBoost", lambda s, seed: s.figures(catboost_outputs(s, seed)))
+def with_defaults(harness: Harness) -> dict[str, Contender | None]:
+    catboost = harness.peer("CatBoost", lambda s, seed: s.figures(catboost_outputs(s, seed)))
     return {"LightGBM": LIGHTGBM, "CatBoost": catboost}
 
 
-def at_size(session: Session, size: int) -> dict[str, Contender | None]:
+def at_size(harness: Harness, size: int) -> dict[str, Contender | None]:
     def best(split: Split, seed: int, size: int) -> Figures:
         return _measure_lightgbm(best_lightgbm, split, size=size)
 
     return {
-        "LightGBM's best": session.peer("LightGBM-best", best, size=size),
-        "network": session.peer("network", _measure_network, size=size),
+        "LightGBM's best": harness.peer("LightGBM-best", best, size=size),
+        "network": harness.peer("network", _measure_network, size=size),
     }

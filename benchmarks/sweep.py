@@ -14,8 +14,8 @@ import pandas as pd
 from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier
+from benchmarks.harness import Harness, main, show
 from benchmarks.peers import lightgbm
-from benchmarks.session import Session, main, show
 from benchmarks.suites import Figures, Split, verdict
 
 STEPS: dict[str, list[Any]] = {
@@ -69,11 +69,11 @@ def measure(way: str, step: Any, seed: int, effort: float) -> Figures:
     return found | {"size": models["ateam"].size_}
 
 
-def sweep(way: str, session: Session) -> None:
+def sweep(way: str, harness: Harness) -> None:
     steps = {f"{way}-{step}": step for step in STEPS[way]}
-    work = [(n, seed) for n in session.chosen(list(steps)) for seed in range(session.repeats or 1)]
-    results = joblib.Parallel(session.jobs, return_as="generator")(
-        joblib.delayed(measure)(way, steps[name], seed, session.effort_for()) for name, seed in work
+    work = [(n, seed) for n in harness.chosen(list(steps)) for seed in range(harness.repeats or 1)]
+    results = joblib.Parallel(harness.jobs, return_as="generator")(
+        joblib.delayed(measure)(way, steps[name], seed, harness.effort_for()) for name, seed in work
     )
     found = []
     for figures, (name, seed) in zip(results, work, strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ateam.dataset import Dataset, Floats, Singles
-from ateam.sampling import draw_by_odds, sample_by_importance
+from ateam.sampling import draw_by_odds, sample_by_importance, unit_weight
 from ateam.teaching.binning import Binning
 from ateam.teaching.boosting import Booster, TreeShape
 from ateam.teaching.forest import grow_trees
@@ -26,7 +26,7 @@ class Members:
         self._outputs = data.n_classes if data.targets is None else 1
         rows, weights = sample_by_importance(weights, _MOST_CELLS // (self._outputs + 8), rng)
         order = rng.permutation(len(rows))
-        self._weights, self._rng = weights[order] / weights.mean(), rng
+        self._weights, self._rng = weights[order] / unit_weight(data.labels[rows], weights), rng
         self._data, self._kernel_rows = data, rows[order[:_KERNEL_ROWS]]
         self._binning = Binning(data, rng, rows[order])
 

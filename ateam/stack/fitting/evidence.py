@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Floats, Rows
+from ateam.sampling import unit_weight
 from ateam.teaching.binning import ranks_in_groups
 
 _EFFECTIVE_SHARE = 0.25  # of the distinct rows, below which the effective sample size may not fall
@@ -14,7 +15,7 @@ _HALVINGS = 20  # of the range of caps, on a logarithmic scale
 
 class Evidence(NamedTuple):
     rows: Rows  # all, but for copies that trimming has made needless
-    weights: Floats  # in the loss. Their sum is their effective sample size.
+    weights: Floats  # in the loss: 1 each if they are equal, and less the more uneven they are
     importance: Floats  # the given weight of all that each stands for
 
 
@@ -44,7 +45,11 @@ def evidence(data: Dataset, importance: Floats) -> Evidence:
     given, kept = np.bincount(copies, weights), np.bincount(copies[rows], weights[rows])
     importance = (weights * (given / kept)[copies])[rows]
     weights = importance * shares[rows]
-    return Evidence(rows, weights * (_effective(weights) / weights.sum()), importance)
+    return Evidence(
+        rows,
+        weights * (_effective(weights) / len(rows) / unit_weight(data.labels[rows], weights)),
+        importance,
+    )
 
 
 def _effective(weights: Floats) -> float:

@@ -32,7 +32,7 @@ class NoSets(Exception):
 
 
 @dataclass
-class Session:
+class Harness:
     folder: Path
     sets: list[str] | None
     repeats: int | None
@@ -145,7 +145,7 @@ def _measure_ateam(
     return split.figures(answers.outputs) | {"size": answers.size} | more | times
 
 
-def main(description: str | None, parts: dict[str, Callable[[Session], None]]) -> None:
+def main(description: str | None, parts: dict[str, Callable[[Harness], None]]) -> None:
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("folder", type=Path, help="of the data sets")
@@ -159,14 +159,14 @@ def main(description: str | None, parts: dict[str, Callable[[Session], None]]) -
     add("--again", action="store_true", help="reuse only the peers' results, as ateam has changed")
     add("--jobs", type=int, default=-1, help="fits side by side")
     options = vars(parser.parse_intermixed_args())
-    asked, session = options.pop("parts") or parts, Session(**options)
+    asked, harness = options.pop("parts") or parts, Harness(**options)
     if unknown := set(asked) - set(parts):
         parser.error(f"there is no part {unknown.pop()}; choose from {', '.join(parts)}")
-    if session.sets or session.repeats or session.effort is not None:
+    if harness.sets or harness.repeats or harness.effort is not None:
         print("The targets are for all sets and repeats, at each part's own effort.")
     for name in asked:
         print(f"\n{name}", flush=True)
         try:
-            parts[name](session)
+            parts[name](harness)
         except NoSets:
             print("It has none of these sets.")
