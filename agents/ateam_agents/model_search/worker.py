@@ -55,6 +55,6 @@ def example_contexts() -> Iterator[Context]:
     targets = (cells[:, :1] + cells[:, 1:2] > 0).astype(np.float32)
     rows = Blocks(cells, targets, np.ones((1, LANES), np.float32), lanes[:1], LOGISTIC)
     kinds = (0, -1), (1, -1), (2, 0), (2, 1)
-    inputs = np.array([(axis, axis, category, 0, -2, 2, 1) for axis, category in kinds], INPUT)
+    inputs = np.array([(at, at, category, 0, -2, 2, 1, -2, 2) for at, category in kinds], INPUT)
     task = Task(rows, blocks, blocks, inputs, Prices(), 12, 3, 8, True, False, 0.1, 1)
     yield ModelProblem(task, Draft.constant(np.zeros(1)), blocks, False).to_context(1, 1, "", 1)

@@ -55,6 +55,9 @@ class Axes(NamedTuple):
         mixable = (scales < _WIDEST_SCALE) & (scales > 1 / _WIDEST_SCALE)
         inputs["low"] = np.where(numeric, low * mixable, 0)
         inputs["high"] = np.where(numeric, high * mixable, 1)
+        with np.errstate(over="ignore"):
+            ranges = ((self.ranges[columns].T - self.centres[axes]) * scales).clip(-_FAR, _FAR)
+        inputs["least"], inputs["most"] = np.where(numeric, ranges, [[-_FAR], [_FAR]])
         return inputs
 
 

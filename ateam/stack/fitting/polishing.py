@@ -55,7 +55,8 @@ def _adam(draft: Draft, task: Task, penalty: float) -> _Adam:
     slopes, ramps = splits["slope"], splits["slope"] > 0
     steepest = np.zeros(draft.n_features, np.float32)
     np.maximum.at(steepest, splits["feature"], slopes)
-    steepest[draft.term_counts() == 1] = 0  # A lone weight would only repeat the slope.
+    counts = draft.term_counts()
+    steepest[counts == 1] = 0  # A lone weight would only repeat the slope.
     np.divide(0.5, steepest[terms["feature"]], rates.weights, where=steepest[terms["feature"]] > 0)
     np.divide(0.5, slopes, rates.thresholds, where=ramps)
     rates.slopes[:], rates.votes[:] = slopes, 1 + np.abs(votes["value"]) / 4
@@ -64,6 +65,10 @@ def _adam(draft: Draft, task: Task, penalty: float) -> _Adam:
     lows.flat[:], highs.flat[:] = -np.inf, np.inf
     lows.slopes[:] = slopes / _SLOPE_CHANGE
     highs.slopes[:] = np.minimum(slopes * _SLOPE_CHANGE, _STEEPEST)
+    lone = np.flatnonzero(ramps & (counts[splits["feature"]] == 1))
+    own = terms.take((np.cumsum(counts) - 1)[splits["feature"][lone]])
+    ends = [task.inputs[end][own["input"]] * own["weight"] for end in ("least", "most")]
+    lows.thresholds[lone], highs.thresholds[lone] = np.minimum(*ends), np.maximum(*ends)
     if task.inputs["direction"].any():
         directions, signs = task.inputs["direction"][terms["input"]], vote_signs(draft, task)
         lows.weights[directions > 0], highs.weights[directions < 0] = 0, 0

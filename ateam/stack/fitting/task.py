@@ -17,6 +17,8 @@ INPUT = np.dtype(
         ("low", "<f4"),  # In a sum of several terms, the cell is clipped to these.
         ("high", "<f4"),
         ("odds", "<f4"),  # of being tried
+        ("least", "<f4"),  # A threshold on this input alone stays between these.
+        ("most", "<f4"),
     ]
 )
 

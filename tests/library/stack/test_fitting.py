@@ -8,11 +8,13 @@ from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SOFTMAX, SQUARED
 from ateam.stack.fitting.assembling import assemble
 from ateam.stack.fitting.axes import fit_axes, in_rows
 from ateam.stack.fitting.calibration import best_factor
+from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft
 from ateam.stack.fitting.evidence import evidence
 from ateam.stack.fitting.fitter import Fitter
 from ateam.stack.fitting.genes import count_genes, from_genes, to_genes
 from ateam.stack.fitting.measuring import outputs_of, sensitivity
 from ateam.stack.fitting.merging import merged
+from ateam.stack.fitting.polishing import polish
 from ateam.stack.fitting.pruning import prune
 from ateam.stack.fitting.task import Prices
 from drafts import fitted_draft, made_up_task
@@ -91,6 +93,19 @@ def test_the_assembled_model_has_the_drafts_scores_and_size(loss):
         cuts = ensemble.splits["threshold"][ensemble.splits["feature"] == term["feature"]]
         column = values[:, term["column"]]
         assert np.nanmin(column) <= cuts.min() and cuts.max() <= np.nanmax(column)
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_polish_keeps_a_ramps_threshold_in_range_so_assembling_need_not_move_it(side):
+    task, values, axes, outputs = made_up_task(SQUARED)
+    draft = Draft.constant(task.rows.baseline)._replace(
+        terms=np.array([(0, 0, side)], TERM),
+        splits=np.array([(0, 0, 30, 0.01, 0, 0, 0)], SPLIT),
+        votes=np.array([(0, 0, 0), (2, 0, 1)], VOTE),
+    )
+    draft = polish(draft, task, 16, np.random.default_rng(0), 1, 4)
+    ensemble, _ = assemble(draft, task.inputs, axes, outputs)
+    assert ensemble.scores(values) == pytest.approx(scores_of(draft, task), abs=1e-4)
 
 
 @pytest.mark.parametrize("prices", [Prices(), Prices(48, 0, 0, 16, 32, 0, 16)])
