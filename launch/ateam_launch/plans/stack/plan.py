@@ -106,10 +106,13 @@ class StackPlan(Method):
     def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
         """A model of the same size on random prototypes, grown greedily and polished once."""
         rng, shop = self.rng("baseline", draw), self._workshop
-        task, rows = shop.on_random_rows(self._size, len(fit.rows), rng)
+        size = self._size
+        if fit.ensemble and not self._shape.flash:  # The fit may not have used all its room.
+            size = max(1, fit.ensemble.size)
+        task, rows = shop.on_random_rows(size, len(fit.rows), rng)
         with one_thread():
             draft = self._grown(task, shop.start(fresh=True), rng)
-            ensemble, _ = shop.model_of(draft, self._size, 1.0, rng)
+            ensemble, _ = shop.model_of(draft, size, 1.0, rng)
         return Fit([], ensemble, fit.hurried, rows)
 
     def resolved_settings(self, fit: Fit) -> Settings:
