@@ -55,13 +55,13 @@ def parse_threshold(texts: Sequence[str], classes: np.ndarray) -> Threshold | No
     return Threshold(class_number("--threshold", label, classes), probability)
 
 
-def choose(shares: Floats, threshold: Threshold | None) -> Rows:
+def choose(probabilities: Floats, threshold: Threshold | None) -> Rows:
     """The number of each row's class."""
     if threshold is not None:
-        above = shares[:, threshold.number] > threshold.probability
-        shares = shares.copy()
-        shares[:, threshold.number] = np.where(above, np.inf, -np.inf)
-    return shares.argmax(axis=1)
+        above = probabilities[:, threshold.number] > threshold.probability
+        probabilities = probabilities.copy()
+        probabilities[:, threshold.number] = np.where(above, np.inf, -np.inf)
+    return probabilities.argmax(axis=1)
 
 
 class Reasons(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 
 from ateam.compiled.portable import logarithm
 from ateam.dataset import Dataset, Floats, Ints, Rows
-from ateam.reduction.lesson import Lesson, prepare_lesson
+from ateam.reduction.lesson import ReductionLesson, prepare_lesson
 from ateam.reduction.linear import balanced_winners
 from ateam.reduction.panel import PANEL_ROWS, exchange
 from ateam.reduction.pool import first_rows
@@ -39,7 +39,11 @@ def choose_rows(
 
 
 def grow_rows(
-    lesson: Lesson, keep: int, rounds: int, rng: np.random.Generator, by_panel: int = PANEL_ROWS
+    lesson: ReductionLesson,
+    keep: int,
+    rounds: int,
+    rng: np.random.Generator,
+    by_panel: int = PANEL_ROWS,
 ) -> Ints:
     """The places in the lesson of `keep` rows, in order.
 
@@ -66,7 +70,7 @@ def grow_rows(
 
 
 def pick(
-    lesson: Lesson,
+    lesson: ReductionLesson,
     kept: Rows,
     offered: Rows,
     worths: np.ndarray,
@@ -89,7 +93,7 @@ def pick(
 
 
 def _look(
-    lesson: Lesson, kept: Rows, count: int, rng: np.random.Generator
+    lesson: ReductionLesson, kept: Rows, count: int, rng: np.random.Generator
 ) -> tuple[Rows, np.ndarray]:
     """Some rows that are not kept, and their worths."""
     others = rng.permutation(np.delete(np.arange(len(lesson.rows)), kept))

@@ -18,7 +18,7 @@ _POOL_ROWS, _POOL_ROWS_PER_KEPT = 20_000, 12  # The larger of the two holds.
 _FOLDS = 3
 
 
-class Lesson(NamedTuple):
+class ReductionLesson(NamedTuple):
     rows: Ints  # their numbers in the table, in order
     weights: Floats
     pinned: np.ndarray  # (rows,): flags of those that must stay
@@ -28,13 +28,13 @@ class Lesson(NamedTuple):
     pulls: Singles  # (rows, parameters), on a linear model
     floors: Ints  # (classes,): the fewest kept rows of each
 
-    def take(self, places: Rows) -> "Lesson":
+    def take(self, places: Rows) -> "ReductionLesson":
         """A copy with the rows at the given places."""
         parts = (
             part[places] if isinstance(part, np.ndarray) else part.take(places)
             for part in self[:-1]
         )
-        return Lesson._make([*parts, self.floors])
+        return ReductionLesson._make([*parts, self.floors])
 
 
 def prepare_lesson(
@@ -44,7 +44,7 @@ def prepare_lesson(
     rng: np.random.Generator,
     teacher: Teacher | None = None,
     most: int | None = None,
-) -> Lesson:
+) -> ReductionLesson:
     """Draw a pool of about `most` rows, and ask a teacher of the whole table or a new one."""
     included = NO_ROWS if training.included is None else training.included
     most = most or max(_POOL_ROWS, _POOL_ROWS_PER_KEPT * keep)
@@ -60,7 +60,7 @@ def prepare_lesson(
     features = distance_features(data.values, data.arity, rng)
     pulls = linear_pulls(features, data, weights, keep, rng)
     floors = class_floors(data, weights, pinned, keep)
-    return Lesson(
+    return ReductionLesson(
         rows, weights, pinned, Binning(data, rng).table, teaching, features, pulls, floors
     )
 

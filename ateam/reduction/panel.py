@@ -8,7 +8,7 @@ import numpy as np
 
 from ateam.dataset import Floats, Rows
 from ateam.reduction.geometry import ALIKE, compare, tile
-from ateam.reduction.lesson import Lesson
+from ateam.reduction.lesson import ReductionLesson
 from ateam.reduction.regression import add_gains, make_regression, switch
 from ateam.reduction.student import study
 from ateam.reduction.voting import make_voting, switch_voter
@@ -32,7 +32,12 @@ class Panel:
     """
 
     def __init__(
-        self, rows: Lesson, scoring: Lesson, others: Lesson, size: int, most_steps: int
+        self,
+        rows: ReductionLesson,
+        scoring: ReductionLesson,
+        others: ReductionLesson,
+        size: int,
+        most_steps: int,
     ) -> None:
         (columns, amounts), count = rows.teaching.marks(), len(rows.rows)
         weights = (scoring.weights / scoring.weights.max()).astype(np.float32)
@@ -79,7 +84,7 @@ class Panel:
 
 
 def exchange(
-    lesson: Lesson,
+    lesson: ReductionLesson,
     kept: Rows,
     offered: Rows,
     worths: np.ndarray,

@@ -4,7 +4,7 @@ import numpy as np
 
 from ateam.compiled.portable import softmax
 from ateam.dataset import Rows, Singles
-from ateam.reduction.lesson import Lesson
+from ateam.reduction.lesson import ReductionLesson
 from ateam.teaching.boosting import Booster, TreeShape
 from ateam.teaching.forest import grow_trees
 from ateam.teaching.trees import leaf_values
@@ -16,7 +16,7 @@ _FOREST_TREES, _FOREST_WORK = 40, 3e4  # The work is rows times trees; likewise.
 
 
 def study(
-    lesson: Lesson, kept: Rows, asked: Rows, rng: np.random.Generator
+    lesson: ReductionLesson, kept: Rows, asked: Rows, rng: np.random.Generator
 ) -> tuple[Singles, Singles]:
     """The asked rows' worths and losses, summed over the two students."""
     table, teaching, found = lesson.table.take(kept), lesson.teaching.take(asked), []

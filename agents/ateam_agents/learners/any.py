@@ -21,7 +21,7 @@ from ateam.teaching.forest import grow_trees
 from ateam.teaching.trees import leaf_values
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Judge, Learner
 from ateam_agents.learners.taught import TaughtEvaluator
-from ateam_agents.search.batches import Trial
+from ateam_agents.search.batches import BatchScore
 from ateam_agents.search.moves import Generator
 
 _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
@@ -35,7 +35,7 @@ _LINEAR_WORK = 2e7  # rows times features times classes
 class AnyEvaluator(TaughtEvaluator):
     """Our own boosted trees and forest, a vote of neighbours and a linear model stand in."""
 
-    def _try(self, prototypes: Ints) -> Trial:
+    def _try(self, prototypes: Ints) -> BatchScore:
         lesson, rows = self.lesson, np.arange(len(self.lesson.rows))
         worths, losses = study(lesson, prototypes, rows, np.random.default_rng(0))
         heard = rows[:: 1 + len(rows) * max(len(prototypes), 2000) // _VOTE_WORK]
@@ -124,6 +124,6 @@ def _linear_outputs(train: Dataset, values: Floats) -> Floats:
             )
             return found.clip(train.targets.min(), train.targets.max())
         model = LogisticRegression(tol=1e-3).fit(features[:count], train.labels)
-        shares = np.zeros((len(values), train.n_classes))
-        shares[:, model.classes_] = model.predict_proba(features[count:])
-    return shares
+        probabilities = np.zeros((len(values), train.n_classes))
+        probabilities[:, model.classes_] = model.predict_proba(features[count:])
+    return probabilities

@@ -24,7 +24,7 @@ from ateam_agents.learners.frames import Form, decode, form_of
 from ateam_agents.learners.recipes import build_learner
 from ateam_agents.learners.silence import silenced
 from ateam_agents.learners.taught import TaughtEvaluator
-from ateam_agents.search.batches import Trial
+from ateam_agents.search.batches import BatchScore
 from ateam_agents.search.moves import Generator
 from ateam_agents.search.problem import Problem
 
@@ -100,7 +100,7 @@ class EstimatorEvaluator(TaughtEvaluator):
         by_pairs = any(isinstance(value, str) and value == "ovo" for value in parameters)
         self._methods = ["predict_proba", "decision_function"][: 2 - by_pairs]
 
-    def _try(self, prototypes: Ints) -> Trial:
+    def _try(self, prototypes: Ints) -> BatchScore:
         # In the order of the table, as the user will have them.
         train, teaching = self.problem.candidates.take(prototypes), self.lesson.teaching
         method, said = self._adapter.answer(train, self._table, *self._methods)

@@ -7,14 +7,14 @@ import numpy as np
 from ateam.dataset import Ints, Rows, Singles
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Swaps
-from ateam.reduction.lesson import Lesson
+from ateam.reduction.lesson import ReductionLesson
 from ateam.reduction.teaching import ClassTeaching, NumberTeaching, Teaching
 from ateam.teaching.binning import Binned
-from ateam_agents.search.batches import BatchEvaluator, Trial
+from ateam_agents.search.batches import BatchEvaluator, BatchScore
 from ateam_agents.search.problem import Problem
 
 
-def lesson_extras(lesson: Lesson) -> dict[str, Any]:
+def lesson_extras(lesson: ReductionLesson) -> dict[str, Any]:
     """What a problem over a lesson's rows must carry, beside those rows."""
     arrays = {"codes": lesson.table.codes, "features": lesson.features, "pulls": lesson.pulls}
     return arrays | lesson.teaching._asdict()
@@ -33,7 +33,7 @@ class TaughtEvaluator(BatchEvaluator):
             problem.extra("codes", np.uint8, *data.values.shape),
         )
         targets = None if data.targets is None else teaching.marks()[1].astype(np.float64)
-        self.lesson = Lesson(
+        self.lesson = ReductionLesson(
             problem.rows,
             problem.weights / problem.weights.mean(),
             self.selection.pinned,
@@ -47,11 +47,11 @@ class TaughtEvaluator(BatchEvaluator):
 
     def _trial(
         self, losses: Singles, worths: Singles, surprises: Singles | None = None, more: float = 0
-    ) -> Trial:
+    ) -> BatchScore:
         """From each candidate's loss, and `more` loss that belongs to none of them."""
         mean = float(np.average(losses.clip(0), weights=self.lesson.weights))
         fitness = int(self.problem.total / (1 + mean + more))
-        return Trial(
+        return BatchScore(
             min(fitness, self.problem.total), np.flatnonzero(losses > mean), worths, surprises
         )
 

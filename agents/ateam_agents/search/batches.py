@@ -18,7 +18,7 @@ from ateam_agents.search.selection import admits, swap
 TOP_SCORE = 1 << 12  # of a scoring row with no loss
 
 
-class Trial(NamedTuple):
+class BatchScore(NamedTuple):
     """What one fit showed."""
 
     fitness: int
@@ -40,7 +40,7 @@ class BatchEvaluator(Evaluator):
         self._recall = lru_cache(8)(lambda key: self._try(np.frombuffer(key, np.int32).copy()))
 
     @property
-    def trial(self) -> Trial:
+    def trial(self) -> BatchScore:
         """Of the individual that is held."""
         return self._recall(np.sort(self.individual).tobytes())
 
@@ -77,7 +77,7 @@ class BatchEvaluator(Evaluator):
             self.load(before)
 
     @abstractmethod
-    def _try(self, prototypes: Ints) -> Trial:
+    def _try(self, prototypes: Ints) -> BatchScore:
         """Fit on some candidates, which come in order."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ import textwrap
 from ateam.errors import InputError
 from ateam.models.export.c_text import Body, array, indented
 from ateam.models.export.lowering import Program
-from ateam.stack.model.flash import SCALED_FILL, Field, Inputs, Table, table_of
+from ateam.stack.model.flash import SCALED_FILL, Field, FlashTable, Inputs, table_of
 from ateam.stack.model.integer import BIAS_UNIT, FLAG, FULL, GAP_CELL, MOST_CELL, IntegerEnsemble
 
 _INPUTS = {
@@ -96,7 +96,7 @@ def _definitions(model: IntegerEnsemble) -> str:
     return "\n".join(lines)
 
 
-def _totals(table: Table, n_totals: int) -> str:
+def _totals(table: FlashTable, n_totals: int) -> str:
     lines = []
     if table.data:
         lines += array("static const uint8_t table[] ATEAM_FLASH", map(str, table.data))
@@ -140,7 +140,7 @@ def _read(field: Field) -> str:
     return "at" if field.form == "counter" else str(field.first)
 
 
-def _split_loop(table: Table, n_totals: int) -> str:
+def _split_loop(table: FlashTable, n_totals: int) -> str:
     voting = "total[0] += ATEAM_S8(*next++) * (int)side[1];"
     if table.voting == "dense":
         voting = f"for (int at = 0; at < {n_totals}; at++)\n    {voting.replace('[0]', '[at]')}"
@@ -180,7 +180,7 @@ do {{
 }} while (index > {last});"""
 
 
-def _choice(program: Program, model: IntegerEnsemble, table: Table, n_totals: int) -> str:
+def _choice(program: Program, model: IntegerEnsemble, table: FlashTable, n_totals: int) -> str:
     if table.voting == "number":
         low, high = model.total_range
         return f"return total[0] < {low} ? {low} : total[0] > {high} ? {high} : total[0];"

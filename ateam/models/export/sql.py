@@ -179,11 +179,11 @@ def _results(steps: Steps, program: Program, scores: list[str]) -> Columns:
     if threshold:
         above = f"{powers[threshold.number]} / {total} > {real(threshold.bound)}"
         label = case([(above, labels[threshold.number])], label)
-    shares = zip(_share_names(program), powers, strict=True)
-    return {"prediction": label} | {name: f"{power} / {total}" for name, power in shares}
+    named = zip(_probability_names(program), powers, strict=True)
+    return {"prediction": label} | {name: f"{power} / {total}" for name, power in named}
 
 
-def _share_names(program: Program) -> Iterator[str]:
+def _probability_names(program: Program) -> Iterator[str]:
     """`proba_LABEL`. Names that an engine could not tell apart end in their class's number."""
     names = [f"proba_{label}" for label in program.classes]
     while True:

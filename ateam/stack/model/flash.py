@@ -65,7 +65,7 @@ class Inputs(NamedTuple):
     record_bytes: int
 
 
-class Table(NamedTuple):
+class FlashTable(NamedTuple):
     data: bytes
     inputs: list[Inputs]
     voting: Voting
@@ -152,7 +152,7 @@ def stored_votes(model: IntegerEnsemble, points: Floats) -> Floats:
     return votes
 
 
-def table_of(model: IntegerEnsemble) -> Table:
+def table_of(model: IntegerEnsemble) -> FlashTable:
     sums = model.sums
     columns, kinds = sums.inputs[sums.places].T
     # An unseen category counts as the fill, so its own flag is never set unless that is the fill.
@@ -186,7 +186,7 @@ def table_of(model: IntegerEnsemble) -> Table:
             data += votes[2 * split + 2].astype(np.int8).tobytes()
     data += bytes(len(model.splits) > 0)
     parts = groups, voting, model.n_classes, int(votes[0, 0]), len(model.splits)
-    return Table(bytes(data), *parts, wide_terms, wide_votes, max(slots) + 1)
+    return FlashTable(bytes(data), *parts, wide_terms, wide_votes, max(slots) + 1)
 
 
 def _inputs_by_kind(

@@ -29,7 +29,7 @@ from ateam_agents.learners import learner_names, make_learner, recipe_of
 from ateam_agents.learners.recipes import build_learner
 from ateam_launch.coordinator.search import Deployment, search
 from ateam_launch.plans import Training, make_plan
-from ateam_launch.scoring.boosted import BoostedTrees
+from ateam_launch.scoring.boosted import BoostedBaseline
 from ateam_launch.settings import PRESETS, Settings
 
 _FOREST_TREES = 100
@@ -71,7 +71,7 @@ def _preset(name: str, prune: bool, random: bool, training: Training, settings: 
 
 def _boosted(training: Training, settings: Settings) -> Fitted:
     data = training.data
-    model = BoostedTrees(
+    model = BoostedBaseline(
         data, np.ones(len(data.labels)), 100, settings.seed % 2**32, settings.metric == "mae"
     )
     return Fitted(model.outputs, len(data.labels), model.n_nodes, size=model.size)
@@ -128,7 +128,7 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
     model.fit(encode(data.values), data.labels)
     trees = model.estimators_
 
-    def shares(values: Floats) -> Floats:
+    def probabilities(values: Floats) -> Floats:
         found = np.zeros((len(values), data.n_classes))
         found[:, model.classes_] = model.predict_proba(encode(values))
         return found
@@ -141,7 +141,9 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
 
     nodes = sum(t.tree_.node_count if name == "random-forest" else t.n_nodes_ for t in trees)
     size = sum(_tree_size(t.tree_) if name == "random-forest" else t.size_ for t in trees)
-    return Fitted(shares, len(data.labels), nodes, verdicts if len(trees) > 1 else None, size=size)
+    return Fitted(
+        probabilities, len(data.labels), nodes, verdicts if len(trees) > 1 else None, size=size
+    )
 
 
 def _regression_forest(data: Dataset, seed: int) -> Fitted:

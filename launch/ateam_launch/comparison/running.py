@@ -13,7 +13,7 @@ from ateam.splitting import make_folds
 from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.comparison.methods import has_folds, is_preset
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
-from ateam_launch.comparison.trial import Contest, Sides, run_trial
+from ateam_launch.comparison.trial import Contest, TrialRows, run_trial
 from ateam_launch.settings import Settings
 from ateam_launch.watching.view import View
 
@@ -66,14 +66,14 @@ class Comparison:
             found[name] = np.array([make_folds(whole, splits, rng) for rng in rngs], np.int16)
         return found
 
-    def _sides(self, dataset: str, split: int) -> Sides:
+    def _sides(self, dataset: str, split: int) -> TrialRows:
         """With a clock, each fold of the later half is tested, after training on all before it."""
         experiment, folds = self.experiment, self._folds[dataset]
         if self.tables[dataset].whole.order is not None:
             fold = experiment.repeats * experiment.splits + split
-            return Sides(folds[0] < fold, folds[0] == fold)
+            return TrialRows(folds[0] < fold, folds[0] == fold)
         repeat, fold = divmod(split, experiment.splits)
-        return Sides(folds[repeat] != fold, folds[repeat] == fold)
+        return TrialRows(folds[repeat] != fold, folds[repeat] == fold)
 
     def _followed(self, trial: Trial) -> Trial | None:
         """The first listed method that is a preset or dropped rows on a trial's split."""
@@ -94,7 +94,7 @@ class Comparison:
         model = other.method if other and is_preset(other.method) else learner
         return replace(trial, stands_for=f"random+{model}")
 
-    def _arguments(self, trial: Trial) -> tuple[Sides, Settings]:
+    def _arguments(self, trial: Trial) -> tuple[TrialRows, Settings]:
         seed = (self.experiment.seed + trial.split) % 2**63
         settings = replace(self.settings, seed=seed, folds=trial.folds)
         if _is_random(trial.method) and (other := self._followed(trial)) and other.measures:

@@ -31,14 +31,14 @@ class Contest(NamedTuple):
     clock: Clock | None
 
 
-class Sides(NamedTuple):
+class TrialRows(NamedTuple):
     """A trial's rows. With a clock, those after the tested ones are on neither side."""
 
     trained: Flags
     tested: Flags
 
 
-def run_trial(trial: Trial, contest: Contest, sides: Sides, settings: Settings) -> Trial:
+def run_trial(trial: Trial, contest: Contest, sides: TrialRows, settings: Settings) -> Trial:
     """The trial with its measures, or with its error: other trials must not be lost with it."""
     try:
         with warnings.catch_warnings(action="ignore"), one_thread():
@@ -52,7 +52,7 @@ def run_trial(trial: Trial, contest: Contest, sides: Sides, settings: Settings) 
         return replace(trial, error=(str(error).strip() or repr(error)).splitlines()[0])
 
 
-def _divided(contest: Contest, sides: Sides) -> tuple[Training, Dataset]:
+def _divided(contest: Contest, sides: TrialRows) -> tuple[Training, Dataset]:
     """The training and the test rows, as if the table had been read from the first alone."""
     (whole, clock), rows = contest, np.flatnonzero(sides.trained)
     training, test = whole.take(rows), whole.data.take(np.flatnonzero(sides.tested))
@@ -85,14 +85,14 @@ def _measure(method: str, training: Training, test: Dataset, settings: Settings)
     )
 
 
-def _class_scores(fitted: Fitted, shares: Floats, test: Dataset) -> dict[str, Any]:
-    right, ones = shares.argmax(axis=1) == test.labels, np.ones(len(test.labels))
+def _class_scores(fitted: Fitted, said: Floats, test: Dataset) -> dict[str, Any]:
+    right, ones = said.argmax(axis=1) == test.labels, np.ones(len(test.labels))
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
     return {
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(np.average(right, weights=row_shares(test.labels, ones, True))),
-        "auc": mean_auc(shares, test.labels, ones),
-        "log_loss": float(log_losses(shares, test.labels).mean()) if fitted.probabilities else None,
+        "auc": mean_auc(said, test.labels, ones),
+        "log_loss": float(log_losses(said, test.labels).mean()) if fitted.probabilities else None,
         "kappa": spread and spread.kappa,
         "tree_accuracy": spread and spread.tree_accuracy,
         "errors_by_size": _errors_by_size(fitted.ranked(), test) if fitted.ranked else [],

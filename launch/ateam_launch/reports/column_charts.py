@@ -33,11 +33,13 @@ def column_charts(summary: Summary, figures: Figures, model: Model | None) -> It
 
 def _importances(model: Model, axes: Axes) -> None:
     columns = model.schema.features
-    shares = model.ensemble.column_importances(len(columns))
-    top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
-    axes.bar_label(axes.barh(range(len(top)), shares[top], color=BLUE), fmt="{:.1%}", padding=3)
+    importances = model.ensemble.column_importances(len(columns))
+    top = np.argsort(-importances, kind="stable")[:_MOST_COLUMNS]
+    axes.bar_label(
+        axes.barh(range(len(top)), importances[top], color=BLUE), fmt="{:.1%}", padding=3
+    )
     axes.set_yticks(range(len(top)), [short(columns[at].name, 26) for at in top])
-    axes.set(xticks=[], xlim=(0, 1.18 * shares.max() or 1), ylim=(len(top) - 0.4, -0.6))
+    axes.set(xticks=[], xlim=(0, 1.18 * importances.max() or 1), ylim=(len(top) - 0.4, -0.6))
     axes.spines["bottom"].set_visible(False)
 
 

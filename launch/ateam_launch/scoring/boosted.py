@@ -12,7 +12,7 @@ _LEAF_ROWS = 20  # scikit-learn's default, which would leave a tiny table withou
 _COUNTED_ROWS = 10_000  # by which the leaves are counted
 
 
-class BoostedTrees:
+class BoostedBaseline:
     """Fitted on construction. With fewer than 100 rounds, each takes a longer step."""
 
     def __init__(

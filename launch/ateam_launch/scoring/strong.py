@@ -18,7 +18,7 @@ from ateam.published.trees.presorting import presort
 from ateam.published.trees.sampled import grow_sampled_tree
 from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import stratified_sample
-from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedTrees
+from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedBaseline
 
 _FEWEST_TREES, _MOST_TREES = 20, 100  # of the forest; rounds of boosting
 _FEWEST_ROWS = 1000
@@ -79,7 +79,7 @@ def strong_model(
     trees = int(np.clip(budget * work / len(weights), _FEWEST_TREES, _MOST_TREES))
     if not boosted:
         return _random_forest(train, weights, tests, trees, rng)
-    model = BoostedTrees(train, weights, trees, int(rng.integers(2**32)), median)
+    model = BoostedBaseline(train, weights, trees, int(rng.integers(2**32)), median)
     return Strong("Boosted trees", len(weights), model.size, model.outputs(tests))
 
 

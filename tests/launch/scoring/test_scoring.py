@@ -18,7 +18,7 @@ from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.records.results import read_summary
 from ateam_launch.runs.stages import scoring
 from ateam_launch.scoring.answers import Answers, Entrant
-from ateam_launch.scoring.boosted import BoostedTrees
+from ateam_launch.scoring.boosted import BoostedBaseline
 from ateam_launch.scoring.measures import auc_noise, mean_and_noise, mean_auc
 from ateam_launch.scoring.records import Score
 from ateam_launch.scoring.scores import Judged, score
@@ -252,7 +252,7 @@ def test_the_strong_model_finds_a_rare_class_under_the_balanced_metric():
 def test_boosted_trees_are_sized_by_their_own_leaves(numeric):
     data = awkward(2, 800)
     data = data._replace(arity=0 * data.arity, targets=data.values.sum(1) ** 2 if numeric else None)
-    model = BoostedTrees(data, np.ones(800), 10, 0)
+    model = BoostedBaseline(data, np.ones(800), 10, 0)
     leaves = [tree.get_n_leaf_nodes() for trees in model._model._predictors for tree in trees]
     exact = sum(3 * count - 2 for count in leaves)
     assert 0.9 * exact < model.size <= exact

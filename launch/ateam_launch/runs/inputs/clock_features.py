@@ -9,7 +9,7 @@ from ateam.splitting import make_folds, recordings
 from ateam.tables.clock import correlation_with_time, forward_share, named_like_clock
 from ateam.tables.schema import Schema
 from ateam.training import Training
-from ateam_launch.scoring.boosted import BoostedTrees
+from ateam_launch.scoring.boosted import BoostedBaseline
 from ateam_launch.scoring.measures import mean_and_noise
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 400_000
@@ -77,7 +77,7 @@ def _help_later_rows(training: Training, timers: Flags) -> bool:
         if not len(later) or len(np.unique(truth[earlier], axis=0)) < 2:
             return False
         for sign, known in (1, data.take_columns(np.flatnonzero(~timers))), (-1, data):
-            model = BoostedTrees(known.take(earlier), weights[earlier], _ROUNDS, seed=0)
+            model = BoostedBaseline(known.take(earlier), weights[earlier], _ROUNDS, seed=0)
             errors = model.outputs(known.values[later]) - truth[later]
             gains[later] += sign * np.square(errors).sum(axis=1)
         if gains[later] @ weights[later] <= 0:

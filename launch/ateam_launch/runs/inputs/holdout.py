@@ -22,7 +22,7 @@ log = logging.getLogger("ateam")
 _FEWEST_FILES = 4  # of each class
 
 
-class Split(NamedTuple):
+class TableSplit(NamedTuple):
     table: Table
     rows: Rows  # the table's number for each training row
     training: Training
@@ -31,7 +31,7 @@ class Split(NamedTuple):
 
 def read_split(
     request: Request, name: str | list[str], rng: np.random.Generator, part: bool = False
-) -> Split:
+) -> TableSplit:
     """Some of the request's files as one table, whose columns are typed by its training rows."""
     included = None
     if request.include:  # Those rows must be known before any are held out.
@@ -55,7 +55,7 @@ def read_split(
     reasons = misleading_features(timed, clock.column.name if clock else None)
     table, training = table.without(reasons), without_features(training, reasons)
     training = training._replace(groups=_groups_for_folds(training, table.grouped_by_file))
-    return Split(table, rows, training, table.dataset.take(np.flatnonzero(held)))
+    return TableSplit(table, rows, training, table.dataset.take(np.flatnonzero(held)))
 
 
 def training_of(table: Table) -> Training:

@@ -18,7 +18,7 @@ from ateam_launch.runs.outputs.time_order import time_order_of, untested_dates
 from ateam_launch.runs.records.results import ClassShare, Figures, Summary, write_results
 from ateam_launch.runs.stages.run import Kept, Run
 from ateam_launch.runs.stages.scoring import Scores
-from ateam_launch.runs.stages.source import Source
+from ateam_launch.runs.stages.source import RowSource
 from ateam_launch.scoring.records import Score
 from ateam_launch.settings import Settings
 
@@ -49,7 +49,9 @@ def write_kept(run: Run, kept: Kept, settings: Settings, estimator: str) -> None
         write_parts([rows], run.request.output)
 
 
-def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved: Settings) -> None:
+def write_summary(
+    run: Run, source: RowSource, kept: Kept, found: Scores, resolved: Settings
+) -> None:
     request, table, scores = run.request, kept.table, found.scores
     training, model, rng = source.split.training, kept.model, run.rng("figures")
     data, classes = training.data, [str(label) for label in table.classes]
@@ -84,7 +86,7 @@ def write_summary(run: Run, source: Source, kept: Kept, found: Scores, resolved:
         evaluations=kept.effort.evaluations,
         improvements=kept.effort.improvements,
         search_seconds=round(kept.effort.seconds, 3),
-        seconds=round(run.clock.elapsed, 3),
+        seconds=round(run.timer.elapsed, 3),
         stopped=kept.effort.stopped,
         seed=request.settings.seed,
         settings=asdict(resolved),

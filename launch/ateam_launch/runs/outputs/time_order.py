@@ -41,8 +41,8 @@ def untested_dates(table: Table, ensemble: TreeEnsemble | None) -> list[str]:
     ]
     if not (dates and ensemble and table.held_out.any()) or (table.clock and table.clock.usable):
         return []
-    shares = ensemble.column_importances(len(features))
-    return [features[at].name for at in dates if shares[at] >= _LEANS]
+    importances = ensemble.column_importances(len(features))
+    return [features[at].name for at in dates if importances[at] >= _LEANS]
 
 
 def time_sentences(summary: Summary) -> Iterator[str]:

@@ -18,21 +18,21 @@ from ateam_launch.cluster.dask_agents import connect
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.plans import Training
 from ateam_launch.runs.inputs.files import digest, require_unchanged
-from ateam_launch.runs.inputs.holdout import Split
+from ateam_launch.runs.inputs.holdout import TableSplit
 from ateam_launch.runs.inputs.including import find_included, require_found
 from ateam_launch.runs.inputs.parts_in_time import cut_parts, times_of_part
 from ateam_launch.runs.stages.part_tasks import Reduced, reduce_part, score_part
 from ateam_launch.runs.stages.run import Run
-from ateam_launch.runs.stages.source import Source
+from ateam_launch.runs.stages.source import RowSource
 from ateam_launch.scoring.answers import Answers, Entrant, joined
 
 
-class SourceInParts(Source):
+class RowSourceInParts(RowSource):
     """The union of the parts' prototypes. Each part's test rows stay in its file."""
 
     whole = False
 
-    def _read(self) -> Split:
+    def _read(self) -> TableSplit:
         run, request = self.run, self.run.request
         if request.include:
             _check_included(run)
@@ -60,7 +60,7 @@ class SourceInParts(Source):
             ]
         included = find_included(request, table)[0] if request.include else None
         training = Training(data, None, table.schema, table.classes, weights, included)
-        return Split(table, np.arange(len(weights)), training, data.take(np.empty(0, int)))
+        return TableSplit(table, np.arange(len(weights)), training, data.take(np.empty(0, int)))
 
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.split.training.data.labels, self._counts).round().astype(int)
@@ -109,7 +109,7 @@ def _reduce_parts(run: Run, holdouts: list[float]) -> list[Reduced]:
 
     def arguments() -> Iterator[tuple[Any, ...]]:
         for number in range(len(request.data)):
-            seconds = run.clock.for_search(0.5 / (len(request.data) - number))
+            seconds = run.timer.for_search(0.5 / (len(request.data) - number))
             deployment = Deployment(
                 agents=0 if whole.dask else whole.agents,
                 seconds=0 if run.stop.is_set() else seconds,
@@ -117,9 +117,9 @@ def _reduce_parts(run: Run, holdouts: list[float]) -> list[Reduced]:
             )
             yield replace(request, holdout=holdouts[number]), number, deployment
 
-    began, parts = run.clock.elapsed, _each(run, "Reducing", reduce_part, arguments())
+    began, parts = run.timer.elapsed, _each(run, "Reducing", reduce_part, arguments())
     searching = sum(part.effort.seconds for part in parts)
-    run.clock.reading_seconds = max(0.0, run.clock.elapsed - began - searching) / 2
+    run.timer.reading_seconds = max(0.0, run.timer.elapsed - began - searching) / 2
     return parts
 
 

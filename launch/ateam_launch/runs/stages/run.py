@@ -19,7 +19,7 @@ from ateam_launch.plans import Method
 from ateam_launch.plans.base import Outcome
 from ateam_launch.runs.records.request import Request
 from ateam_launch.runs.records.results import Earlier, SizeCurve
-from ateam_launch.runs.stages.clock import Clock, Stop
+from ateam_launch.runs.stages.timer import Stop, Timer
 from ateam_launch.watching.view import View
 
 
@@ -28,7 +28,7 @@ class Run:
     request: Request
     folder: RunFolder
     view: View
-    clock: Clock
+    timer: Timer
     stop: Stop
     until_the_end: ExitStack
 
@@ -60,7 +60,7 @@ class Run:
 
     def search(self, plan: Method) -> Outcome:
         """The search that the folder logs. It goes on from a checkpoint, if there is one."""
-        agents, seconds = self._agents_for(plan), self.clock.for_search()
+        agents, seconds = self._agents_for(plan), self.timer.for_search()
         deployment = replace(self.request.deployment, agents=agents, seconds=seconds)
         rows = len(plan.data.labels)
         self.view.stage(f"Searching {rows:,} training rows")

@@ -13,7 +13,7 @@ from ateam.system.threads import side_by_side
 from ateam_agents.learners.base import Judge
 from ateam_launch.plans import Method
 from ateam_launch.plans.base import Fit
-from ateam_launch.runs.stages.source import Source
+from ateam_launch.runs.stages.source import RowSource
 from ateam_launch.scoring.answers import MOST_PROBABILITIES, Answers, Entrant
 from ateam_launch.scoring.linear import MOST_CELLS, linear_predictions
 from ateam_launch.scoring.records import Score
@@ -34,7 +34,7 @@ class Scores:
     answers: Answers | None = None  # those of the first own result
 
 
-def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
+def score_ensemble(source: RowSource, plan: Method, fit: Fit) -> Scores:
     """Beside the same method with no search, models on all rows, a teacher, and a constant."""
     scorer = _Scorer(source)
     own = _ensemble_entrant("kept", "This model", fit)
@@ -51,7 +51,7 @@ def score_ensemble(source: Source, plan: Method, fit: Fit) -> Scores:
 
 
 def score_rows(
-    source: Source, judges: list[Judge], chosen: Dataset, model: TreeEnsemble | None
+    source: RowSource, judges: list[Judge], chosen: Dataset, model: TreeEnsemble | None
 ) -> Scores:
     """Each judge on the kept rows, on random rows and on all rows; then a constant.
 
@@ -85,12 +85,12 @@ def _judge_entrant(kind: str, what: str, judge: Judge, train: Dataset) -> Entran
 class _Scorer:
     """Gathers scores. A baseline is set beside the own result that was added last."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: RowSource) -> None:
         self.source, self.result, run = source, Scores(), source.run
         self.training, self.test = source.split.training, source.split.test
         self.weights = class_weights(self.training.data.labels, False, self.training.weights)
         self.metric = str(source.settings.metric)
-        hurried = run.stop.is_set() or run.clock.limit is not None
+        hurried = run.stop.is_set() or run.timer.limit is not None
         self.budget, self.draws = (_HURRIED, 1) if hurried else (1.0, _DRAWS)
 
     def add(self, draws: list[Entrant]) -> bool:

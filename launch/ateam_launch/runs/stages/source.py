@@ -6,7 +6,7 @@ from ateam.dataset import Dataset, Floats, Rows
 from ateam.sampling import stratified_sample
 from ateam.text import listed
 from ateam_launch.runs.inputs.files import digest, require_unchanged
-from ateam_launch.runs.inputs.holdout import Split, read_split, read_test_rows, repeats
+from ateam_launch.runs.inputs.holdout import TableSplit, read_split, read_test_rows, repeats
 from ateam_launch.runs.records.results import TimeOrder
 from ateam_launch.runs.stages.run import Effort, Run
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
@@ -14,7 +14,7 @@ from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 _FEWEST_GROUPS = 5  # Fewer say too little of their own spread, so the rows' is taken.
 
 
-class Source:
+class RowSource:
     """The training and test rows of one table that fits in memory."""
 
     whole = True  # whether `split.training` holds all training rows
@@ -29,14 +29,14 @@ class Source:
             split = split._replace(test=read_test_rows(run.request, split.table))
         self.split = split
 
-    def _read(self) -> Split:
+    def _read(self) -> TableSplit:
         run, request = self.run, self.run.request
         run.view.stage(f"Reading {listed(request.data, 3)}")
-        began = run.clock.elapsed
+        began = run.timer.elapsed
         split = read_split(request, request.data, run.rng("holdout"))
         request.check_output(split.table)
         require_unchanged(run.folder, request.inputs, [digest(name) for name in request.inputs])
-        run.clock.reading_seconds = run.clock.elapsed - began
+        run.timer.reading_seconds = run.timer.elapsed - began
         self.notices = list(split.table.notices)
         return split
 

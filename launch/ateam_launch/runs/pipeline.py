@@ -16,11 +16,11 @@ from ateam_launch.runs.outputs.files import write_kept, write_summary
 from ateam_launch.runs.stages.guides import StoredTeacher, note_rows_seen, with_guides
 from ateam_launch.runs.stages.run import Effort, Kept, Run
 from ateam_launch.runs.stages.scoring import score_ensemble, score_rows
-from ateam_launch.runs.stages.source import Source
+from ateam_launch.runs.stages.source import RowSource
 from ateam_launch.runs.stages.within import find_size
 
 
-def run_stages(run: Run, source: Source) -> None:
+def run_stages(run: Run, source: RowSource) -> None:
     """Choose the rows, write them and the model, then score them and write the summary."""
     split, request = source.split, run.request
     settings = source.settings
@@ -88,12 +88,12 @@ def _try_size(run: Run, plan: Method) -> Outcome:
     """One of the searches of `--within`. They are not logged, and a resume does them again."""
     run.view.stage(f"Trying {plan.keep:,} rows")
     agents = run.request.deployment.agents if plan.work > WORTH_AGENTS else 0
-    deployment = Deployment(agents, seconds=run.clock.for_search(0.3), allow=run.request.allow)
+    deployment = Deployment(agents, seconds=run.timer.for_search(0.3), allow=run.request.allow)
     return search(plan, deployment, stop=run.stop)
 
 
 def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
-    request, began = run.request, run.clock.elapsed
+    request, began = run.request, run.timer.elapsed
     assert request.selector
     if data.targets is not None:
         raise InputError(
@@ -102,4 +102,4 @@ def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
     run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
     select = partial(SELECTORS[request.selector], data, request.settings.seed, request.neighbours)
     rows = run.stop.unless_set(request.selector, select)
-    return rows, Effort(seconds=run.clock.elapsed - began)
+    return rows, Effort(seconds=run.timer.elapsed - began)

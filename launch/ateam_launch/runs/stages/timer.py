@@ -47,7 +47,7 @@ class Stop(threading.Event):
         return future.result()
 
 
-class Clock:
+class Timer:
     """The time of the whole command."""
 
     def __init__(self, limit: float | None) -> None:
