@@ -286,29 +286,25 @@ def _column_from_dict(entry: Any) -> Column:
     raise InputError("the description of a column is damaged")
 
 
-def learn_schema(
-    X: Any, nominal: Iterable[str | int] = (), ignore: Iterable[str | int] = ()
-) -> tuple[Schema, Floats]:
+def learn_schema(X: Any, nominal: Iterable[str | int] = ()) -> tuple[Schema, Floats]:
     """Type the columns of an array, sparse matrix, list of rows, or frame, and encode it.
 
-    `nominal` and `ignore` hold names, or positions from 0. A warning names each column that is
-    left out on a guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects
-    of estimators without the `string` input tag.
+    `nominal` holds names, or positions from 0. A warning names each column that is left out on a
+    guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects of
+    estimators without the `string` input tag.
     """
     table = as_table(X)
     given = column_names(table)
     names = given or [f"x{at}" for at in range(table.shape[1])]
-    as_nominal, ignored = _positions(nominal, names), _positions(ignore, names)
+    as_nominal = _positions(nominal, names)
     plain, columns = _surely_numeric(table), []
     for at, name in enumerate(names):
-        if at in ignored:
-            columns.append(Column(name, "ignored", reason="as asked"))
-        elif plain[at] and at not in as_nominal:
+        if plain[at] and at not in as_nominal:
             columns.append(Column(name, "numeric"))
         else:
             columns.append(_guess(name, column_cells(table, at), at in as_nominal))
     schema = usable_schema(columns, named=bool(given))
-    if guessed := [c for at, c in enumerate(columns) if c.type == "ignored" and at not in ignored]:
+    if guessed := [column for column in columns if column.type == "ignored"]:
         mend = "give a column the dtype float, datetime or category to use it"
         if any(column.reason == AMBIGUOUS_DATES for column in guessed):
             mend += ", as with pandas.to_datetime(column, dayfirst=True)"

@@ -7,7 +7,6 @@ from ateam.published.spaces.basis import MAX_INDICATORS
 
 SAMPLED_ROWS = 4000  # that are enough to measure the columns
 _BINS = 8
-_SOME_ROWS = 50  # in a category, on average, with which its own effect is known well
 _FEW_ROWS = 10  # in a category, on average. With more, a column may still matter beside another.
 
 
@@ -40,9 +39,3 @@ def useful_columns(data: Dataset, most: int, rng: np.random.Generator) -> Rows:
         scores = relevance(data.take(rng.permutation(len(data.labels))[:SAMPLED_ROWS]))[columns]
         columns = np.sort(columns[np.argsort(-scores, kind="stable")[:most]])
     return columns if len(columns) else np.arange(1)
-
-
-def goes_by_small_categories(data: Dataset) -> bool:
-    """Whether columns of many small categories, such as shops, tell more than all the others."""
-    thin = data.arity > max(MAX_INDICATORS, len(data.labels) / _SOME_ROWS)
-    return bool(thin.any() and relevance(data) @ np.where(thin, 1, -1) > 0)

@@ -4,7 +4,6 @@ Numbers are rounded in turn, and those that are still free make up for each erro
 (Frantar et al., GPTQ). So the votes also make up for what rounding did to the gates.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -41,22 +40,14 @@ _HOLD = 1e-3  # how firmly a number is held near its value before rounding, agai
 _ROOM_IF_SUMMED, _ROOM_IF_ALONE = 1 / 256, 8
 
 
-def rounded(
-    ensemble: SparseEnsemble,
-    values: Floats,
-    refit: Callable[[SparseEnsemble], SparseEnsemble] | None = None,
-) -> IntegerEnsemble:
+def rounded(ensemble: SparseEnsemble, values: Floats) -> IntegerEnsemble:
     """The integer model whose scores on the training rows are nearest to the given one's.
 
-    It lacks the terms of the fills, and splits below MOST_DEPTH. `refit` gets the model with those
-    changes and with its cells' bounds, and may return it with other votes.
+    It lacks the terms of the fills, and splits below MOST_DEPTH.
     """
     sample = values[:: 1 + len(values) // _MOST_ROWS]
     aims = ensemble.scores(sample)
     ensemble, cells = _with_cells(_depth_first(ensemble), values)
-    if refit:
-        ensemble = refit(ensemble)
-        aims = ensemble.scores(sample)
     weights, gates = _rounded_splits(ensemble, cells, sample)
     model = IntegerEnsemble.of(ensemble, cells, weights, gates)
     return with_rounded_votes(model, sample, aims)

@@ -14,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 from ateam import C45Classifier, CNNSelector
 from ateam.errors import InputError
 from ateam.tables import limits
+from ateam.tables.columns import Column
 from ateam.tables.schema import Schema, encode_labels, learn_schema
 from ateam.text import printable, spreadsheet_safe
 
@@ -115,7 +116,8 @@ def test_bad_tables_are_named(X, message):
 
 
 def test_a_schema_survives_json_and_damage_is_refused():
-    schema, _ = learn_schema(pd.DataFrame(CELLS), nominal=["size"], ignore=[2])
+    schema, _ = learn_schema(pd.DataFrame(CELLS), nominal=["size"])
+    schema = Schema((*schema.columns, Column("id", "ignored", reason="as asked")))
     assert schema.columns[0].categories == ("1.5", "3")
     data = json.loads(json.dumps(schema.to_dict()))
     assert Schema.from_dict(data) == schema

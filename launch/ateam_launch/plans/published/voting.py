@@ -47,9 +47,9 @@ class VotingMethod(RowMethod):
         lacking = np.bincount(labels[inside], minlength=self.data.n_classes) == 0
         return pool[inside | lacking[labels]]
 
-    def scored_by(self, team: int, rows: Ints | slice = slice(None)) -> np.ndarray:
-        """Whether each of some training rows may be one of the team's scoring rows."""
-        wanted = (self.folds[rows] == team) == (self.settings.score_on == "omitted")
+    def scored_by(self, team: int) -> np.ndarray:
+        """Whether each training row may be one of the team's scoring rows."""
+        wanted = (self.folds == team) == (self.settings.score_on == "omitted")
         return wanted if wanted.any() else ~wanted
 
     def member(self, choice: Choice) -> Member:
