@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 _GAIN = 0.003  # the share of the loss that twice the size must save, unless the size is given
+_HARM = 0.015  # the share by which it must raise the loss, for a given size not to be used
 _FLOOR = 0.1  # the share of a constant's loss that is added to each, so a tiny loss is not chased
 _VOTE_GAINS = 0.012, 0.028  # of the top rungs, above which two teams vote, and four
 _CHEAP = 1500  # numbers, up to which a rung that gains nothing does not end the climb
@@ -33,7 +34,7 @@ class Ladder:
     @property
     def best(self) -> int:
         """The rung with the least loss. More size must pay for itself, unless it was asked for."""
-        price = 1 - 2 * _GAIN if self.given else 1 + _GAIN
+        price = 1 - _HARM if self.given else 1 + _GAIN
         return min(range(len(self.losses)), key=lambda rung: self._cost(rung) * price**rung)
 
     @property
