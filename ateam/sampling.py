@@ -34,13 +34,13 @@ def share_out(sizes: Rows, total: int) -> Ints:
     small = np.zeros(len(sizes), bool)
     while True:  # Raising a small class to 1 leaves less for the others, which may then be small.
         left, rest = int(total) - small.sum(), np.where(small, 0, sizes)
-        shares, remainders = np.divmod(rest * left, rest.sum())
-        starved = (rest > 0) & (shares == 0)
+        quotas, remainders = np.divmod(rest * left, rest.sum())
+        starved = (rest > 0) & (quotas == 0)
         if not starved.any():
             break
         small |= starved
-    shares[np.argsort(-remainders, kind="stable")[: left - shares.sum()]] += 1
-    return (shares + small).astype(np.int32)
+    quotas[np.argsort(-remainders, kind="stable")[: left - quotas.sum()]] += 1
+    return (quotas + small).astype(np.int32)
 
 
 def plain_sample(total: int, size: int, rng: Generator) -> Ints:
@@ -59,14 +59,6 @@ def stratified_sample(labels: Ints, size: int, rng: Generator, even: bool = Fals
     return np.flatnonzero(ranks < counts[labels]).astype(np.int32)
 
 
-def random_clusters(labels: Ints, count: int, rng: Generator, even: bool = False) -> Ints:
-    """Each row's part in a random division of the classes, each of which gets at least one."""
-    sizes = np.bincount(labels)
-    counts = class_quotas(sizes, count, even)
-    ranks = np.floor(spread_rows(labels, rng) * sizes[labels]).astype(np.int32)
-    return ((np.cumsum(counts) - counts)[labels] + ranks % counts[labels]).astype(np.int32)
-
-
 def class_quotas(sizes: Rows, total: int, even: bool) -> Ints:
     """Each class's count of rows in a `stratified_sample`."""
     rows = int(sizes.sum())
@@ -79,9 +71,20 @@ def class_quotas(sizes: Rows, total: int, even: bool) -> Ints:
 
 
 def draw_by_odds(odds: np.ndarray, count: int, rng: Generator) -> np.ndarray:
-    """At most `count` distinct places, the likelier the higher their odds, and none with odds 0."""
+    """At most `count` distinct places, drawn in turn by their odds, and none with odds 0."""
     places = np.flatnonzero(odds)
     return places[np.argsort(rng.exponential(size=len(places)) / odds[places])[:count]]
+
+
+def draw_by_priority(odds: np.ndarray, count: int, rng: Generator) -> Ints:
+    """`draw_by_odds` for jobs, whose results must be the same on every machine.
+
+    Exponential numbers take a logarithm, which machines round differently. Uniform ones take
+    none, and their draws follow the odds only roughly.
+    """
+    keys = rng.random(len(odds)) / (odds.astype(float) + 1e-300)
+    places = np.argsort(keys, kind="stable")[:count]
+    return places[odds[places] > 0].astype(np.int32)
 
 
 def class_weights(labels: Ints, balanced: bool, weights: Floats | None = None) -> Floats:
@@ -104,7 +107,7 @@ def sample_by_importance(importance: Floats, size: int, rng: Generator) -> tuple
     """At most `size` rows, and weights with which they stand in for all rows without bias.
 
     This is priority sampling (Duffield, Lund and Thorup): important rows are all taken, at their
-    own weight, and the others by chance, at one common weight.
+    own weight, and the others by chance, at one common weight. `draw_by_odds` gives no weights.
     """
     rows = np.flatnonzero(importance)
     if len(rows) <= size:
@@ -120,11 +123,3 @@ def whole_weights(weights: Floats) -> Ints:
     if weights.min() == weights.max():
         return np.ones(len(weights), np.int32)
     return np.rint(np.minimum(weights / weights.min() * 100, 2**30)).astype(np.int32)
-
-
-def draw_by_priority(odds: np.ndarray, count: int, rng: Generator) -> Ints:
-    """Much like `draw_by_odds`, but with no logarithm, so that all machines draw alike."""
-    places = np.argsort(rng.random(len(odds)) / (odds.astype(float) + 1e-300), kind="stable")[
-        :count
-    ]
-    return places[odds[places] > 0].astype(np.int32)

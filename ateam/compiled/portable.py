@@ -6,7 +6,7 @@ from ateam.dataset import Singles
 
 
 def softmax(scores: np.ndarray) -> Singles:
-    """Shares from scores (classes, rows), with exp(x) taken as (1 + x / 64) ** 64."""
+    """Probabilities from scores (classes, rows), with exp(x) taken as (1 + x / 64) ** 64."""
     powers = scores - scores.max(axis=0)
     np.maximum(powers, -20, out=powers)
     powers *= 1 / 64

@@ -13,3 +13,8 @@ def read_array(raw: bytes, kind: np.dtype) -> np.ndarray:
 def require(holds: bool | np.bool_, otherwise: str) -> None:
     if not holds:
         raise InputError(otherwise)
+
+
+def all_below(numbers: np.ndarray, limit: np.ndarray | int) -> bool:
+    """Whether all numbers are valid indices below the limit."""
+    return bool(((numbers >= 0) & (numbers < limit)).all())

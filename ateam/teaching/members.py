@@ -91,7 +91,11 @@ def ideal_outputs(data: Dataset) -> Singles:
 
 
 def probabilities(scores: Singles) -> Singles:
-    """The softmax of (rows, classes)."""
+    """The softmax of (rows, classes), for the many rows that a teacher labels.
+
+    `objectives.softmax.link` is the plain form. Jobs use `compiled.portable.softmax`, which is
+    less exact, but the same on every machine.
+    """
     powers = np.ascontiguousarray(scores.T)  # numpy is slow along a short last axis.
     powers = np.exp(powers - powers.max(axis=0))
     return np.ascontiguousarray((powers / powers.sum(axis=0)).T)

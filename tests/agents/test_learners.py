@@ -15,7 +15,7 @@ from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import FULL_GROWN, TreeOptions
 from ateam.published.trees.growing import grow_tree
 from ateam.published.voting.ensemble import Ensemble, Member
-from ateam.sampling import random_clusters
+from ateam.sampling import class_quotas, spread_rows
 from ateam_agents.learners import make_evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem
@@ -25,6 +25,14 @@ from made_up import awkward
 
 LEARNERS = {"c45": TreeOptions(), "full-grown": FULL_GROWN, "knn": None}
 NO_SWAPS = np.empty((0, 2), np.int32)
+
+
+def random_clusters(labels, count, rng):
+    """Each row's part in a random division of the classes, each of which gets at least one."""
+    sizes = np.bincount(labels)
+    counts = class_quotas(sizes, count, even=False)
+    ranks = np.floor(spread_rows(labels, rng) * sizes[labels]).astype(np.int32)
+    return ((np.cumsum(counts) - counts)[labels] + ranks % counts[labels]).astype(np.int32)
 
 
 def make_problem(seed, learner):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ateam.models.export.c_float import float_body
 from ateam.models.export.lowering import Program
 from ateam.stack.model.flash import table_of
-from ateam.stack.model.integer import AS_IT_IS
+from ateam.stack.model.integer import taken_whole
 from ateam.text import listed
 
 _FRAME = 64  # bytes of stack for saved registers and single values
@@ -25,11 +25,7 @@ def footprint(program: Program, name: str) -> Iterator[str]:
             f"On a Cortex-M0, {name}_predict_int needs at most {model.flash_bytes:,} bytes of "
             f"flash and {stack:,} of stack, and no other RAM."
         )
-        read = (
-            at
-            for at in model.columns_read
-            if model.cells[["offset", "scale"]][at].item() != AS_IT_IS
-        )
+        read = (at for at in model.columns_read if not taken_whole(model.cells[at]))
         if scaled := [program.columns[at].name for at in read]:
             yield f"The cells of {listed(scaled)} are scaled; the header says how."
         double, single = (cells_bytes(program, width) for width in (8, 4))

@@ -8,14 +8,19 @@ from ateam.dataset import Dataset, Ints
 from ateam.errors import InputError
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.published.clustering.kernel import kernel_clusters
-from ateam.published.clustering.parts import KernelOptions, Task, gapless_embedding, members_of
+from ateam.published.clustering.parts import (
+    ClusteringTask,
+    KernelOptions,
+    gapless_embedding,
+    members_of,
+)
 from ateam.published.clustering.similarity import similarity_clusters
 from ateam.sampling import share_out
 
 __all__ = ["METHODS", "cluster_classes", "members_of"]
 
 # For each class in turn, a method gives its rows' clusters, numbered from 0.
-METHODS: dict[str, Callable[[Task], Iterator[Ints]]] = {
+METHODS: dict[str, Callable[[ClusteringTask], Iterator[Ints]]] = {
     "kernel": kernel_clusters,
     "similarity": similarity_clusters,
 }
@@ -44,7 +49,7 @@ def cluster_classes(
     counts = [None] * len(sizes) if n_clusters is None else share_out(sizes, n_clusters).tolist()
     embedding = gapless_embedding(fit_hvdm(dataset), dataset.values)
     wanted = list(zip(classes, counts, strict=True))
-    task = Task(dataset, embedding, wanted, options, np.random.default_rng(seed))
+    task = ClusteringTask(dataset, embedding, wanted, options, np.random.default_rng(seed))
     clusters, first = np.empty(len(dataset.labels), np.int32), 0
     for rows, found in zip(classes, METHODS[method](task), strict=True):
         clusters[rows] = first + found

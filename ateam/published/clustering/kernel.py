@@ -13,7 +13,7 @@ from ateam.compiled.jit import kernel
 from ateam.dataset import Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding, distances_to_span
 from ateam.published.clustering.cmeans import gaussian_kernel, kernel_c_means, pre_image
-from ateam.published.clustering.parts import Task, members_of, split_up_to
+from ateam.published.clustering.parts import ClusteringTask, members_of, split_up_to
 from ateam.sampling import share_out
 from ateam.system.threads import one_thread
 
@@ -23,13 +23,13 @@ _BRANCHES = 24  # the most clusters that one set of landmarks is trusted to plac
 _BLOCK = 1024  # rows that stay in the cache while each centroid is tried
 
 
-def kernel_clusters(task: Task) -> Iterator[Ints]:
+def kernel_clusters(task: ClusteringTask) -> Iterator[Ints]:
     """With no count, there is a cluster for each eigenvalue of the kernel matrix above delta."""
     for rows, count in task.classes:
         yield _cluster_class(task, rows, count or _count_eigenvalues(task, rows))
 
 
-def _cluster_class(task: Task, rows: Rows, count: int) -> Ints:
+def _cluster_class(task: ClusteringTask, rows: Rows, count: int) -> Ints:
     clusters, first = np.empty(len(rows), np.int32), 0
     waiting: list[tuple[Rows, int]] = [(np.arange(len(rows)), count)]
     while waiting:
@@ -57,11 +57,11 @@ def nearest_centroids(embedding: Embedding, centroids: Embedding) -> Ints:
 
 
 def sample_of(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
-    """At most `size` of the rows."""
+    """At most `size` of the rows. Unlike `plain_sample`, it draws nothing if all of them fit."""
     return rows if len(rows) <= size else np.sort(rng.choice(rows, size, replace=False))
 
 
-def _partition(task: Task, rows: Rows, count: int) -> Ints:
+def _partition(task: ClusteringTask, rows: Rows, count: int) -> Ints:
     """Exactly `count` clusters, from one run of c-means."""
     embedding, n_rows = task.embedding.take(rows), len(rows)
     landmarks = embedding.take(sample_of(np.arange(n_rows), LANDMARKS, task.rng))
@@ -74,7 +74,7 @@ def _partition(task: Task, rows: Rows, count: int) -> Ints:
     return split_up_to(embedding, nearest_centroids(embedding, centroids), count)
 
 
-def _count_eigenvalues(task: Task, rows: Rows) -> int:
+def _count_eigenvalues(task: ClusteringTask, rows: Rows) -> int:
     """Count the kernel matrix's eigenvalues above delta.
 
     In a large class they are estimated as Nystrom does: a sample's, times the rows per landmark.

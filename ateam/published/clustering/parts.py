@@ -24,7 +24,7 @@ class KernelOptions:
             number(name, getattr(self, name), floor + 1e-12, 1e300)
 
 
-class Task(NamedTuple):
+class ClusteringTask(NamedTuple):
     """A table to cluster."""
 
     dataset: Dataset

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from ateam.dataset import Floats, Ints, Rows
-from ateam.published.clustering.parts import Task, split_up_to
+from ateam.published.clustering.parts import ClusteringTask, split_up_to
 
 
-def similarity_clusters(task: Task) -> Iterator[Ints]:
+def similarity_clusters(task: ClusteringTask) -> Iterator[Ints]:
     """To reach a count, clusters with neighbouring coefficients merge, or the largest split."""
     coefficients = np.zeros(len(task.dataset.labels), np.int64)
     for column in task.dataset.values.T:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.published.spaces.space import NUMBER, Space, plain_space
+from ateam.sampling import plain_sample
 
 MAX_INDICATORS = 32  # A column with more categories stays nominal, and is mixed with no other.
 _SAMPLE_CELLS = 2_000_000
@@ -49,7 +50,7 @@ def fit_basis(data: Dataset, rng: np.random.Generator, rows: int = 2000) -> Basi
         categories=categories, centres=centres, coefficients=scales
     )
     size = min(len(data.labels), rows, max(200, _SAMPLE_CELLS // max(1, axes.size)))
-    chosen = np.sort(rng.choice(len(data.labels), size, replace=False))
+    chosen = plain_sample(len(data.labels), size, rng)
     unmixed = plain_space(np.flatnonzero(data.arity > MAX_INDICATORS))
     return Basis(axes, unmixed, axes.project(data.values[chosen]), data.labels[chosen], chosen)
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from ateam.dataset import Ints
-from ateam.ensembles.reading import read_array, require
+from ateam.ensembles.reading import all_below, read_array, require
 from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.flash import SCALED_FILL, fits_its_integers
 from ateam.stack.model.gaps import FILL_TERM, Fills
 from ateam.stack.model.integer import (
-    AS_IT_IS,
     CELL,
     GATE,
     MOST_CELL,
     MOST_DEPTH,
     MOST_WEIGHT,
     IntegerEnsemble,
+    taken_whole,
 )
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
@@ -92,8 +92,8 @@ def unpack_sparse(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> S
         "the sizes of its arrays disagree",
     )
     require(
-        _below(votes["node"], n_nodes)
-        and _below(votes["label"], n_classes)
+        all_below(votes["node"], n_nodes)
+        and all_below(votes["label"], n_classes)
         and (np.diff(votes["node"].astype(np.int64) * n_classes + votes["label"]) > 0).all(),
         "a vote is out of range",
     )
@@ -119,15 +119,15 @@ def unpack_integer(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> 
     require(len(scale) == 2 and scale[0] > 0 and np.isfinite(numbers).all(), message)
     model = IntegerEnsemble.of(exact, cells, weights.astype(np.int32), gates, *scale.tolist())
     low, high, fill, shift = (cells[name].astype(np.int64) for name in CELL.names[2:])  # type: ignore[index]
-    whole = (cells["offset"] == AS_IT_IS[0]) & (cells["scale"] == AS_IT_IS[1])
+    whole = taken_whole(cells)
     scaled = (low == -MOST_CELL) & (high == MOST_CELL) & (fill % SCALED_FILL == 0) & (shift == 0)
     require(
         (len(cells), len(gates), len(weights))
         == (len(arity), len(exact.splits), len(model.sums.places))
-        and _below(np.concatenate([shift, gates["shift"]]), 16)
+        and all_below(np.concatenate([shift, gates["shift"]]), 16)
         and ((whole | scaled) & (low <= high) & (low >= -MOST_CELL)).all()
-        and _below(np.maximum(high - fill, fill - low) << shift, 1 << 16)
-        and _below(np.bincount(model.sums.splits, np.abs(model.weights)), MOST_WEIGHT + 1)
+        and all_below(np.maximum(high - fill, fill - low) << shift, 1 << 16)
+        and all_below(np.bincount(model.sums.splits, np.abs(model.weights)), MOST_WEIGHT + 1)
         and len(model.levels) <= MOST_DEPTH
         and np.array_equal(model.depth_first_order, np.arange(len(gates)))
         and not len(exact.fills.terms)
@@ -140,9 +140,9 @@ def unpack_integer(packed: Mapping[str, bytes], arity: Ints, n_classes: int) -> 
 def _check_fills(fills: Fills, arity: Ints) -> None:
     columns, codes = [*fills.terms["column"], *fills.terms["source"]], fills.constants[arity > 0]
     require(
-        _below(np.array(columns), len(arity))
+        all_below(np.array(columns), len(arity))
         and not arity[columns].any()
-        and _below(codes, arity[arity > 0] + 1)
+        and all_below(codes, arity[arity > 0] + 1)
         and (codes == np.floor(codes)).all(),
         "the rule for gaps is out of range",
     )
@@ -151,7 +151,7 @@ def _check_fills(fills: Fills, arity: Ints) -> None:
 def _check_terms(ensemble: SparseEnsemble) -> None:
     terms, message = ensemble.terms, "a feature names no known column or category"
     steps = np.diff(terms["feature"], prepend=-1)
-    require(_below(terms["column"], len(ensemble.arity)) and _below(steps, 2), message)
+    require(all_below(terms["column"], len(ensemble.arity)) and all_below(steps, 2), message)
     arity, categories = ensemble.arity[terms["column"]], terms["category"]
     known = np.where(
         arity, (categories >= 0) & (categories <= arity), np.isin(categories, [NUMBER, GAP])
@@ -164,22 +164,18 @@ def _check_splits(ensemble: SparseEnsemble) -> None:
     parents, named, trees = splits["parent"], splits["named"], ensemble.tree_of_splits
     inner, nominal = parents[parents != 0], splits[named != 0]
     require(
-        _below(parents, 2 * np.arange(len(splits)) + 1)
+        all_below(parents, 2 * np.arange(len(splits)) + 1)
         and (splits["width"] >= 0).all()
         and (np.where(named, splits["feature"], splits["column"]) == -1).all()
         and (trees[(inner - 1) // 2] == trees[parents != 0]).all()
-        and _below(splits["feature"][named == 0], ensemble.n_features)
-        and _below(nominal["column"], len(ensemble.arity))
+        and all_below(splits["feature"][named == 0], ensemble.n_features)
+        and all_below(nominal["column"], len(ensemble.arity))
         and ensemble.arity[nominal["column"]].all()
-        and _below(named, len(ensemble.categories) + 1)
+        and all_below(named, len(ensemble.categories) + 1)
         and named.sum(dtype=np.int64) == len(ensemble.categories),
         message,
     )
     limits = np.repeat(ensemble.arity[nominal["column"]] + 1, nominal["named"])
     owners = np.repeat(np.arange(len(splits)), named)
     rising = (np.diff(ensemble.categories) > 0) | (np.diff(owners) > 0)
-    require(_below(ensemble.categories, limits) and rising.all(), message)
-
-
-def _below(numbers: np.ndarray, limit: np.ndarray | int) -> bool:
-    return bool(((numbers >= 0) & (numbers < limit)).all())
+    require(all_below(ensemble.categories, limits) and rising.all(), message)

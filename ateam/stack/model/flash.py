@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ateam.dataset import Floats, Rows
-from ateam.stack.model.integer import AS_IT_IS, FULL, GAP_CELL, IntegerEnsemble
+from ateam.stack.model.integer import FULL, GAP_CELL, IntegerEnsemble, taken_whole
 from ateam.stack.model.records import GAP, NUMBER
 
 # Up to so many classes, a split has a byte for each class but the first, with the vote of its
@@ -194,7 +194,7 @@ def _inputs_by_kind(
 ) -> Iterator[tuple[Literal["scaled", "whole", "flags"], Rows, dict[str, Rows]]]:
     columns, kinds = model.sums.inputs[used].T
     cells, numbers = model.cells[columns], kinds == NUMBER
-    whole = (cells["offset"] == AS_IT_IS[0]) & (cells["scale"] == AS_IT_IS[1])
+    whole = taken_whole(cells)
     if (own := numbers & ~whole).any():
         yield (
             "scaled",

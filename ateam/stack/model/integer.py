@@ -213,3 +213,8 @@ def inputs_of(ensemble: SparseEnsemble, cells: Records, inputs: Rows, values: Fl
     codes = np.where(given < ensemble.arity[columns], given, ensemble.fills.constants[columns])
     found[:, flags] = FLAG * np.where(kinds == GAP, np.isnan(given), codes == kinds)
     return found.T
+
+
+def taken_whole(cells: Records) -> Flags:
+    """Whether each column's numbers are read as they are, with no offset or scale."""
+    return (cells["offset"] == AS_IT_IS[0]) & (cells["scale"] == AS_IT_IS[1])
