@@ -1,1 +1,1 @@
-"""Choosing rows for any learner: a teacher, and quick stand-ins for the learner."""
+"""Choosing rows for any learner: quick stand-ins for it learn from the teacher's answers."""

@@ -15,10 +15,11 @@ from ateam.reduction.voting import make_voting, switch_voter
 from ateam.sampling import sample_by_importance
 from ateam.teaching.kernel_regression import unit_codes
 
-PANEL_ROWS = 512  # that are kept, at most, since the work grows with their cube
+PANEL_ROWS = 512  # the most kept rows that a panel holds, since its work grows with their cube
 _OFFERS, _SCORING_ROWS = 500, 4000
 _REGRESSION_SAY, _VOTE_SAY, _BALANCE_SAY = 1.5, 0.5, 0.05
-# With clean labels, and more for each unit of noise, since trees need the rows that others shun.
+# The tree students' weight with clean labels, and what each unit of label noise adds to it:
+# trees need the surprising rows that the smooth stand-ins avoid.
 _TREES_SAY, _TREES_SAY_BY_NOISE = 0.05, 0.35
 _VOTERS = 8  # kept rows that a scoring row hears, on average
 _MOST_OUTPUTS = 32  # More classes are regressed on random codes of this length.
@@ -66,7 +67,7 @@ class Panel:
         scale = np.float32(np.sqrt(_BALANCE_SAY * self.mass / size / (size + len(others.rows))))
         self._pulls = np.ascontiguousarray(rows.pulls.T * scale)
         self._squares = (self._pulls * self._pulls).sum(axis=0)
-        # Of each row's pull with the sum of the kept rows'.
+        # The inner product of each row's pull with the summed pulls of the kept rows.
         self._agreement = (self._pulls * (others.pulls.sum(axis=0) * scale)[:, None]).sum(axis=0)
         self.on, self._steps = self._voting.on, iter(range(most_steps))
 

@@ -9,10 +9,10 @@ from ateam.teaching.boosting import Booster, TreeShape
 from ateam.teaching.forest import grow_trees
 from ateam.teaching.trees import leaf_values
 
-_BOOSTED_TREES, _SUMMED_RATES = (30, 60), 10.5  # The sum is about that of the usual libraries.
-_LEAVES = 32  # with two classes
-_BOOSTED_CLASSES = 32  # With more, the booster has ever fewer trees, and less of a say.
-_FOREST_TREES, _FOREST_WORK = 40, 3e4  # The work is rows times trees; likewise.
+_BOOSTED_TREES, _SUMMED_RATES = (30, 60), 10.5  # Rates add up as in the usual libraries.
+_LEAVES = 32  # of a boosted tree for two classes. More classes get more.
+_BOOSTED_CLASSES = 32  # With more classes, the booster has fewer trees and less weight.
+_FOREST_TREES, _FOREST_WORK = 40, 3e4  # the most trees, and the most rows times trees
 
 
 def study(

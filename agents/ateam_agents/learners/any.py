@@ -27,7 +27,8 @@ from ateam_agents.search.moves import Generator
 _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
 _FEWEST_TREES, _MOST_TREES = 10, 100
 _FOREST_WORK = 2.5e6  # rows times trees, with few columns and classes
-_TREES_SAY = 0.1  # Their loss changes by chance with every refit, which would hide real gains.
+# The weight of the tree students' loss. It changes by chance with every refit, which hides gains.
+_TREES_SAY = 0.1
 _VOTE_WORK = 10**7  # kept rows times the rows that they vote on
 _LINEAR_WORK = 2e7  # rows times features times classes
 

@@ -19,7 +19,6 @@ class Basis(NamedTuple):
     unmixed: Space  # copies of the columns that have no axis
     sample: Floats  # (rows, axes)
     labels: Ints  # (rows,)
-    rows: np.ndarray  # (rows,): where the sample came from
 
     def mix(self, axes: np.ndarray, weights: Floats) -> Space:
         """Features that are weighted sums of axes. Both arguments are (features, terms)."""
@@ -52,7 +51,7 @@ def fit_basis(data: Dataset, rng: np.random.Generator, rows: int = 2000) -> Basi
     size = min(len(data.labels), rows, max(200, _SAMPLE_CELLS // max(1, axes.size)))
     chosen = plain_sample(len(data.labels), size, rng)
     unmixed = plain_space(np.flatnonzero(data.arity > MAX_INDICATORS))
-    return Basis(axes, unmixed, axes.project(data.values[chosen]), data.labels[chosen], chosen)
+    return Basis(axes, unmixed, axes.project(data.values[chosen]), data.labels[chosen])
 
 
 def _moments(cells: Floats, category: int) -> tuple[float, float]:

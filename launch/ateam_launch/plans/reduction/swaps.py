@@ -22,7 +22,7 @@ from ateam_launch.settings import Settings
 
 _CANDIDATES = 16_000
 _CELLS = 2_000_000  # of a wide table's candidates, and of its scoring rows
-_FEWEST_ROWS = 500  # of either
+_FEWEST_ROWS = 500  # of candidates, and of scoring rows, however wide the table
 _MOST_WORK = 20.0  # forecast seconds of one core, at an effort of 1
 _EVALUATIONS_PER_EPOCH, _EPOCHS = 3000, (3, 12)  # Drawing an epoch's rows takes time too.
 _LEVEL_EPOCHS = 4  # in a row with no gain on fresh rows, after which the search ends
