@@ -78,7 +78,9 @@ class Workshop:
 
     def on_random_rows(self, size: int, count: int, rng: np.random.Generator) -> tuple[Task, Ints]:
         """The task on all rows with about so many random prototypes, and their training rows."""
-        blocks = rng.permutation(self.lesson.layout.blocks((REAL,)))[: -(-count // LANES)]
+        blocks = rng.permutation(self.lesson.layout.blocks((REAL,)))
+        held = np.cumsum((self.lesson.layout.sources[blocks] >= 0).sum(axis=1))
+        blocks = blocks[: 1 + np.searchsorted(held, count)]
         rows = self.lesson.layout.sources[blocks].ravel()
         rows = self.lesson.rows[rows[rows >= 0][:count]]
         return self._task(size, None)._replace(prototypes=blocks), np.sort(rows)
