@@ -5,7 +5,7 @@ import numpy as np
 from ateam.compiled.lanes import LANES
 from ateam.dataset import Dataset
 from ateam.objectives.losses import LOGISTIC, LOSSES, SOFTMAX
-from ateam.stack.fitting.assembling import Outputs
+from ateam.stack.fitting.assembling import OutputScale
 from ateam.stack.fitting.axes import fit_axes, in_blocks
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.fitter import Fitter
@@ -30,7 +30,9 @@ def made_up_task(loss, bound=60, seed=0):
     blocks = Blocks(axes.place(values), in_blocks(targets), weights, baseline, loss)
     every, inputs = np.arange(12, dtype=np.int32), axes.inputs(np.ones(4), np.zeros(4, np.int32))
     task = Task(blocks, every, every[:2], inputs, Prices(), bound, 5, 8, True, False, 0.1, 200)
-    outputs = {LOGISTIC: Outputs(2), SOFTMAX: Outputs(3)}.get(loss, Outputs(1, 0, 1, (-99.0, 99.0)))
+    outputs = {LOGISTIC: OutputScale(2), SOFTMAX: OutputScale(3)}.get(
+        loss, OutputScale(1, 0, 1, (-99.0, 99.0))
+    )
     return task, values, axes, outputs
 
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 
 @dataclass(frozen=True)
-class Score:
+class LiveScore:
     """How good the result is so far, in terms that a user knows."""
 
     name: str  # such as "accuracy on validation rows"
@@ -43,7 +43,7 @@ class Progress:
     server_pid: int | None  # None for a search in one process
     teams: list[TeamProgress]  # empty until the first epoch opens
     agents: list[AgentProgress]
-    score: Score | None = None  # None until there is one
+    score: LiveScore | None = None  # None until there is one
 
 
 class Monitor(Protocol):

@@ -11,7 +11,7 @@ from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 
-class Outputs(NamedTuple):
+class OutputScale(NamedTuple):
     """How a draft's scores become the model's. Two classes have one score, for the second."""
 
     n_classes: int  # 1 for a numeric target
@@ -21,7 +21,7 @@ class Outputs(NamedTuple):
 
 
 def assemble(
-    draft: Draft, inputs: Records, axes: Axes, outputs: Outputs
+    draft: Draft, inputs: Records, axes: Axes, outputs: OutputScale
 ) -> tuple[SparseEnsemble, list[Rows]]:
     """The model, with no statistics yet, and the prototypes of each of its trees."""
     draft = _tree_after_tree(_tidied(draft))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Floats, Records, Rows
-from ateam.stack.fitting.assembling import Outputs
+from ateam.stack.fitting.assembling import OutputScale
 from ateam.stack.fitting.axes import Axes
 from ateam.stack.fitting.constraints import vote_signs
 from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft, joined, summed
@@ -30,7 +30,7 @@ class _Gate(NamedTuple):
     is_set: bool
 
 
-def disassemble(start: Start, task: Task, axes: Axes, outputs: Outputs) -> Draft:
+def disassemble(start: Start, task: Task, axes: Axes, outputs: OutputScale) -> Draft:
     """A draft that predicts as the model does, as far as the table and the task's rules allow.
 
     It keeps every rule but the bound on its size. A column that it may not read is held at its
@@ -125,7 +125,7 @@ def _opening(start: Start, split: int, gate: _Gate) -> float:
     return float(gate.threshold < 0)
 
 
-def _votes(start: Start, outputs: Outputs, nodes: Rows) -> Records:
+def _votes(start: Start, outputs: OutputScale, nodes: Rows) -> Records:
     """On the draft's nodes and in its units. Two classes have one output: their difference."""
     own, count = start.ensemble.votes, outputs.n_classes
     labels, values = start.labels[own["label"]], own["value"]

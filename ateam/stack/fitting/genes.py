@@ -4,6 +4,7 @@ import numpy as np
 
 from ateam.compiled.lanes import LANES
 from ateam.dataset import Ints
+from ateam.ensembles.reading import all_below
 from ateam.errors import ProtocolError
 from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft
 from ateam.stack.fitting.task import Task
@@ -47,15 +48,15 @@ def from_genes(genes: Ints, task: Task) -> Draft:
     _require(
         all((np.abs(part) < _LARGEST).all() for part in numbers)
         and (splits["slope"] >= 0).all()
-        and _below(np.diff(terms["feature"].astype(np.int64), prepend=-1), 2)
+        and all_below(np.diff(terms["feature"].astype(np.int64), prepend=-1), 2)
         and not terms["feature"][:1].any()
-        and _below(terms["input"], len(task.inputs))
+        and all_below(terms["input"], len(task.inputs))
         and _rising(terms["feature"], terms["input"])
-        and _below(splits["parent"], 2 * np.arange(len(splits)) + 1)
+        and all_below(splits["parent"], 2 * np.arange(len(splits)) + 1)
         and np.array_equal(np.unique(splits["feature"]), np.arange(draft.n_features))
-        and _below(splits["prototype"], LANES * len(task.rows.cells))
-        and _below(votes["node"], draft.n_nodes)
-        and _below(votes["output"], outputs)
+        and all_below(splits["prototype"], LANES * len(task.rows.cells))
+        and all_below(votes["node"], draft.n_nodes)
+        and all_below(votes["output"], outputs)
         and _rising(votes["node"], votes["output"])
         and np.count_nonzero(votes["node"] == 0) == outputs
     )
@@ -70,10 +71,6 @@ def from_genes(genes: Ints, task: Task) -> Draft:
         and (tests["threshold"] == 0.5).all()
     )
     return draft
-
-
-def _below(numbers: np.ndarray, limit: np.ndarray | int) -> bool:
-    return bool(((numbers >= 0) & (numbers < limit)).all())
 
 
 def _rising(major: Ints, minor: Ints) -> bool:

@@ -11,7 +11,7 @@ from ateam.published.spaces.relevance import SAMPLED_ROWS, relevance, useful_col
 from ateam.reduction.growth import choose_rows
 from ateam.sampling import plain_sample, sample_by_importance
 from ateam.splitting import make_folds
-from ateam.stack.fitting.assembling import Outputs
+from ateam.stack.fitting.assembling import OutputScale
 from ateam.stack.fitting.axes import fit_axes
 from ateam.stack.fitting.evidence import evidence
 from ateam.stack.fitting.layout import BLEND, GAPPY, PROTOTYPE, REAL, REPEATED, Entries, Layout
@@ -148,7 +148,7 @@ class Lesson:
         data, weights = self.data, self.weights
         if data.targets is None:
             self.loss = LOGISTIC if data.n_classes == 2 else SOFTMAX
-            self.outputs = Outputs(data.n_classes)
+            self.outputs = OutputScale(data.n_classes)
             self.truth = self._as_targets(np.eye(data.n_classes, dtype=np.float32)[data.labels])
         else:
             self.loss = ABSOLUTE if median else SQUARED
@@ -156,7 +156,7 @@ class Lesson:
             errors = np.abs(predicted[:, 0] - data.targets) / (high - low)
             error = np.average(errors ** (2 - median), weights=weights) ** (1 / (2 - median))
             unit = max(error, 0.03 * np.std((data.targets - low) / (high - low))) * (high - low)
-            self.outputs = Outputs(1, float(np.median(data.targets)), unit, (low, high))
+            self.outputs = OutputScale(1, float(np.median(data.targets)), unit, (low, high))
             self.truth = self._as_targets(data.targets[:, None])
         self.baseline = LOSSES[self.loss].baseline(self.truth, self.weights)
 

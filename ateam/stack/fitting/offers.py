@@ -27,7 +27,7 @@ _MOST_TERMS = 6  # of a new sum
 _OVERHEAD = 8  # numbers, against which an offer's further terms and categories are weighed
 
 
-class Offer(NamedTuple):
+class SplitOffer(NamedTuple):
     terms: Records
     feature: int  # if the draft has it already, else -1
     price: int  # without its votes
@@ -53,7 +53,7 @@ class Offers:
         self._sums = np.flatnonzero((draft.term_counts() > 1) & ~draft.sets() & task.shared)
         self.tried = 0
 
-    def best(self, sample: Sample, prototypes: Ints, greedy: bool) -> Offer | None:
+    def best(self, sample: Sample, prototypes: Ints, greedy: bool) -> SplitOffer | None:
         """The offer with the most gain for its price. Unless `greedy`, there are few to choose."""
         task, rng, bench, prices = self._task, self._rng, self._bench, self._task.prices
         axes = draw_by_priority(self._odds, _COLUMNS, rng)
@@ -98,7 +98,7 @@ class Offers:
         price = prices.split + prices.ramp * (slope > 0)
         price += (prices.feature + each * (len(terms) - 1)) * (feature < 0)
         gate = 0.5 if best >= count else threshold, slope, int(prototypes[place % len(prototypes)])
-        offer = Offer(terms, feature, price, *gate, fitted[:2], fitted[2], fitted[3, 0])
+        offer = SplitOffer(terms, feature, price, *gate, fitted[:2], fitted[2], fitted[3, 0])
         return offer if offer.gains.max() > 0 else None
 
     def _direction(

@@ -8,7 +8,7 @@ from typing import Any
 from ateam.errors import InputError
 from ateam.protocol.arrays import ArrayInfo, Manifest, array_info
 from ateam.protocol.jobs import Context, Standing
-from ateam.protocol.progress import Monitor, Score
+from ateam.protocol.progress import LiveScore, Monitor
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.coordinator.checkpoint import (
     Checkpoint,
@@ -50,7 +50,7 @@ class Coordinator:
         self.activity = Activity(
             plan.epochs, best=[None] * rules.teams, fitness_name=plan.fitness_name
         )
-        self.score: Score | None = None  # the plan's latest
+        self.score: LiveScore | None = None  # the plan's latest
         self.manifests: dict[int, list[Manifest]] = {}  # of the open epochs
         self._fingerprints: list[str] = []
         self._saved: Checkpoint | None = None

@@ -13,7 +13,7 @@ from ateam.ensembles.interface import TreeEnsemble
 from ateam.models.intervals import Intervals, as_good_as_final
 from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
-from ateam.protocol.progress import Score
+from ateam.protocol.progress import LiveScore
 from ateam.published.clustering import cluster_classes
 from ateam.published.spaces.space import Space
 from ateam.sampling import class_weights, stratified_sample
@@ -50,7 +50,7 @@ class Plan(Protocol):
         `epoch - 1 - lag`. A resumed run replays the calls.
         """
 
-    def score(self, history: History) -> Score | None:
+    def score(self, history: History) -> LiveScore | None:
         """How good the result is after these epochs. It is only shown, and must steer nothing.
 
         It is called once after each whole epoch, in order, before or after `contexts` is asked

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from ateam.protocol.jobs import KINDS, RESCORE
-from ateam.protocol.progress import AgentProgress, Progress, Score, TeamProgress, gain_of
+from ateam.protocol.progress import AgentProgress, LiveScore, Progress, TeamProgress, gain_of
 from ateam_memory.population.memory import Memory
 from ateam_memory.population.team import Commit, Team
 
@@ -48,7 +48,7 @@ class Activity:
     accounts: dict[str, Account] = field(default_factory=dict)  # by name
     best: list[float | None] = field(default_factory=list)  # by team
     fitness_name: str | None = None  # what a fitness is to a user, if it can serve as the score
-    score: Score | None = None  # the plan's own, which comes before that
+    score: LiveScore | None = None  # the plan's own, which comes before that
 
     def __post_init__(self) -> None:
         self._zero = time.monotonic() - self.seconds
@@ -131,9 +131,9 @@ class Activity:
             self.score or self._fitness_as_score(),
         )
 
-    def _fitness_as_score(self) -> Score | None:
+    def _fitness_as_score(self) -> LiveScore | None:
         known = [best for best in self.best if best is not None]
-        return Score(self.fitness_name, fmean(known)) if self.fitness_name and known else None
+        return LiveScore(self.fitness_name, fmean(known)) if self.fitness_name and known else None
 
 
 def _epochs_done(team: Team) -> float:

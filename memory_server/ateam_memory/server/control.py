@@ -11,7 +11,7 @@ from ateam.protocol.arrays import Manifest
 from ateam.protocol.codec import Codec
 from ateam.protocol.conditions import Conditions
 from ateam.protocol.jobs import Standing
-from ateam.protocol.progress import Progress, Score
+from ateam.protocol.progress import LiveScore, Progress
 from ateam_memory.population.memory import Memory
 from ateam_memory.server.activity import Activity, Entry
 
@@ -50,7 +50,7 @@ class Open:
 class SetScore:
     """The plan's latest score, for the reports."""
 
-    score: Score | None
+    score: LiveScore | None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import pytest
 from rich.console import Console
 
 from ateam import ATeamClassifier, ATeamSelector
-from ateam.protocol.progress import AgentProgress, Progress, Score, TeamProgress
+from ateam.protocol.progress import AgentProgress, LiveScore, Progress, TeamProgress
 from ateam_launch.folder.log_lines import entry_in_words
 from ateam_launch.watching.view import View
 from made_up import mixed
@@ -29,17 +29,17 @@ def test_the_score_is_the_plans_own_or_else_a_plain_fitness():
     plan = ToyPlan()
     progress = last_progress(plan)
     mean = sum(team.best for team in progress.teams) / 3
-    assert progress.score == Score("accuracy on the scoring rows", pytest.approx(mean))
+    assert progress.score == LiveScore("accuracy on the scoring rows", pytest.approx(mean))
     plan.fitness_name = None
     assert last_progress(plan).score is None
-    plan.score = lambda history: Score("share of epochs", len(history) / 8)
-    assert last_progress(plan).score == Score("share of epochs", 0.5)
+    plan.score = lambda history: LiveScore("share of epochs", len(history) / 8)
+    assert last_progress(plan).score == LiveScore("share of epochs", 0.5)
 
 
 def test_the_live_view_leads_with_the_score_and_counts_epochs_from_one():
     view, console = View(), Console(file=io.StringIO(), width=100)
     agent = AgentProgress("tabu-1", "tabu", "[red]far\x1b", 77, True, 3, 400, 2, 1234.0)
-    teams, score = [TeamProgress(0, 0.4)], Score("accuracy\x1b", 0.981)
+    teams, score = [TeamProgress(0, 0.4)], LiveScore("accuracy\x1b", 0.981)
     view.progress(Progress(0.25, 1.0, 2, 3, 400, 1, teams, [agent], score))
     console.print(view._draw())
     text = console.file.getvalue()
@@ -54,7 +54,7 @@ def test_the_live_view_shows_the_loss_over_time_and_who_lowered_it():
         for kind, host, gain in [("tabu", "a", 0.1), ("error", "a", 0.1), ("error", "b", 0.3)]
     ]
     for loss in 90_000.0, 50_000.0, 20_000.0:
-        view.progress(Progress(0.5, 1.0, 1, 3, 400, 1, [], agents, Score("RMSE", loss, True)))
+        view.progress(Progress(0.5, 1.0, 1, 3, 400, 1, [], agents, LiveScore("RMSE", loss, True)))
     console.print(view._draw())
     lines = [line.strip() for line in console.file.getvalue().splitlines()]
     assert lines[:2] == ["RMSE 20,000, 50% done", "█▄▁"]

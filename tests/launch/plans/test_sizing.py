@@ -8,7 +8,7 @@ from ateam.dataset import Dataset
 from ateam.training import Training
 from ateam_launch.coordinator.search import search
 from ateam_launch.plans import make_plan
-from ateam_launch.plans.stack.budget import Budget
+from ateam_launch.plans.stack.budget import StackBudget
 from ateam_launch.plans.stack.sizing import Ladder
 from ateam_launch.settings import Settings
 
@@ -38,7 +38,7 @@ def test_a_given_size_is_used_unless_it_does_harm():
 
 
 def test_effort_widens_and_lengthens_the_search():
-    budgets = [Budget(effort, 5000, 1) for effort in (1, 4, 16)]
+    budgets = [StackBudget(effort, 5000, 1) for effort in (1, 4, 16)]
     assert [4 * budget.width for budget in budgets] == [8, 16, 32]
     work = [budget.rung_jobs(100) * budget.seconds(100) for budget in budgets]
     assert np.divide(work, work[0]) == pytest.approx([1, 4, 16], rel=0.5)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from ateam.dataset import Dataset
 from ateam.models.files import read_model
-from ateam.stack.fitting.assembling import Outputs, assemble
+from ateam.stack.fitting.assembling import OutputScale, assemble
 from ateam.stack.fitting.axes import fit_axes
 from ateam.stack.fitting.constraints import is_monotone
 from ateam.stack.fitting.disassembling import disassemble
@@ -42,8 +42,8 @@ def there_and_back(model, values, columns=None, directions=None, **rules):
     axes = axes._replace(fills=fills, bounds=model.bounds[columns])
     inputs = axes.inputs(np.ones(len(arity)), np.array(directions or [0] * len(arity)))
     task = Task(None, None, None, inputs, Prices(), 0, 99, 99, True, False, 0, 0)._replace(**rules)
-    outputs = Outputs(1, 0.7, 0.3, model.output_range) if model.output_range else None
-    outputs = outputs or Outputs(model.n_classes)
+    outputs = OutputScale(1, 0.7, 0.3, model.output_range) if model.output_range else None
+    outputs = outputs or OutputScale(model.n_classes)
     draft = disassemble(start.take_columns(columns), task, axes, outputs)
     return draft, task, assemble(draft, inputs, axes, outputs)[0].outputs(values)
 

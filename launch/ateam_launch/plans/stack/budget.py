@@ -13,13 +13,13 @@ _POLISH_SECONDS = 1.0
 _RUNG_SECONDS, _FINAL_SECONDS = 0.5, 1.5  # for all teams together, on a table of middling length
 
 
-class Budget(NamedTuple):
+class StackBudget(NamedTuple):
     effort: float
     rows: int
     outputs: int
 
     @property
-    def usual(self) -> "Budget":
+    def usual(self) -> "StackBudget":
         return self._replace(effort=1)
 
     @property

@@ -9,7 +9,7 @@ from ateam.dataset import Floats
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.merging import merged
 from ateam_agents.model_search.problem import TOTAL, ModelProblem
-from ateam_launch.plans.stack.budget import Budget
+from ateam_launch.plans.stack.budget import StackBudget
 from ateam_launch.plans.stack.sizing import Ladder
 from ateam_launch.plans.stack.workshop import Workshop
 from ateam_launch.settings import Settings
@@ -50,7 +50,9 @@ def most_epochs(ladder: Ladder, endless: bool) -> int:
 class Course:
     """`epoch` is what the teams are to do next, or None at the end."""
 
-    def __init__(self, shop: Workshop, ladder: Ladder, budget: Budget, settings: Settings) -> None:
+    def __init__(
+        self, shop: Workshop, ladder: Ladder, budget: StackBudget, settings: Settings
+    ) -> None:
         self._shop, self._ladder, self._budget, self._settings = shop, ladder, budget, settings
         self._rungs: list[Rung] = []
         self._final: tuple[Draft, int] | None = None

@@ -8,7 +8,7 @@ import numpy as np
 from ateam.dataset import Floats
 from ateam.ensembles.pruning import prune_trees
 from ateam.protocol.jobs import Context, Standing
-from ateam.protocol.progress import Score
+from ateam.protocol.progress import LiveScore
 from ateam.sampling import sample_by_importance
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.fitting.fitter import Fitter
@@ -20,7 +20,7 @@ from ateam.training import Training
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_agents.worker import MODELS
 from ateam_launch.plans.base import Choice, Fit, History, Method, Outcome
-from ateam_launch.plans.stack.budget import Budget
+from ateam_launch.plans.stack.budget import StackBudget
 from ateam_launch.plans.stack.course import Course, Epoch, Rung, most_epochs
 from ateam_launch.plans.stack.shape import Shape
 from ateam_launch.plans.stack.sizing import Ladder
@@ -47,7 +47,7 @@ class StackPlan(Method):
         if training.start is not None:
             numbers = shape.most / shape.prices.number if shape.most else training.start.size
             effort *= 1 - _SAVED_BY_A_START * min(1, training.start.size / max(1, numbers))
-        self._budget = budget = Budget(effort, rows, 1 if numeric or classes == 2 else classes)
+        self._budget = budget = StackBudget(effort, rows, 1 if numeric or classes == 2 else classes)
         width = settings.width or budget.width
         population = settings.population or min(width, 4)
         super().__init__(training, replace(settings, width=width, population=population))
@@ -73,7 +73,7 @@ class StackPlan(Method):
         pairs = zip(orders.problems, jobs, strict=True)
         return [own.to_context(count, self.patience, orders.stage, unit) for own, count in pairs]
 
-    def score(self, history: History) -> Score | None:
+    def score(self, history: History) -> LiveScore | None:
         self._take_in(history)
         return self._workshop.as_score(self._course.least_loss) if history else None
 

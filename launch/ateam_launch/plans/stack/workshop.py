@@ -6,7 +6,7 @@ from ateam.compiled.lanes import LANES
 from ateam.dataset import Floats, Ints, Rows, Singles
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.objectives.losses import ABSOLUTE, LOGISTIC, LOSSES, SQUARED
-from ateam.protocol.progress import Score
+from ateam.protocol.progress import LiveScore
 from ateam.stack.fitting.assembling import assemble
 from ateam.stack.fitting.axes import in_blocks, in_rows
 from ateam.stack.fitting.calibration import best_factor, calibrated
@@ -137,13 +137,13 @@ class Workshop:
             lesson.loss, scores[judged], lesson.truth[judged], lesson.weights[judged]
         )
 
-    def as_score(self, loss: float) -> Score:
+    def as_score(self, loss: float) -> LiveScore:
         unit = self.lesson.outputs.unit
         name, value = {
             SQUARED: ("RMSE", np.sqrt(2 * loss) * unit),
             ABSOLUTE: ("MAE", loss * unit),
         }.get(self.lesson.loss, ("log loss", loss))
-        return Score(f"out-of-fold {name}", value, lower_is_better=True)
+        return LiveScore(f"out-of-fold {name}", value, lower_is_better=True)
 
     def as_outputs(self, scores: Floats, rows: int) -> Floats:
         """Probabilities or predictions for all the training rows, with NaN where there is none."""
