@@ -26,9 +26,9 @@ _MOST_CELLS = 30_000_000  # of rows times columns, and of rows times classes
 _MOST_COLUMNS = 512
 _TEACHERS = 4  # More folds share them, each with a teacher that never saw it.
 _BLENDS_PER_ROW, _FEWEST_BLENDS, _BLEND_CELLS = 10, 6000, 4_000_000
-_MANY_BLENDS, _LONG_BLENDS = 32_000, 0.5  # A long table gets that share of its rows, if more.
-# The blends together weigh as much as so many rows, and at most this share of all weight.
-_BLEND_WORTH, _MOST_BLEND_WEIGHT = 15_000, 0.88
+_MOST_BLENDS = 32_000
+# In a table of so many rows the blends have half of all weight, and in none more than this share.
+_EVEN_ROWS, _MOST_BLEND_WEIGHT = 12_000, 0.88
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _LEAST_TRUST = 0.05
 _HARDEST = 100  # The most by which a row is seen more often than the average one.
@@ -169,9 +169,7 @@ class Lesson:
         if wishes.median and not training.teacher:
             return 0
         rows, width = len(self.weights), max(self.truth.shape[1], len(self.columns))
-        count = min(
-            max(_FEWEST_BLENDS, _BLENDS_PER_ROW * rows), max(_MANY_BLENDS, rows * _LONG_BLENDS)
-        )
+        count = np.clip(_BLENDS_PER_ROW * rows, _FEWEST_BLENDS, _MOST_BLENDS)
         return int(min(count * np.clip(wishes.effort, 0.1, 4) ** 0.5, _BLEND_CELLS // width))
 
     def _punch_gaps(self, blends: Floats, some: Dataset, rng: np.random.Generator) -> int:
@@ -188,7 +186,7 @@ class Lesson:
 
     def _entries(self, hardness: Floats, parents: Ints, gappy: int) -> list[Entries]:
         rows, count, stakes = np.arange(len(hardness)), len(parents), self.weights * hardness
-        share = min(_BLEND_WORTH / (_BLEND_WORTH + len(rows)), count / (count + len(rows)))
+        share = min(1 / (1 + (len(rows) / _EVEN_ROWS) ** 1.5), count / (count + len(rows)))
         share = min(share, _MOST_BLEND_WEIGHT)
         copies = np.rint(stakes / stakes.mean()).clip(1, _HARDEST).astype(np.intp)
         real, repeated = (1 - share) * self.weights / copies, np.repeat(rows, copies - 1)
