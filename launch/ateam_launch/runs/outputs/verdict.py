@@ -4,7 +4,6 @@ import shlex
 from collections.abc import Iterator
 
 from ateam.text import amount, listed, quoted
-from ateam_launch.runs.outputs.time_order import time_sentences
 from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
 from ateam_launch.runs.records.results import Summary
 from ateam_launch.scoring.records import Score
@@ -41,7 +40,7 @@ def _quality(summary: Summary) -> Iterator[str]:
     if summary.interval_coverage is not None:
         yield f"Its 90% intervals hold {summary.interval_coverage:.1%} of the held-out values."
     yield from _over_represented(summary)
-    yield from time_sentences(summary)
+    yield from _time_sentences(summary)
     yield from _weak_classes(summary)
     if measure == "balanced" and summary.task == "ensemble":
         yield (
@@ -188,4 +187,32 @@ def _weak_classes(summary: Summary) -> Iterator[str]:
         yield (
             f"With `predict --threshold {option}` it flags {percent(line.flagged)} of the rows, "
             f"and finds {line.recall:.0%} of {quoted(line.label)}."
+        )
+
+
+def _time_sentences(summary: Summary) -> Iterator[str]:
+    if order := summary.time_order:
+        clock = quoted(order.column)
+        if order.recorded_in_turn:
+            said = (
+                f"By {clock}, the classes were recorded one after another, so the held-out rows "
+                "are the latest of each class."
+            )
+        elif order.cut is None:
+            said = (
+                f"The held-out rows are the latest groups by {clock}. Groups overlap in time, so "
+                "not all of those rows are later than the training rows."
+            )
+        else:
+            said = f"The held-out rows are the latest by {clock}, from {order.cut} on."
+        yield f"{said} --holdout 0 trains on the newest rows too."
+        if order.recorded_in_turn and not order.new_recordings:
+            yield (
+                "A class was recorded only once, so no new recording was tested, and one may "
+                "score far lower."
+            )
+    if dates := summary.untested_dates:
+        yield (
+            f"The model leans on {listed(dates)}, and later rows were not tested. "
+            f"To test on them, pass --order-by {quoted(dates[0])}."
         )
