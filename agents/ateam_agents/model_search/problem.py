@@ -11,7 +11,6 @@ from ateam.objectives.losses import LOSSES, SQUARED
 from ateam.protocol.jobs import Brief, Context
 from ateam.stack.fitting.constraints import is_monotone
 from ateam.stack.fitting.draft import Draft
-from ateam.stack.fitting.fitter import LEAST_PRICE
 from ateam.stack.fitting.genes import count_genes, from_genes, to_genes
 from ateam.stack.fitting.measuring import penalised_loss
 from ateam.stack.fitting.task import INPUT, Blocks, Prices, Task
@@ -19,7 +18,16 @@ from ateam.stack.fitting.task import INPUT, Blocks, Prices, Task
 TOTAL = 1 << 46  # the fitness of a model with no loss
 _UNITS = 1 << 32  # of fitness, in a mean loss of 1
 MOST_EVALUATIONS = 1 << 30  # in one job
-_SCALARS = "bound", "most_columns", "deepest", "shared", "plain", "regularisation", "steps"
+_SCALARS = (
+    "bound",
+    "most_columns",
+    "deepest",
+    "shared",
+    "plain",
+    "regularisation",
+    "steps",
+    "least_gain",
+)
 
 
 class ModelProblem(NamedTuple):
@@ -112,7 +120,7 @@ class ModelProblem(NamedTuple):
         if not self.admits(draft):
             return 0
         loss = penalised_loss(draft, task, self.scoring)
-        loss += LEAST_PRICE * draft.size(task) / task.prices.number
+        loss += task.least_gain * draft.size(task) / task.prices.number
         loss /= np.cumsum(task.rows.weights[task.fitted], dtype=np.float64)[-1]
         loss = np.sqrt(2 * loss) if task.rows.loss == SQUARED else loss
         return TOTAL - round(max(0, loss) * _UNITS) if loss < TOTAL / _UNITS else 0

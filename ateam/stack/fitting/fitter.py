@@ -12,7 +12,6 @@ from ateam.stack.fitting.pruning import prune
 from ateam.stack.fitting.task import Task
 from ateam.stack.fitting.widening import widen
 
-LEAST_PRICE = 0.02  # in loss, that a number must gain even where there is room for it
 _FULL = 0.8  # the share of the bound below which a draft is filled up before anything else
 _SPLIT_SHARE = 0.5  # of greedy growth; the rest is terms and votes
 _CUT = 0.8  # the least share of its size that one round of pruning leaves
@@ -87,7 +86,7 @@ class Fitter:
         return polish(draft, self.task, share * self.task.steps, self.rng, heat, batch)
 
     def pruned(self, draft: Draft, bound: float) -> Draft:
-        price = LEAST_PRICE / self.task.prices.number
+        price = self.task.least_gain / self.task.prices.number
         return prune(draft, self.task, int(bound), self._blocks(*_OTHER_BLOCKS), price)
 
     def settled(self, draft: Draft) -> Draft:

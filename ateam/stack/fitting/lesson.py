@@ -136,6 +136,11 @@ class Lesson:
         self._weights[self._blends] *= trust
         return trust
 
+    def chance_gain(self) -> float:
+        """What a number gains from noise in the labels: half a nat, and less as blends weigh in."""
+        real = self._weights[self.layout.blocks((REAL, REPEATED))].sum(dtype=np.float64)
+        return float(real / (real + self._weights[self._blends].sum(dtype=np.float64))) ** 2 / 2
+
     def take_in_vote(self, outputs_of: Callable[[Ints], Singles], say: float) -> None:
         """On all rows, the teams' vote has a say in the blends' targets, at their full weight."""
         self._weights, targets = self.layout.weights, self._targets[-1].copy()

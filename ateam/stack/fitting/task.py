@@ -68,3 +68,4 @@ class Task(NamedTuple):
     plain: bool  # Only steps on single columns are allowed.
     regularisation: float  # The loss grows by half of this times each small squared vote.
     steps: int  # of gradient descent, in one job
+    least_gain: float = 0.02  # in loss, for a number to stay even where there is room for it

@@ -24,6 +24,7 @@ from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
 
 _REGULARISATION = 0.12
+_LEAST_GAIN = 0.02
 _SCORING_BLOCKS = 800
 _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
 
@@ -218,6 +219,7 @@ class Workshop:
             shape.plain,
             _REGULARISATION,
             self._steps,
+            max(_LEAST_GAIN, lesson.chance_gain()),
         )
 
     def _bound(self, size: int) -> int:
