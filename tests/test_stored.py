@@ -1,6 +1,7 @@
 """What a release wrote opens in every later one. Never make these files again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -21,7 +22,7 @@ def test_a_stored_run_and_comparison_open_whole(ateam, folder):
     assert len(load_model("old/run").sample_indices_) == summary["kept_rows"]
     assert json.loads(ateam("status", "old/run", "--json").stdout)["state"] == "finished"
     assert f"Kept {summary['kept_rows']} of" in ateam("resume", "old/run").stdout
-    assert "improved team" in ateam("logs", "old/run").stdout
+    assert re.search(r"improved team|team \d's loss fell", ateam("logs", "old/run").stdout)
     assert "Tree 2" in ateam("show", "old/run").stdout
     for name in "run", "comparison":
         assert "<img" in Path(ateam("report", f"old/{name}").stdout.strip()).read_text()

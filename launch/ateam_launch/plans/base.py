@@ -86,6 +86,7 @@ class Fit:
     ensemble: TreeEnsemble | None  # None for a reduction
     hurried: bool  # After an early stop, the vote is learned from fewer rows, to finish quickly.
     pool: Ints | None = None  # the kept rows, if they were chosen before the prototypes
+    teams: dict[int, list[int]] | None = None  # by kept row, if the choices do not tell
     out_of_fold: Floats | None = None  # (training rows, outputs); NaN for rows that have none
     in_fold: Floats | None = None  # likewise, by models of other folds, which saw the row
     teacher: Callable[[Floats], Floats] | None = None  # the outputs of a user's teacher
@@ -115,6 +116,8 @@ class Fit:
 
     def teams_of_rows(self) -> list[list[int]]:
         """For each of `rows`, the teams that use it."""
+        if self.teams is not None:
+            return [self.teams[row] for row in self.rows.tolist()]
         teams: dict[int, set[int]] = {row: set() for row in self.rows.tolist()}
         for choice in self.choices:
             for row in choice.rows.tolist():

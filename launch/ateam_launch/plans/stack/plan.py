@@ -93,15 +93,20 @@ class StackPlan(Method):
                 vote = merged(rung.best, self._say_of_teams(rung))
                 self._size = shop.size_for(vote)
                 ensemble, trees = shop.model_of(vote, None, 1.0, self.rng("model"))
-            pool, teams = shop.lesson.rows[shop.lesson.kept], self.rules.teams
-            choices = [Choice(at % teams, rows) for at, rows in enumerate(trees)]
+            pool = shop.lesson.rows[shop.lesson.kept]
+            choices = [Choice(0, rows) for rows in trees]
             fit = Fit(choices, ensemble, outcome.stopped, np.sort(pool))
             fit = self._pruned(fit) if self.settings.prune else fit
         if self.data.targets is not None and self.rules.teams > 1:
             seen = shop.out_of_fold(rung.best[1:] + rung.best[:1])  # each by the next team
             fit = replace(fit, in_fold=shop.as_outputs(seen, self.rules.rows))
         out_of_fold = shop.as_outputs(rung.scores, self.rules.rows)
-        return replace(fit, out_of_fold=out_of_fold, teacher=self.training.teacher)
+        return replace(
+            fit,
+            teams=shop.teams_of_kept_rows(),
+            out_of_fold=out_of_fold,
+            teacher=self.training.teacher,
+        )
 
     def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
         """A model of the same size on random prototypes, grown greedily and polished once."""

@@ -86,6 +86,12 @@ class Workshop:
         rows = self.lesson.rows[rows[rows >= 0][:count]]
         return self._task(size, None)._replace(prototypes=blocks), np.sort(rows)
 
+    def teams_of_kept_rows(self) -> dict[int, list[int]]:
+        """A kept row proposes splits in all teams but the one that leaves out its fold."""
+        rows, folds = self.lesson.rows[self.lesson.kept], self.lesson.folds[self.lesson.kept]
+        pairs = zip(rows.tolist(), folds, strict=True)
+        return {row: np.flatnonzero(self._omitted != fold).tolist() for row, fold in pairs}
+
     def out_of_fold(self, drafts: list[Draft]) -> Floats:
         """Each row's scores by the team that never saw it, or NaN: (rows, outputs)."""
         lesson = self.lesson
