@@ -194,6 +194,7 @@ class Lesson:
         share = min(1 / (1 + (len(rows) / _EVEN_ROWS) ** 1.5), count / (count + len(rows)))
         share = min(share, _MOST_BLEND_WEIGHT)
         copies = np.rint(stakes / stakes.mean()).clip(1, _HARDEST).astype(np.intp)
+        self.blend_share = share
         real, repeated = (1 - share) * self.weights / copies, np.repeat(rows, copies - 1)
         blends, weights = len(rows) + np.arange(count), 1 / hardness[parents]
         weights *= share * self.weights.sum() / max(weights.sum(), 1e-9)

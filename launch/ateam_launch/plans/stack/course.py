@@ -99,7 +99,8 @@ class Course:
             self.least_loss = min(self.least_loss, loss := shop.loss_of(rung.scores))
             losses.append((loss, shop.loss_on_blends(rung.best) or loss))
             # The teacher's outputs are less noisy than labels, but only labels show its mistakes.
-            trust = shop.lesson.trust_teacher(rung.scores)
+            # Blends that hardly count in the fit are fitted badly at any size, so they count less.
+            trust = shop.lesson.trust_teacher(rung.scores) * min(1, 4 * shop.lesson.blend_share)
             ladder.losses = [(real + trust * taught) / (1 + trust) for real, taught in losses]
             starts = rung.pairs
 
