@@ -10,6 +10,8 @@ from ateam.stack.fitting.draft import Draft
 from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
+_CLEARANCE = 1e-6  # of a threshold: several times float32's rounding
+
 
 class OutputScale(NamedTuple):
     """How a draft's scores become the model's. Two classes have one score, for the second."""
@@ -24,7 +26,7 @@ def assemble(
     draft: Draft, inputs: Records, axes: Axes, outputs: OutputScale
 ) -> tuple[SparseEnsemble, list[Rows]]:
     """The model, with no statistics yet, and the prototypes of each of its trees."""
-    draft = _tree_after_tree(_tidied(draft))
+    draft = _tree_after_tree(_tidied(_with_clear_steps(draft, inputs)))
     own, sources = draft.terms, inputs.take(draft.terms["input"])
     features, counts = own["feature"], draft.term_counts()
     terms = np.zeros(len(own), TERM)
@@ -76,6 +78,21 @@ def assemble(
     )
     prototypes = np.split(draft.splits["prototype"], np.flatnonzero(splits["parent"] == 0))[1:]
     return ensemble.with_splits(np.ones(len(splits), np.bool_)), prototypes
+
+
+def _with_clear_steps(draft: Draft, inputs: Records) -> Draft:
+    """No step on one input stands right on a value, or beyond them all.
+
+    Many rows may share a value. Other units, or a flipped sign, must not change their side.
+    """
+    draft, counts = draft.copy(), draft.term_counts()
+    thresholds, features = draft.splits["threshold"], draft.splits["feature"]
+    lone = (draft.splits["slope"] == 0) & (counts[features] == 1)
+    thresholds += lone * np.float32(_CLEARANCE) * (np.abs(thresholds) + np.float32(1e-3))
+    terms = draft.terms[(np.cumsum(counts) - 1)[features]]
+    ends = [inputs[end][terms["input"]] * terms["weight"] for end in ("least", "most")]
+    always, never = thresholds < np.minimum(*ends), thresholds >= np.maximum(*ends)
+    return draft.with_constant_gates(np.where(lone & (always | never), always, np.nan))
 
 
 def _tidied(draft: Draft) -> Draft:

@@ -186,3 +186,20 @@ def test_calibration_undoes_too_bold_or_too_timid_scores(boldness):
     labels = rng.random(scores.shape) < 1 / (1 + np.exp(-scores))
     factor = best_factor(LOGISTIC, boldness * scores, 1.0 * labels, np.ones(len(scores)))
     assert factor * boldness == pytest.approx(1, abs=0.06)
+
+
+@pytest.mark.parametrize("weight", [1, -1, 0.37, -2.9])
+def test_a_step_on_a_value_or_beyond_all_keeps_each_rows_side_in_the_assembled_model(weight):
+    task, values, _, outputs = made_up_task(SQUARED)
+    values[:, 0] = values[:, 0].round().clip(-1, 1) * 0.7 + 3.1
+    axes = fit_axes(Dataset(values, np.zeros(len(values), np.int32), np.array([0, 0, 0, 6]), 1))
+    inputs = axes.inputs(np.ones(4), np.zeros(4, np.int32))
+    task = task._replace(rows=task.rows._replace(cells=axes.place(values)), inputs=inputs)
+    for threshold in -9, *np.unique(task.rows.cells[:, 0]) * np.float32(weight), 9:
+        draft = Draft(
+            np.array([(0, 0, weight)], TERM),
+            np.array([(0, 0, threshold, 0, 0, 0, 0)], SPLIT),
+            np.array([(0, 0, 0.5), (2, 0, 1)], VOTE),
+        )
+        ensemble, _ = assemble(draft, inputs, axes, outputs)
+        assert ensemble.scores(values) == pytest.approx(scores_of(draft, task))
