@@ -81,15 +81,16 @@ def assemble(
 
 
 def _with_clear_steps(draft: Draft, inputs: Records) -> Draft:
-    """No step on one input stands right on a value, or beyond them all.
+    """No step on one number stands right on a value, and no step on one input beyond them all.
 
     Many rows may share a value. Other units, or a flipped sign, must not change their side.
     """
     draft, counts = draft.copy(), draft.term_counts()
     thresholds, features = draft.splits["threshold"], draft.splits["feature"]
     lone = (draft.splits["slope"] == 0) & (counts[features] == 1)
-    thresholds += lone * np.float32(_CLEARANCE) * (np.abs(thresholds) + np.float32(1e-3))
     terms = draft.terms[(np.cumsum(counts) - 1)[features]]
+    moved = lone & (inputs["category"][terms["input"]] == NUMBER)
+    thresholds += moved * np.float32(_CLEARANCE) * (np.abs(thresholds) + np.float32(1e-3))
     ends = [inputs[end][terms["input"]] * terms["weight"] for end in ("least", "most")]
     always, never = thresholds < np.minimum(*ends), thresholds >= np.maximum(*ends)
     return draft.with_constant_gates(np.where(lone & (always | never), always, np.nan))
