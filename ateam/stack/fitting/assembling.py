@@ -34,7 +34,7 @@ def assemble(
     terms["category"] = np.where(axes.gaps[sources["axis"]], GAP, sources["category"])
     weights = own["weight"] * axes.scales[sources["axis"]]
     firsts, tested = np.cumsum(counts) - counts, draft.splits["feature"]
-    leads = weights[firsts]
+    leads, columns = weights[firsts], terms["column"][firsts][tested]
     # The first term gets the weight 1, so it costs no number. The rest keep float32's digits.
     mantissas, exponents = np.frexp(weights / leads[features])
     terms["weight"] = np.ldexp(mantissas.astype(np.float32).astype(float), exponents)
@@ -44,7 +44,7 @@ def assemble(
     splits["threshold"] = draft.splits["threshold"] / leads[tested] + shifts[tested]
     np.divide(1 / np.abs(leads[tested]), slopes, splits["width"], where=slopes > 0)
     lone = (counts == 1) & (terms["category"][firsts] == NUMBER)
-    _into_range(splits, lone[tested], axes.ranges[terms["column"][firsts][tested]])
+    _into_range(splits, lone[tested], axes.ranges[columns])
     nodes = np.arange(draft.n_nodes)  # A negative first weight swaps a split's children.
     nodes[1:] += np.outer(leads[tested] < 0, [1, -1]).ravel()
 
@@ -53,7 +53,7 @@ def assemble(
     members = [terms["category"][features == feature] for feature in tested[named]]
     splits["parent"], terms["feature"] = nodes[draft.splits["parent"]], numbers[features]
     splits["feature"] = np.where(named, -1, numbers[tested])
-    splits["column"] = np.where(named, terms["column"][firsts][tested], -1)
+    splits["column"] = np.where(named, columns, -1)
     splits["named"], splits["threshold"][named] = counts[tested] * named, 0
 
     votes = np.zeros(len(draft.votes), VOTE)

@@ -75,15 +75,13 @@ class Lesson:
         self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher)
         self._set_objective(wishes.median, predicted := teacher.out_of_fold)
         self._predicted: Singles | None = self._as_targets(predicted)
-        errors = np.abs(self._as_targets(predicted) - self.truth).sum(axis=1) + 1e-9
+        errors = np.abs(self._predicted - self.truth).sum(axis=1) + 1e-9
         hardness = (0.5 + 0.5 * errors / np.average(errors, weights=weights)).clip(max=_HARDEST)
         count = self._count_blends(wishes, training)
         blends, parents = make_blends(data, count, rng, weights * hardness)
         if training.teacher:
-            self.truth, self._predicted = (
-                self._as_targets(training.teacher(self.table.values)),
-                None,
-            )
+            self.truth = self._as_targets(training.teacher(self.table.values))
+            self._predicted = None
             wide = self.table.values[parents[:, 0]]
             wide[:, self.columns] = blends
             taught = [self._as_targets(training.teacher(wide))] * _TEACHERS
