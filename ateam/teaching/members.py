@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ateam.dataset import Dataset, Floats, Singles
+from ateam.dataset import Dataset, Floats, Ints, Singles
 from ateam.sampling import draw_by_odds, sample_by_importance, unit_weight
 from ateam.teaching.binning import Binning
 from ateam.teaching.boosting import Booster, TreeShape
@@ -34,8 +34,10 @@ class Members:
         """Add one stage of trees after another, and yield the scores of the held rows."""
         table, codes, outputs = self._binning.table, self._binning.codes(held), self._outputs
         (rows, columns), free = table.codes.shape, max(1, outputs - 1)
-        leaves = int(np.clip(np.sqrt(rows * free) / 3, 4, 128))
-        shape = TreeShape(leaves, leaf_rows=4, ridge=4 / np.sqrt(free), row_share=0.7)
+        # Uneven classes have small hessians, which a fixed ridge would drown, and hold less to learn.
+        even = _evenness(table.labels, self._weights) if table.targets is None else 1
+        leaves = int(np.clip(np.sqrt(rows * free * even) / 3, 4, 128))
+        shape = TreeShape(leaves, leaf_rows=4, ridge=4 * even / np.sqrt(free), row_share=0.7)
         self._booster = Booster(table, self._weights, shape, self._rng)
         work = rows * (min(columns, 96) + 2 * outputs + 30)
         trees = int(np.clip(_STAGE_WORK / work, 1 + 80 // (outputs + 16), 16))
@@ -81,6 +83,12 @@ class Members:
         voted = np.log(votes.astype(np.float32) + np.exp(blind[:1]))
         smooth = [(2 + 2 * np.log(outputs)) * own + blind / 2 for own in smooth]
         return np.array([boosted, voted, *smooth, blind], np.float32)
+
+
+def _evenness(labels: Ints, weights: Floats) -> float:
+    """The classes' mean hessian before any tree, as a share of that of equally common classes."""
+    shares = np.bincount(labels, weights) / weights.sum()
+    return float(max(1e-4, 1 - shares @ shares) / (1 - 1 / max(2, len(shares))))
 
 
 def ideal_outputs(data: Dataset) -> Singles:
