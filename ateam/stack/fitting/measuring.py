@@ -49,6 +49,8 @@ class Sensitivity(NamedTuple):
     vote_means: Floats  # likewise
     anchors: Ints  # of the votes
     ramp_gains: Floats  # (splits,): by how much the loss would rise with a step in its place
+    gate_gains: Floats  # (splits,): and with a constant in place of its gate
+    gate_means: Floats  # the best such constant
 
 
 class _Moments(NamedTuple):
@@ -58,6 +60,7 @@ class _Moments(NamedTuple):
     features: Floats  # (features,): of the curvature alone
     votes: Floats  # (votes, 2): the first is times the anchor's reach too
     ramps: Floats  # (splits,)
+    gates: Floats  # (splits, 3): of the curvature alone, times the gate, and times its square
 
 
 def outputs_of(draft: Draft, task: Task, blocks: Ints, keep: bool = True) -> Outputs:
@@ -93,6 +96,7 @@ def sensitivity(
         np.zeros(draft.n_features),
         np.zeros((len(votes), 2)),
         np.zeros(len(splits)),
+        np.zeros((len(splits), 3)),
     )
     nodes = np.ascontiguousarray(votes["node"])
     anchoring = np.ones(len(votes), np.bool_) if anchoring is None else anchoring
@@ -103,6 +107,7 @@ def sensitivity(
     term_means = moments.terms[:, 0] / (moments.features[features] + _TINY) * ~sets[features]
     by_sum = -np.bincount(splits["feature"], gradients.thresholds, draft.n_features)
     vote_means = moments.votes[:, 0] / (moments.votes[anchors, 1] + _TINY) * (nodes > 0)
+    gate_means = (moments.gates[:, 1] / (moments.gates[:, 0] + _TINY)).clip(0, 1)
     return Sensitivity(
         scale * (gradients.weights - term_means * by_sum[features]),
         scale * np.maximum(moments.terms[:, 1] - term_means * moments.terms[:, 0], 0),
@@ -112,6 +117,8 @@ def sensitivity(
         vote_means,
         anchors,
         scale * moments.ramps / 2,
+        scale * (moments.gates[:, 2] - gate_means * moments.gates[:, 1]) / 2,
+        gate_means,
     )
 
 
@@ -182,11 +189,15 @@ def _add_moments(net: Network, anchor_nodes: Ints, moments: _Moments) -> None:
                 moments.votes[vote, 0] += total(weighted * block(net.reach, anchor_nodes[vote]))
                 moments.votes[vote, 1] += total(weighted * block(net.reach, node))
     for split in range(len(net.parents)):
-        if net.reached[net.parents[split]] and net.numbers.slopes[split] != 0:
+        if net.reached[net.parents[split]]:
             gate, by_reach = block(net.gates, split), net.node_gradients
             rise = block(by_reach, 2 * split + 2) - block(by_reach, 2 * split + 1)
-            change = where(gate > 0.5, gate - 1, gate) * rise * block(net.reach, net.parents[split])
-            moments.ramps[split] += total(change * change)
+            rise = rise * block(net.reach, net.parents[split])
+            curvature, change = rise * rise, where(gate > 0.5, gate - 1, gate)
+            moments.ramps[split] += total(curvature * change * change)
+            moments.gates[split, 0] += total(curvature)
+            moments.gates[split, 1] += total(curvature * gate)
+            moments.gates[split, 2] += total(curvature * gate * gate)
     for feature in range(len(net.sloped)):
         if net.sloped[feature]:
             curvature = block(net.sum_gradients, feature) * block(net.sum_gradients, feature)

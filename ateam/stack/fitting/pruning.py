@@ -12,6 +12,7 @@ from ateam.stack.fitting.task import Prices, Task, vote_penalties
 
 _HALVINGS = 24  # of the range of prices, on a logarithmic scale
 _HIGHEST_PRICE = 1e12
+_GATE_SHARE = 0.5  # of a gate's worth that is left once a polish has made up for its loss
 
 
 class _Gains(NamedTuple):
@@ -19,6 +20,7 @@ class _Gains(NamedTuple):
 
     terms: Floats
     ramps: Floats
+    gates: Floats
     votes: Floats
     term_prices: Floats  # 0 for the best term of a feature
     shares: Floats  # (splits,): of its feature's price, that each split bears
@@ -28,6 +30,7 @@ class _Kept(NamedTuple):
     terms: Flags
     splits: Flags
     ramps: Flags
+    gates: Flags  # Without its gate, a split leaves what lies beneath it to its parent.
     votes: Flags
     profits: Floats  # (nodes,): of all that a node holds and that lies beneath it
     costs: Floats  # (features,)
@@ -58,9 +61,13 @@ def prune(draft: Draft, task: Task, bound: int, blocks: Ints, least_price: float
         (splits["slope"] > 0) & (not task.plain), found.ramp_gains.clip(max=most), -np.inf
     )
     shares = 1 / np.bincount(splits["feature"])[splits["feature"]]
-    gains = _Gains(term_gains, ramp_gains, vote_gains, term_prices, shares)
+    gate_gains = _GATE_SHARE * found.gate_gains + 1e-9
+    # A split with none beneath it is worth just its votes, which are judged anyway.
+    gate_gains[~np.isin(np.arange(len(splits)), (splits["parent"] - 1) // 2)] = np.inf
+    gains = _Gains(term_gains, ramp_gains, gate_gains, vote_gains, term_prices, shares)
     kept = _Kept(
         np.empty(len(terms), np.bool_),
+        np.empty(len(splits), np.bool_),
         np.empty(len(splits), np.bool_),
         np.empty(len(splits), np.bool_),
         np.empty(len(votes), np.bool_),
@@ -79,7 +86,10 @@ def prune(draft: Draft, task: Task, bound: int, blocks: Ints, least_price: float
     votes["value"] += np.bincount(
         found.anchors, values * found.vote_means * ~kept.votes, len(votes)
     )
-    return draft.keeping(kept.terms, kept.splits, kept.votes)
+    draft, gates = draft.keeping(kept.terms, kept.splits, kept.votes), kept.gates[kept.splits]
+    if gates.all():
+        return draft
+    return draft.with_constant_gates(np.where(gates, np.nan, found.gate_means[kept.splits]))
 
 
 def _without_twin_votes(draft: Draft) -> Draft:
@@ -134,15 +144,17 @@ def _keep(
         kept.ramps[split] = gains.ramps[split] > price * prices.ramp
         profit = kept.profits[2 * split + 1] + kept.profits[2 * split + 2]
         kept.splits[split] = profit > 0
-        profit -= price * prices.split + max(0.0, min(gains.ramps[split], price * prices.ramp))
-        profit -= kept.costs[splits[split].feature] * gains.shares[split]
+        cost = price * prices.split + max(0.0, min(gains.ramps[split], price * prices.ramp))
+        cost += kept.costs[splits[split].feature] * gains.shares[split]
+        kept.gates[split] = gains.gates[split] > cost
+        profit -= min(cost, gains.gates[split])
         kept.splits[split] &= profit > 0
         kept.profits[splits[split].parent] += max(0.0, profit)
     size = 0.0
     for split in range(len(splits)):
         parent = splits[split].parent
         kept.splits[split] &= parent == 0 or kept.splits[(parent - 1) // 2]
-        kept.used[splits[split].feature] |= kept.splits[split]
+        kept.used[splits[split].feature] |= kept.splits[split] and kept.gates[split]
     for feature in range(len(kept.costs)):
         kept.costs[feature] = 0  # From here on, it counts the feature's further terms.
         size += prices.feature * kept.used[feature]
@@ -154,7 +166,8 @@ def _keep(
         feature = splits[split].feature
         # A sum must stay a ramp, since only a ramp's weights can be polished.
         kept.ramps[split] |= kept.costs[feature] > 0 and not sets[feature]
-        size += kept.splits[split] * (prices.split + prices.ramp * kept.ramps[split])
+        if kept.splits[split] and kept.gates[split]:
+            size += prices.split + prices.ramp * kept.ramps[split]
     for vote in range(len(votes)):
         node = votes[vote].node
         pays = gains.votes[vote] > price * prices.vote
