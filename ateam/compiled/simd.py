@@ -1,25 +1,22 @@
-"""Arithmetic on a block of rows side by side, as single vector operations.
+"""Operations on a block of 64 rows side by side, which are also the bits of one word, a *mask*.
 
-numba's loops over so few values spend more on their set-up than on the work. These have none, and
-round exactly as scalar code would. Places are offsets into a C-contiguous array's flat data.
+numba's loops over so few values spend more on their set-up than on the work. These have none.
+Places are offsets into a C-contiguous array's flat data.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import extending, types
-from numba.core import cgutils
 
-BLOCK = 64  # rows that compiled code handles side by side, one for each bit of a word
+from ateam.compiled.bits import unsigned
+from ateam.compiled.jit import step
+from ateam.compiled.vectors import as_bits, from_bits, load, spread, store, where
+from ateam.dataset import Floats, Ints, Rows, Singles
+
+BLOCK = 64
 RUN = 4  # values that `add_run` adds
 _LINE = 64  # bytes; a vector that straddles two cache lines takes twice as long to load
-
-intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
-_WORD = types.int64
-_BITS = ir.VectorType(ir.IntType(1), BLOCK)
 
 
 def aligned(*shape: int) -> np.ndarray:
@@ -30,86 +27,59 @@ def aligned(*shape: int) -> np.ndarray:
     return spare[start : start + size].reshape(shape)
 
 
-class _Vectors:
-    """Emits vector instructions for one call of an intrinsic."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
-        self.context, self.builder, self.kinds, self.args = context, builder, signature.args, args
-
-    def cell(self, argument: int, place: Any) -> Any:
-        """The address of a place in an array argument."""
-        array = self.context.make_array(self.kinds[argument])
-        data = array(self.context, self.builder, self.args[argument]).data
-        return self.builder.gep(data, [place])
-
-    def address(self, argument: int, width: int, place: Any = None) -> Any:
-        """Where a vector stands in an array argument: by default, at the argument after it."""
-        start = self.cell(argument, self.args[argument + 1] if place is None else place)
-        cell = self.context.get_value_type(self.kinds[argument].dtype)
-        return self.builder.bitcast(start, ir.VectorType(cell, width).as_pointer())
-
-    def load(self, argument: int, width: int = BLOCK, place: Any = None) -> Any:
-        return self.builder.load(self.address(argument, width, place), align=1)
-
-    def store(self, argument: int, vector: Any) -> None:
-        self.builder.store(vector, self.address(argument, vector.type.count), align=1)
-
-    def spread(self, value: Any) -> Any:
-        """One value in every lane."""
-        value = ir.DoubleType()(value) if isinstance(value, float) else value
-        empty = ir.VectorType(value.type, BLOCK)(None)
-        first = self.builder.insert_element(empty, value, ir.IntType(32)(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), BLOCK)(None))
+@step
+def mask_below(cells: np.ndarray, at: int, bound: Any) -> int:
+    """The mask whose bit i says that `cells[at + i] < bound`. The next three are alike."""
+    return as_bits(load(cells, at, BLOCK) < bound)
 
 
-@intrinsic
+@step
+def mask_up_to(cells: np.ndarray, at: int, bound: Any) -> int:
+    return as_bits(load(cells, at, BLOCK) <= bound)
+
+
+@step
+def mask_equal(cells: np.ndarray, at: int, value: Any) -> int:
+    return as_bits(load(cells, at, BLOCK) == value)
+
+
+@step
+def mask_above(cells: np.ndarray, at: int, bound: Any) -> int:
+    return as_bits(load(cells, at, BLOCK) > bound)
+
+
+@step
+def mask_within(cells: Singles, at: int, bounds: Singles) -> int:
+    """Like `mask_up_to`, with a bound for each cell."""
+    return as_bits(load(cells, at, BLOCK) <= load(bounds, at, BLOCK))
+
+
+@step
 def weighted_sum(
-    context: Any, lanes: Any, at: Any, places: Any, weights: Any, begin: Any, end: Any
-) -> Any:
+    lanes: Floats, at: int, places: Rows, weights: Floats, begin: int, end: int
+) -> None:
     """Write the sum, over the terms from `begin` to `end`, of a weight times a place's lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vectors = _Vectors(context, builder, signature, args)
-        total = cgutils.alloca_once_value(builder, vectors.spread(0.0))
-        with cgutils.for_range(builder, args[5], start=args[4]) as term:
-            place, weight = (builder.load(vectors.cell(i, term.index)) for i in (2, 3))
-            part = builder.fmul(vectors.spread(weight), vectors.load(0, place=place))
-            builder.store(builder.fadd(builder.load(total), part), total)
-        vectors.store(0, builder.load(total))
-
-    return types.none(lanes, _WORD, places, weights, _WORD, _WORD), emit
+    total = spread(0.0, BLOCK)
+    for term in range(begin, end):
+        total += load(lanes, places[unsigned(term)], BLOCK) * weights[unsigned(term)]
+    store(lanes, at, total)
 
 
-@intrinsic
-def increment_where(context: Any, target: Any, at: Any, mask: Any) -> Any:
-    """Add 1 to the whole numbers in the lanes whose bits are set in the mask."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vectors = _Vectors(context, builder, signature, args)
-        old, chosen = vectors.load(0), builder.bitcast(args[2], _BITS)
-        vectors.store(0, builder.add(old, builder.zext(chosen, old.type)))
-
-    return types.none(target, _WORD, _WORD), emit
+@step
+def increment_where(target: Ints, mask: int) -> None:
+    """Add 1 to the lanes whose bits are set in the mask."""
+    ones = where(from_bits(mask), spread(np.int32(1), BLOCK), 0)
+    store(target, 0, load(target, 0, BLOCK) + ones)
 
 
-@intrinsic
-def put_where(context: Any, target: Any, at: Any, mask: Any, value: Any) -> Any:
+@step
+def put_where(target: Ints, mask: int, value: int) -> None:
     """Write a value to the lanes whose bits are set in the mask."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vectors = _Vectors(context, builder, signature, args)
-        chosen = builder.bitcast(args[2], _BITS)
-        vectors.store(0, builder.select(chosen, vectors.spread(args[3]), vectors.load(0)))
-
-    return types.none(target, _WORD, _WORD, target.dtype), emit
+    values = spread(np.int32(value), BLOCK)
+    store(target, 0, where(from_bits(mask), values, load(target, 0, BLOCK)))
 
 
-@intrinsic
-def add_run(context: Any, sums: Any, at: Any, values: Any, start: Any) -> Any:
+@step
+def add_run(sums: Floats, at: int, values: Floats, start: int) -> None:
     """Add RUN neighbouring values to as many sums."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vectors = _Vectors(context, builder, signature, args)
-        vectors.store(0, builder.fadd(vectors.load(0, RUN), vectors.load(2, RUN)))
-
-    return types.none(sums, _WORD, values, _WORD), emit
+    store(sums, at, load(sums, at, RUN) + load(values, start, RUN))

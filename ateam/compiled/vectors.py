@@ -16,7 +16,7 @@ from numba.core import cgutils
 Vector = Any  # in the annotations of compiled code
 
 _LOG2_POLYNOMIAL = (0.0452627, -0.1935043, 0.4152364, -0.7088625, 1.4418797)  # of log2(1 + x) / x
-_INDEX = ir.IntType(32)
+_INT32 = ir.IntType(32)
 _extending: Any = extending  # numba's extension interface has no annotations.
 _intrinsic: Callable[[Any], Callable[..., Any]] = _extending.intrinsic(prefer_literal=True)
 
@@ -38,8 +38,8 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, kind: _Vector
     if isinstance(given, _VectorType):
         return value
     scalar = context.cast(builder, value, given, kind.dtype)
-    first = builder.insert_element(context.get_value_type(kind)(None), scalar, _INDEX(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, kind.width)(None))
+    first = builder.insert_element(context.get_value_type(kind)(None), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, kind.width)(None))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: _VectorType) -> Any:
@@ -102,6 +102,16 @@ def as_bits(context: Any, condition: Any) -> Any:
     return types.int64(condition), emit
 
 
+@_intrinsic
+def from_bits(context: Any, word: Any) -> Any:
+    """The inverse of `as_bits`: a condition of 64 lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64))
+
+    return _VectorType(types.boolean, 64)(types.int64), emit
+
+
 def _folding(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
     """A function that folds a vector of floats in halves, whose width is a power of 2."""
 
@@ -110,11 +120,11 @@ def _folding(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
             lanes, half = args[0], vector.width
             while half := half // 2:
                 low, high = (
-                    builder.shuffle_vector(lanes, lanes, ir.VectorType(_INDEX, half)(list(part)))
+                    builder.shuffle_vector(lanes, lanes, ir.VectorType(_INT32, half)(list(part)))
                     for part in (range(half), range(half, 2 * half))
                 )
                 lanes = combine(builder, low, high)
-            return builder.extract_element(lanes, _INDEX(0))
+            return builder.extract_element(lanes, _INT32(0))
 
         return vector.dtype(vector), emit
 
@@ -143,7 +153,7 @@ def add_high_squares(context: Any, sums: Any, values: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         kind = args[0].type
-        wide = builder.sext(args[1], ir.VectorType(_INDEX, kind.count))
+        wide = builder.sext(args[1], ir.VectorType(_INT32, kind.count))
         high = builder.lshr(builder.mul(wide, wide), wide.type([16] * kind.count))
         add = cgutils.get_or_insert_function(
             builder.module, ir.FunctionType(kind, [kind, kind]), f"llvm.sadd.sat.v{kind.count}i16"
@@ -154,11 +164,39 @@ def add_high_squares(context: Any, sums: Any, values: Any) -> Any:
 
 
 @_intrinsic
+def add_pair_products(context: Any, total: Any, left: Any, right: Any) -> Any:
+    """Add to each int32 lane the products of two neighbouring int16 lanes of `left` and `right`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide, places = ir.VectorType(_INT32, left.width), ir.VectorType(_INT32, total.width)
+        products = builder.mul(builder.sext(args[1], wide), builder.sext(args[2], wide))
+        even, odd = (
+            builder.shuffle_vector(products, products, places(list(range(first, left.width, 2))))
+            for first in (0, 1)
+        )
+        return builder.add(args[0], builder.add(even, odd))
+
+    return total(total, left, right), emit
+
+
+@_intrinsic
+def lane_sum(context: Any, vector: Any) -> Any:
+    """The sum of a vector of int32."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind, name = ir.FunctionType(_INT32, [args[0].type]), f"v{vector.width}i32"
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.add.{name}")
+        return builder.call(add, args)
+
+    return types.int32(vector), emit
+
+
+@_intrinsic
 def rough_log2(context: Any, vector: Any) -> Any:
     """Logarithms of positive float32 lanes to within 2e-5, alike on every machine. Finite at 0."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        floats, words = args[0].type, ir.VectorType(_INDEX, vector.width)
+        floats, words = args[0].type, ir.VectorType(_INT32, vector.width)
         bits = builder.bitcast(args[0], words)
         exponents = builder.sub(builder.ashr(bits, words(23)), words(127))
         mantissas = builder.or_(builder.and_(bits, words(0x7FFFFF)), words(127 << 23))
@@ -184,9 +222,11 @@ def _define(operation: Any, name: str) -> None:
         left, right = signature.args
         pair = args[0], _as_vector(context, builder, args[1], right, left)
         floats = isinstance(left.dtype, types.Float)
-        if compares:
-            return (builder.fcmp_ordered if floats else builder.icmp_signed)(name, *pair)
-        return getattr(builder, "f" * floats + name)(*pair)
+        if not compares:
+            return getattr(builder, "f" * floats + name)(*pair)
+        if floats:
+            return builder.fcmp_ordered(name, *pair)
+        return (builder.icmp_signed if left.dtype.signed else builder.icmp_unsigned)(name, *pair)
 
     _extending.type_callable(operation)(lambda context: result)
     _extending.lower_builtin(operation, _VectorType, types.Any)(lower)

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.compiled.dots import add_pair_products, lane_sum
 from ateam.compiled.jit import kernel, step
-from ateam.compiled.vectors import Vector, load, spread
+from ateam.compiled.vectors import Vector, add_pair_products, lane_sum, load, spread
 from ateam.dataset import Floats, Singles
 from ateam.reduction.geometry import ALIKE, Shorts
 

@@ -10,15 +10,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ateam.compiled.bits import (
-    lowest_bit,
-    numbers_equal,
-    signed,
-    singles_up_to,
-    singles_within,
-    unsigned,
-)
+from ateam.compiled.bits import lowest_bit, signed, unsigned
 from ateam.compiled.jit import kernel, step
+from ateam.compiled.simd import mask_equal, mask_up_to, mask_within
 from ateam.dataset import Dataset, Floats, Ints, Singles, Words
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import Embedding, Hvdm, copy_row, distances_from, embed, fit_hvdm
@@ -179,7 +173,7 @@ def _price(state: _State, candidate: int) -> int:
         state.changes[slot] = -state.losses[slot]
     gain = 0
     for start in range(0, len(state.to_new), 64):
-        close = singles_within(state.to_new, state.distances[1], start)
+        close = mask_within(state.to_new, start, state.distances[1])
         while close:
             row = start + lowest_bit(close)
             close &= close - 1
@@ -225,12 +219,12 @@ def _find_nearest(state: _State, row: int) -> None:
     distances_from(state.scoring, row, state.prototypes, state.to_held)
     state.distances[0, row] = state.distances[1, row] = reach = np.float32(np.inf)
     for start in range(0, len(state.to_held), 64):
-        close = singles_up_to(state.to_held, start, reach)
+        close = mask_up_to(state.to_held, start, reach)
         while close:
             slot = start + lowest_bit(close)
             _offer(state, state.to_held[slot], slot, row)
             reach = state.distances[1, row]
-            close &= (close - 1) & singles_up_to(state.to_held, start, reach)
+            close &= (close - 1) & mask_up_to(state.to_held, start, reach)
 
 
 @step
@@ -239,9 +233,9 @@ def _replace(state: _State, slot: int, candidate: int) -> int:
     gain, padded = 0, len(state.to_new)
     for word in range(len(state.touched)):
         state.touched[word] = (
-            singles_within(state.to_new, state.distances[1], 64 * word)
-            | numbers_equal(state.nearest, 64 * word, np.int32(slot))
-            | numbers_equal(state.nearest, padded + 64 * word, np.int32(slot))
+            mask_within(state.to_new, 64 * word, state.distances[1])
+            | mask_equal(state.nearest, 64 * word, np.int32(slot))
+            | mask_equal(state.nearest, padded + 64 * word, np.int32(slot))
         )
         rows = state.touched[word]
         while rows:

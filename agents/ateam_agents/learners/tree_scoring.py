@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ateam.compiled.bits import count_bits, lowest_bit, ranks_below, signed, unsigned
+from ateam.compiled.bits import count_bits, lowest_bit, signed, unsigned
 from ateam.compiled.jit import step
+from ateam.compiled.simd import mask_below
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.ensembles.probabilities import GRID
 from ateam.published.trees.arrays import LEAF, ROW_MASK, Tree
@@ -147,7 +148,7 @@ def _move_within(
     bound += levels[bound] <= limit
     old, new = tally.masks[source], tally.masks[target]
     for word in range(len(old)):
-        new[word] = old[word] & ranks_below(ranks, 64 * word, np.uint16(bound))
+        new[word] = old[word] & mask_below(ranks, 64 * word, np.uint16(bound))
         old[word] ^= new[word]
 
 
@@ -155,7 +156,7 @@ def _move_within(
 def _move_gaps(scoring: ScoringRows, column: int, mask: Words, torn: Words) -> None:
     ranks, bound = scoring.ranks[column], np.uint16(scoring.known[column])
     for word in range(len(mask)):
-        known = ranks_below(ranks, 64 * word, bound)
+        known = mask_below(ranks, 64 * word, bound)
         torn[word] |= mask[word] & ~known
         mask[word] &= known
 

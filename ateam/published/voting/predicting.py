@@ -4,17 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import (
-    count_bits,
-    lowest_bit,
-    narrow,
-    signed,
-    unsigned,
-    values_above,
-    values_within,
-)
+from ateam.compiled.bits import count_bits, lowest_bit, narrow, signed, unsigned
 from ateam.compiled.jit import kernel, routine, step
-from ateam.compiled.simd import BLOCK, RUN, add_run, aligned, increment_where, put_where
+from ateam.compiled.simd import (
+    BLOCK,
+    RUN,
+    add_run,
+    aligned,
+    increment_where,
+    mask_above,
+    mask_up_to,
+    put_where,
+)
 from ateam.dataset import Floats, Ints, Records, Words
 from ateam.published.spaces.projecting import Program, load_block, make_sums
 from ateam.published.trees.arrays import LEAF
@@ -95,7 +96,7 @@ def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) 
     for start in range(0, len(values), BLOCK):
         size = load_block(packed.program, values, start, scratch.block)
         for line in range(len(packed.program.columns)):
-            scratch.gaps[line] = ~values_within(scratch.block, BLOCK * line, np.inf)
+            scratch.gaps[line] = ~mask_up_to(scratch.block, BLOCK * line, np.inf)
         scratch.masks[0] = -1 if size == BLOCK else (1 << size) - 1
         for member in range(len(packed.roots)):
             make_sums(packed.program, packed.sums[member], packed.sums[member + 1], scratch.block)
@@ -111,7 +112,7 @@ def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) 
 def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
     """Fill in the stops, and return the rows that were left at a split, to go on by `_walk`."""
     masks = scratch.masks
-    put_where(scratch.stops, 0, -1, root)
+    put_where(scratch.stops, -1, root)
     turn, later, left_over = signed(root), 0, 0
     end = turn + packed.visits[narrow(root)].span
     while turn < end:
@@ -128,14 +129,14 @@ def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
         else:
             alone = mask & scratch.gaps[narrow(node.column)]
             mask ^= alone
-            above = mask & values_above(scratch.block, BLOCK * node.column, node.threshold)
+            above = mask & mask_above(scratch.block, BLOCK * node.column, node.threshold)
             left = narrow(node.first - root)
             masks[left], masks[left + narrow(1)] = mask ^ above, above
-            put_where(scratch.stops, 0, mask, node.first)
+            put_where(scratch.stops, mask, node.first)
             later |= above
         if alone:
             _follow_each(packed, visit.node, alone, scratch)
-    increment_where(scratch.stops, 0, later)
+    increment_where(scratch.stops, later)
     return left_over
 
 
@@ -168,9 +169,9 @@ def _branch(nodes: Records, node: Any, root: int, mask: int, scratch: Scratch) -
         same = 0
         if node.children <= BLOCK:
             code = nodes[narrow(child)].code
-            same = mask & values_within(scratch.block, at, code + 0.5)
-            same &= values_above(scratch.block, at, code - 0.5)
-            put_where(scratch.stops, 0, same, child)
+            same = mask & mask_up_to(scratch.block, at, code + 0.5)
+            same &= mask_above(scratch.block, at, code - 0.5)
+            put_where(scratch.stops, same, child)
         scratch.masks[narrow(child - root)] = same
         mask ^= same
     return mask
@@ -179,7 +180,7 @@ def _branch(nodes: Records, node: Any, root: int, mask: int, scratch: Scratch) -
 @routine
 def _follow_each(packed: Packed, index: int, mask: int, scratch: Scratch) -> None:
     """Rows with a gap or a rare category go on alone, and may stop at several nodes."""
-    put_where(scratch.stops, 0, mask, len(packed.nodes))  # a vote of 0
+    put_where(scratch.stops, mask, len(packed.nodes))  # a vote of 0
     trail = scratch.trail
     while mask:
         lane = lowest_bit(mask)
