@@ -33,6 +33,7 @@ def magnitude(values: Vector) -> Vector:
 
 @step
 def clipped(values: Vector, low: float, high: float) -> Vector:
+    """For vectors of any type and width. NaN, as from a sum that overflows, becomes `low`."""
     values = where(values > low, values, low)
     return where(values < high, values, high)
 

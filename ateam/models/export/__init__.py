@@ -73,6 +73,7 @@ def export_model(
 def _lowered(model: Any, threshold: str | None) -> Program:
     if not isinstance(model, Model):
         raise InputError(f"export takes a fitted model of ateam's, not a {type(model).__name__}")
+    # Exports read the default model's own arrays, which `TreeEnsemble` does not offer.
     if not isinstance(model.ensemble, SparseEnsemble):
         raise InputError(
             "only the default ensemble can be exported, and this model is of another kind; "

@@ -74,7 +74,7 @@ ATEAM_LINKAGE {"int32_t" if model.output_range else "int"} ateam_predict_int(con
 
 ATEAM_LINKAGE void ateam_cells(const ateam_real *row, int16_t *cells)
 {{
-{_cells(program, model)}
+{_cells(model)}
 }}
 
 static inline void ateam_scores(const ateam_real *row, ateam_real *score)
@@ -197,7 +197,7 @@ for (int at = 1; at < {n_totals + dense}; at++)
 return best;"""
 
 
-def _cells(program: Program, model: IntegerEnsemble) -> str:
+def _cells(model: IntegerEnsemble) -> str:
     body, read = Body(), model.columns_read
     body.step("for (int at = 0; at < ATEAM_COLUMNS; at++)\n    cells[at] = ATEAM_GAP;\n(void)row;")
     if len(read):

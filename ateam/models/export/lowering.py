@@ -128,6 +128,7 @@ def lower(
 ) -> Program:
     """Equal sets and equal sums become one value."""
     ensemble = ensemble.with_splits(np.ones(len(ensemble.splits), bool))  # drops what is unused
+    # The exports test `Program.integer`, so this is the one place that asks for the class.
     integer = ensemble if isinstance(ensemble, IntegerEnsemble) else None
     constants, fills = ensemble.fills.constants.tolist(), ensemble.fills.terms.tolist()
     read, bounds = ensemble.columns_read.tolist(), ensemble.bounds.clip(-1e308, 1e308).tolist()
@@ -145,13 +146,11 @@ def lower(
     features: list[list[tuple[Any, float]]] = [[] for _ in range(ensemble.n_features)]
     for own, (feature, _, _, weight, _) in zip(of_terms, ensemble.terms.tolist(), strict=True):
         features[feature].append((own, weight))
-    named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
     tests: list[tuple[list[tuple[Any, float]], float, float]] = []  # terms, threshold and slope
     for at, (_, feature, column, count, cut, _) in enumerate(ensemble.splits.tolist()):
         if count:
-            tests.append(
-                ([(CategorySet(nominal[column], tuple(named[at].tolist())), 1.0)], 0.5, 0.0)
-            )
+            codes = tuple(ensemble.named_categories[at].tolist())
+            tests.append(([(CategorySet(nominal[column], codes), 1.0)], 0.5, 0.0))
         elif integer:
             own = (integer.sums.splits == at) & (integer.weights != 0)
             inputs = integer.sums.inputs[integer.sums.places[own]].tolist()

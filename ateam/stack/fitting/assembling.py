@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats, Records, Rows
+from ateam.dataset import Records, Rows
 from ateam.stack.fitting.axes import Axes
 from ateam.stack.fitting.draft import Draft
 from ateam.stack.model.ensemble import SparseEnsemble
+from ateam.stack.model.nodes import gate_at_zero, take_splits
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 
 _CLEARANCE = 1e-6  # of a threshold: several times float32's rounding
@@ -43,8 +44,9 @@ def assemble(
     splits, slopes = np.zeros(len(tested), SPLIT), draft.splits["slope"].astype(float)
     splits["threshold"] = draft.splits["threshold"] / leads[tested] + shifts[tested]
     np.divide(1 / np.abs(leads[tested]), slopes, splits["width"], where=slopes > 0)
-    lone = (counts == 1) & (terms["category"][firsts] == NUMBER)
-    _into_range(splits, lone[tested], axes.ranges[columns])
+    # A threshold on a single column moves to within that column's range.
+    lone = ((counts == 1) & (terms["category"][firsts] == NUMBER))[tested]
+    splits["threshold"][lone] = splits["threshold"][lone].clip(*axes.ranges[columns[lone]].T)
     nodes = np.arange(draft.n_nodes)  # A negative first weight swaps a split's children.
     nodes[1:] += np.outer(leads[tested] < 0, [1, -1]).ravel()
 
@@ -99,8 +101,7 @@ def _with_clear_steps(draft: Draft, inputs: Records) -> Draft:
 def _tidied(draft: Draft) -> Draft:
     """Without the terms and votes that a constraint has held at 0, and splits that then idle."""
     emptied = np.bincount(draft.terms["feature"], draft.terms["weight"] != 0) == 0
-    thresholds, slopes = draft.splits["threshold"], draft.splits["slope"]
-    gates = np.where(slopes > 0, np.clip(0.5 - thresholds * slopes, 0, 1), thresholds < 0)
+    gates = gate_at_zero(draft.splits["threshold"], draft.splits["slope"])
     draft = draft.with_constant_gates(np.where(emptied[draft.splits["feature"]], gates, np.nan))
     terms, splits = draft.terms["weight"] != 0, draft.splits
     draft = draft._replace(
@@ -117,13 +118,5 @@ def _tree_after_tree(draft: Draft) -> Draft:
     roots = np.where(above < 0, np.arange(len(above)), above)
     while (roots != roots[roots]).any():
         roots = roots[roots]
-    order = np.argsort(roots, kind="stable")
-    nodes = np.concatenate([[0], (2 * np.argsort(order)[:, None] + [1, 2]).ravel()])
-    splits, votes = draft.splits[order], draft.votes.copy()
-    splits["parent"], votes["node"] = nodes[splits["parent"]], nodes[votes["node"]]
-    return Draft(draft.terms, splits, votes[np.argsort(votes["node"], kind="stable")])
-
-
-def _into_range(splits: Records, lone: np.ndarray, ranges: Floats) -> None:
-    """Move the thresholds on single columns to within their columns' ranges."""
-    splits["threshold"][lone] = splits["threshold"][lone].clip(*ranges[lone].T)
+    splits, votes, _ = take_splits(draft.splits, draft.votes, np.argsort(roots, kind="stable"))
+    return Draft(draft.terms, splits, votes)

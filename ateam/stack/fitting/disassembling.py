@@ -12,6 +12,7 @@ from ateam.stack.fitting.constraints import vote_signs
 from ateam.stack.fitting.draft import SPLIT, TERM, VOTE, Draft, joined, summed
 from ateam.stack.fitting.start import Start
 from ateam.stack.fitting.task import Task
+from ateam.stack.model.nodes import gate_at_zero
 from ateam.stack.model.records import GAP, NUMBER
 
 _STEP_SLOPE = 100.0  # of the ramp that stands for a step on a sum, which a draft cannot hold
@@ -43,11 +44,10 @@ def disassemble(start: Start, task: Task, axes: Axes, outputs: OutputScale) -> D
     features: dict[int, tuple[int, int]] = {}  # each one's number, and its first split's
     nodes = np.arange(len(ensemble.shares))  # the draft's number for each of the model's
     constants = np.full(len(ensemble.splits), np.nan)
-    named = np.split(ensemble.categories, np.cumsum(ensemble.splits["named"]))
     for at, split in enumerate(ensemble.splits):
-        gate = _on_axes(_gate_of(start, split, named[at], places), task, axes)
+        gate = _on_axes(_gate_of(start, split, ensemble.named_categories[at], places), task, axes)
         if not len(gate.inputs):  # Any input holds its place until it is taken out.
-            constants[at] = _opening(start, at, gate)
+            constants[at] = _constant_gate(start, at, gate)
             gate = gate._replace(inputs=np.zeros(1, np.intp), weights=np.zeros(1))
         # The constrained inputs of a feature must raise it, so its sign may have to change.
         sign = -1 if gate.weights @ task.inputs["direction"][gate.inputs] < 0 else 1
@@ -114,15 +114,13 @@ def _on_axes(gate: _Gate, task: Task, axes: Axes) -> _Gate:
     return _Gate(gate.inputs[kept], weights[kept] / length, threshold, width, False)
 
 
-def _opening(start: Start, split: int, gate: _Gate) -> float:
+def _constant_gate(start: Start, split: int, gate: _Gate) -> float:
     """The value of a gate that has no inputs, or its mean if the table lacks a column of it."""
     ensemble, own = start.ensemble, start.ensemble.splits[split]
     columns = ensemble.terms["column"][ensemble.terms["feature"] == own["feature"]]
     if not np.isin(own["column"] if gate.is_set else columns, start.columns).all():
         return float(ensemble.shares[2 * split + 2] / (ensemble.shares[own["parent"]] or 1))
-    if gate.width:
-        return float(np.clip(0.5 - gate.threshold / gate.width, 0, 1))
-    return float(gate.threshold < 0)
+    return float(gate_at_zero(gate.threshold, ensemble.slopes[split]))
 
 
 def _votes(start: Start, outputs: OutputScale, nodes: Rows) -> Records:

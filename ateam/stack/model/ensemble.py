@@ -17,6 +17,7 @@ from ateam.dataset import Flags, Floats, Ints, Records, Rows
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.stack.model.explaining import score_parts
 from ateam.stack.model.gaps import Fills, filled
+from ateam.stack.model.nodes import take_splits
 from ateam.stack.model.predicting import Packed, pack, score_rows
 from ateam.stack.model.records import GAP, NUMBER, VOTE
 from ateam.stack.model.statistics import with_round_thresholds, with_statistics
@@ -74,6 +75,22 @@ class SparseEnsemble(TreeEnsemble):
     def columns_read(self) -> Rows:
         tested = self.splits["column"][self.splits["named"] > 0]
         return np.unique(np.concatenate([self.terms["column"], tested, self.fills.terms["source"]]))
+
+    @cached_property
+    def named_categories(self) -> list[Ints]:
+        """For each split, the categories that it names."""
+        return np.split(self.categories, np.cumsum(self.splits["named"]))[:-1]
+
+    @property
+    def term_starts(self) -> Rows:
+        """(features + 1,): where each feature's terms start."""
+        return np.searchsorted(self.terms["feature"], np.arange(self.n_features + 1))
+
+    def vote_table(self, values: Floats) -> Floats:
+        """A value for each vote as (nodes, outputs), with 0 where there is no vote."""
+        table = np.zeros((2 * len(self.splits) + 1, self.n_classes))
+        table[self.votes["node"], self.votes["label"]] = values
+        return table
 
     @property
     def clipped(self) -> Flags:
@@ -193,11 +210,7 @@ class SparseEnsemble(TreeEnsemble):
 
     def with_splits(self, kept: Flags) -> Self:
         """Only the flagged splits, which include their ancestors, and only what those need."""
-        splits, nodes = self.splits[kept], np.concatenate([[True], np.repeat(kept, 2)])
-        renumbered = np.cumsum(nodes) - 1
-        splits["parent"] = renumbered[splits["parent"]]
-        votes = self.votes[nodes[self.votes["node"]]]
-        votes["node"] = renumbered[votes["node"]]
+        splits, votes, nodes = take_splits(self.splits, self.votes, np.flatnonzero(kept))
         numeric = splits["named"] == 0
         used, splits["feature"][numeric] = np.unique(
             splits["feature"][numeric], return_inverse=True

@@ -23,15 +23,13 @@ class Expectations(NamedTuple):
 
 
 def expectations(ensemble: "SparseEnsemble") -> Expectations:
-    worth, votes = np.zeros((len(ensemble.shares), ensemble.n_classes)), ensemble.votes
-    worth[votes["node"], votes["label"]] = votes["value"]
+    expected = ensemble.vote_table(ensemble.votes["value"])
     first, second = ensemble.shares[1::2] + 1e-300, ensemble.shares[2::2] + 1e-300
     odds = second / (first + second)
     for split, parent in reversed(list(enumerate(ensemble.splits["parent"]))):
-        worth[parent] += (1 - odds[split]) * worth[2 * split + 1] + odds[split] * worth[
-            2 * split + 2
-        ]
-    return Expectations(worth[0], worth[2::2] - worth[1::2], odds)
+        below, above = expected[2 * split + 1], expected[2 * split + 2]
+        expected[parent] += (1 - odds[split]) * below + odds[split] * above
+    return Expectations(expected[0], expected[2::2] - expected[1::2], odds)
 
 
 def score_parts(ensemble: "SparseEnsemble", values: Floats) -> Floats:
@@ -40,7 +38,7 @@ def score_parts(ensemble: "SparseEnsemble", values: Floats) -> Floats:
     parts[0] = base
     # The splits that each column takes part in, and by which term. A split on categories has none.
     nominal, through = defaultdict[int, list[int]](list), defaultdict[int, list[list[int]]](list)
-    starts = np.searchsorted(terms["feature"], np.arange(ensemble.n_features + 1))
+    starts = ensemble.term_starts
     for split, (_, feature, column, named, *_) in enumerate(splits.tolist()):
         if named:
             nominal[column].append(split)

@@ -140,8 +140,7 @@ def stored_votes(model: IntegerEnsemble, points: Floats) -> Floats:
     Where votes are dense, the first class has none, and nor has a first child: its parent casts
     its vote, and its sibling takes that back. A lone output's first total is in steps.
     """
-    votes = np.zeros((2 * len(model.splits) + 1, model.n_classes))
-    votes[model.votes["node"], model.votes["label"]] = points
+    votes = model.vote_table(points)
     votes[0] /= FULL
     if model.n_classes <= MOST_DENSE:
         votes = votes if model.output_range else votes[:, 1:] - votes[:, :1]

@@ -178,12 +178,8 @@ def unread_cells(n_columns: int) -> Records:
 
 
 def sums_of(ensemble: SparseEnsemble) -> Sums:
-    terms, named = (
-        ensemble.terms,
-        np.split(ensemble.categories, np.cumsum(ensemble.splits["named"])),
-    )
-    starts = np.searchsorted(terms["feature"], np.arange(ensemble.n_features + 1))
-    pairs = terms[["column", "category"]].tolist()
+    named, starts = ensemble.named_categories, ensemble.term_starts
+    pairs = ensemble.terms[["column", "category"]].tolist()
     own = [
         [(column, code) for code in named[at]]
         if count

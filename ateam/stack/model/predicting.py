@@ -6,6 +6,7 @@ import numpy as np
 
 from ateam.compiled.bits import narrow, unsigned
 from ateam.compiled.jit import kernel, step
+from ateam.compiled.lanes import clipped
 from ateam.compiled.simd import aligned
 from ateam.compiled.vectors import Vector, as_bits, load, spread, store, where
 from ateam.dataset import Flags, Floats, Ints, Records
@@ -26,10 +27,7 @@ _TERM = np.dtype([("at", "i4"), ("category", "i4"), ("weight", "f8")])
 _VOTE = np.dtype([("at", "i8"), ("value", "f8")])
 _SPLIT = np.dtype(
     [
-        (
-            "parent",
-            "i4",
-        ),  # a slot. The trees take turns in the same slots, which stay in the cache.
+        ("parent", "i4"),  # a slot. The trees take turns in the slots, which stay in the cache.
         ("slot", "i4"),  # of the first child; the second has the next
         ("at", "i8"),  # the line that it tests
         ("members", "i8"),  # where its categories' flags start, or -1
@@ -87,7 +85,7 @@ def pack(ensemble: "SparseEnsemble") -> Packed:
         _records(
             _TERM, lines[terms["column"]] + _LANES * forms, terms["category"], terms["weight"]
         ),
-        np.searchsorted(terms["feature"], np.arange(ensemble.n_features + 1)).astype(np.int32),
+        ensemble.term_starts.astype(np.int32),
         _records(
             _SPLIT,
             np.where(parents, parents - 2 * roots, 0),
@@ -158,7 +156,7 @@ def _read_cells(packed: Packed, rows: Floats, lines: Floats) -> None:
         store(lines, at, where(given == given, filled, filled + shift))
     for place in range(len(packed.reads)):
         read, filled = packed.reads[place], load(lines, _LANES * (3 * place + _FILLED), _LANES)
-        store(lines, _LANES * (3 * place + _CLIPPED), _clip(filled, read.low, read.high))
+        store(lines, _LANES * (3 * place + _CLIPPED), clipped(filled, read.low, read.high))
 
 
 @step
@@ -191,7 +189,7 @@ def _pass_down(packed: Packed, place: int, block: _Block) -> None:
         above = reach * load(block.reach, _LANES * scratch, _LANES)
     elif split.slope:
         gate = (load(block.lines, tested, _LANES) - split.threshold) * split.slope + 0.5
-        above = reach * _clip(gate, 0.0, 1.0)
+        above = reach * clipped(gate, 0.0, 1.0)
     else:
         above = where(load(block.lines, tested, _LANES) > split.threshold, reach, 0.0)
     _arrive(packed, 2 * place + 1, split.slot, reach - above, block)
@@ -210,10 +208,3 @@ def _vote(packed: Packed, node: int, reach: Vector, totals: Floats) -> None:
     for place in range(packed.vote_starts[unsigned(node)], packed.vote_starts[unsigned(node + 1)]):
         vote = packed.votes[unsigned(place)]
         store(totals, vote.at, load(totals, vote.at, _LANES) + reach * vote.value)
-
-
-@step
-def _clip(vector: Vector, low: float, high: float) -> Vector:
-    """NaN, as from a sum that overflows both ways, becomes `low`."""
-    raised = where(vector > low, vector, low)
-    return where(raised < high, raised, high)

@@ -28,13 +28,14 @@ from ateam.stack.model.integer import (
     sums_of,
     unread_cells,
 )
+from ateam.stack.model.nodes import take_splits
 from ateam.stack.model.records import NUMBER, VOTE
 
 Integer = TypeVar("Integer", bound=IntegerEnsemble)
 
 _MOST_ROWS = 8192  # on which errors are made up for
 _MOST_BYTE, _MOST_SHIFT = 127, 15
-_HOLD = 1e-3  # how firmly a number is held near its value before rounding, against its own errors
+_RIDGE = 1e-3  # pulls a number towards its value before rounding, relative to its own errors
 # How far a column's cells may reach beyond its bounds for the sake of a split on it alone, in spans
 # of those bounds: hardly, if sums read it too, and else until the cells would get too coarse.
 _ROOM_IF_SUMMED, _ROOM_IF_ALONE = 1 / 256, 8
@@ -46,11 +47,11 @@ def rounded(ensemble: SparseEnsemble, values: Floats) -> IntegerEnsemble:
     It lacks the terms of the fills, and splits below MOST_DEPTH.
     """
     sample = values[:: 1 + len(values) // _MOST_ROWS]
-    aims = ensemble.scores(sample)
+    targets = ensemble.scores(sample)
     ensemble, cells = _with_cells(_depth_first(ensemble), values)
     weights, gates = _rounded_splits(ensemble, cells, sample)
     model = IntegerEnsemble.of(ensemble, cells, weights, gates)
-    return with_rounded_votes(model, sample, aims)
+    return with_rounded_votes(model, sample, targets)
 
 
 def _depth_first(ensemble: SparseEnsemble) -> SparseEnsemble:
@@ -58,15 +59,13 @@ def _depth_first(ensemble: SparseEnsemble) -> SparseEnsemble:
     order, shallow = ensemble.depth_first_order, np.zeros(len(ensemble.splits), np.bool_)
     for level in ensemble.levels[:MOST_DEPTH]:
         shallow[level] = True
-    nodes = np.concatenate([[0], (2 * order[:, None] + [1, 2]).ravel()])
-    splits, votes, numbers = ensemble.splits[order], ensemble.votes.copy(), np.argsort(nodes)
-    splits["parent"], votes["node"] = numbers[splits["parent"]], numbers[votes["node"]]
+    splits, votes, nodes = take_splits(ensemble.splits, ensemble.votes, order)
     owners = np.repeat(np.argsort(order), ensemble.splits["named"])
     return replace(
         ensemble,
         splits=splits,
         categories=ensemble.categories[np.argsort(owners, kind="stable")],
-        votes=np.sort(votes, order=["node", "label"]),
+        votes=votes,
         shares=ensemble.shares[nodes],
     ).with_splits(shallow[order])
 
@@ -170,12 +169,15 @@ def _rounded_sum(
 
 
 def _round_in_turn(
-    exact: Floats, products: Floats, aims: Floats, limits: np.ndarray, signs: Floats
+    exact: Floats, products: Floats, targets: Floats, limits: np.ndarray, signs: Floats
 ) -> Floats:
     """Whole numbers near `exact` that nearly solve `products @ x = aims`. A sign of 0 is free."""
-    holds = _HOLD * products.diagonal() + 1e-9 * (1 + products.diagonal().mean())
-    inverse = np.linalg.inv(products + np.diag(holds))
-    found, spill = inverse @ (aims + holds * exact), np.linalg.cholesky((inverse + inverse.T) / 2)
+    ridges = _RIDGE * products.diagonal() + 1e-9 * (1 + products.diagonal().mean())
+    inverse = np.linalg.inv(products + np.diag(ridges))
+    found, spill = (
+        inverse @ (targets + ridges * exact),
+        np.linalg.cholesky((inverse + inverse.T) / 2),
+    )
     lows, highs = np.where(signs > 0, 0, -limits), np.where(signs < 0, 0, limits)
     for at in range(len(found)):
         whole = min(max(round(found[at]), lows[at]), highs[at])
@@ -184,20 +186,19 @@ def _round_in_turn(
     return found
 
 
-def with_rounded_votes(model: Integer, values: Floats, aims: Floats | None = None) -> Integer:
+def with_rounded_votes(model: Integer, values: Floats, targets: Floats | None = None) -> Integer:
     """Give a model, whose votes may be any numbers, a step and votes that fit it.
 
-    `aims` are the scores that it should give these rows; by default, those of its exact votes.
+    `targets` are the scores that it should give these rows; by default, those of its exact votes.
     """
-    if aims is None:
+    if targets is None:
         values = values[:: 1 + len(values) // _MOST_ROWS]
     reach, n_classes = model.reach(values), model.n_classes
-    exact = np.zeros((reach.shape[1], n_classes))
-    exact[model.votes["node"], model.votes["label"]] = model.votes["value"]
-    aims = reach @ exact if aims is None else aims
+    exact = model.vote_table(model.votes["value"])
+    targets = reach @ exact if targets is None else targets
     # A softmax does not change if all scores shift, and small first votes leave a finer step.
     shift = exact[0, 0] if n_classes <= MOST_DENSE else (exact[0].min() + exact[0].max()) / 2
-    exact[0], aims = exact[0] - shift, aims - shift
+    exact[0], targets = exact[0] - shift, targets - shift
     voting = exact != 0
     voting[0] = True
     votes = np.zeros(np.count_nonzero(voting), VOTE)
@@ -206,7 +207,7 @@ def with_rounded_votes(model: Integer, values: Floats, aims: Floats | None = Non
     stored = stored_votes(replace(model, votes=votes), exact[voting] * np.where(base, FULL, 1))
     span = np.ptp(model.output_range) if model.output_range else 1.0
     largest = np.abs(stored[n_classes <= 2 :]).max(initial=span / 2**12) or 1.0
-    products, sums = reach.T @ reach, reach.T @ aims
+    products, sums = reach.T @ reach, reach.T @ targets
     while True:
         step, points = _short(largest / _MOST_BYTE / FULL), np.zeros(exact.shape)
         for label in range(n_classes):

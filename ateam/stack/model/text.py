@@ -64,11 +64,7 @@ class _Text:
         self, ensemble: SparseEnsemble, columns: Sequence[Column], classes: np.ndarray
     ) -> None:
         self.ensemble, self.classes, self.columns = ensemble, classes, columns
-        terms, splits = ensemble.terms, ensemble.splits
-        self.terms = np.split(
-            terms, np.searchsorted(terms["feature"], range(1, ensemble.n_features))
-        )
-        self.named = np.split(ensemble.categories, np.cumsum(splits["named"]))
+        splits, self.terms = ensemble.splits, np.split(ensemble.terms, ensemble.term_starts[1:-1])
         self.first_votes = np.searchsorted(ensemble.votes["node"], range(len(ensemble.shares) + 1))
         sums = [at for at, own in enumerate(self.terms) if own["weight"].tolist() not in ([], [1])]
         self.derived = {at: derived_name(number, self.columns) for number, at in enumerate(sums, 1)}
@@ -123,7 +119,7 @@ class _Text:
         split, holds = (node - 1) // 2, node % 2 == 0
         _, feature, place, named, threshold, width = self.ensemble.splits[split].tolist()
         if named:
-            return self.among(place, self.named[split].tolist(), holds)
+            return self.among(place, self.ensemble.named_categories[split].tolist(), holds)
         sign, (term, *_) = ">" if holds else "<=", self.terms[feature]
         place, kind, shown = (
             term["column"],
