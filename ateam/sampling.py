@@ -5,7 +5,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ateam.dataset import Floats, Ints, Rows
+from ateam.dataset import Flags, Floats, Ints, Rows
 from ateam.errors import InputError
 
 Generator = np.random.Generator
@@ -20,6 +20,20 @@ def spread_rows(labels: Ints, rng: Generator) -> Floats:
     places = np.empty(len(labels))
     places[order] = (within + np.repeat(rng.random(len(sizes)), sizes)) / np.repeat(sizes, sizes)
     return places
+
+
+def ranks_in_groups(groups: Rows) -> Rows:
+    """For each place, how many earlier ones are of its group."""
+    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    ranks = np.empty(len(groups), np.intp)
+    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return ranks
+
+
+def required_first(groups: Ints, pinned: Flags, floors: Ints) -> Rows:
+    """All places in order, but led by the pinned ones and the first `floors` of each group."""
+    required = pinned | (ranks_in_groups(groups) < floors[groups])
+    return np.argsort(~required, kind="stable")
 
 
 def share_out(sizes: Rows, total: int) -> Ints:
@@ -87,7 +101,7 @@ def draw_by_priority(odds: np.ndarray, count: int, rng: Generator) -> Ints:
     return places[odds[places] > 0].astype(np.int32)
 
 
-def class_weights(labels: Ints, balanced: bool, weights: Floats | None = None) -> Floats:
+def class_weights(labels: Rows, balanced: bool, weights: Floats | None = None) -> Floats:
     """Each row's importance. If `balanced`, all classes weigh the same."""
     weights = np.ones(len(labels)) if weights is None else weights
     return weights / np.bincount(labels, weights).clip(1e-300)[labels] if balanced else weights

@@ -34,6 +34,11 @@ def listed(texts: Iterable[object], most: int = 30) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def first_line(error: Exception) -> str:
+    """What an error in another library says, for a message of one line."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -27,6 +27,11 @@ class Training(NamedTuple):
     teacher: Callable[[Floats], Floats] | None = None  # a user's model, from values to outputs
     start: Any = None  # a `stack.fitting.start.Start`: an earlier model, from which to search on
 
+    @property
+    def row_weights(self) -> Floats:
+        """`weights`, or 1 for each row if there are none."""
+        return np.ones(len(self.data.labels)) if self.weights is None else self.weights
+
     def take(self, rows: Rows) -> "Training":
         """The given distinct rows, in the given order. Groups keep their numbers."""
         per_row = {"groups": self.groups, "weights": self.weights, "order": self.order}

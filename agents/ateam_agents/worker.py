@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from ateam.dataset import Ints
-from ateam.protocol.jobs import KINDS, RESCORE, Context, Job, Result
+from ateam.protocol.jobs import KINDS, NO_SWAPS, RESCORE, Context, Job, Result
 
 CACHED_CELLS = 4_000_000  # of the contexts that are kept ready; each takes some 50 bytes
 # What an individual is: prototypes, or the genes of a model. A run loads only its own.
@@ -63,12 +63,11 @@ class Worker:
 
 def warm_up(*modules: str) -> None:
     """Compile or load the kernels that the jobs of SWAPS or MODELS use; by default, of both."""
-    no_swaps = np.empty((0, 2), np.int32)
     for module in modules or (SWAPS, MODELS):
         for context in import_module(module).example_contexts():
             run = partial(Worker().run, fetch=partial(replace, context))
             first = run(
-                Job(0, 0, 0, RESCORE, 0, 1, np.empty((0, context.brief.size), np.int32), no_swaps)
+                Job(0, 0, 0, RESCORE, 0, 1, np.empty((0, context.brief.size), np.int32), NO_SWAPS)
             )
             for kind in KINDS:
-                run(Job(0, 0, 1, kind, 0, context.brief.evaluations, first.individuals, no_swaps))
+                run(Job(0, 0, 1, kind, 0, context.brief.evaluations, first.individuals, NO_SWAPS))

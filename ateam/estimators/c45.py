@@ -8,10 +8,9 @@ import numpy as np
 from ateam.checks import flag, number, row_weights
 from ateam.dataset import Dataset, Floats
 from ateam.estimators.base import EnsembleClassifier
-from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import TreeOptions
 from ateam.published.trees.growing import grow_tree
-from ateam.published.voting.ensemble import Ensemble, Member
+from ateam.published.voting.ensemble import Ensemble
 
 _MOST_WEIGHT = 1e9  # In larger sums, rounding would exceed the grower's tolerance.
 
@@ -68,8 +67,7 @@ class C45Classifier(EnsembleClassifier):
             # C4.5 cuts at a value of the table, which a row that counts for nothing must not give.
             rows = np.flatnonzero(weights)
             data, weights = data.take(rows), weights[rows]
-        tree = grow_tree(data, options, weights)
-        return Ensemble([Member(plain_space(np.arange(len(data.arity))), tree, tree.probabilities)])
+        return Ensemble.of_tree(grow_tree(data, options, weights), len(data.arity))
 
 
 def _as_counts(sample_weight: Any, n_rows: int) -> Floats:

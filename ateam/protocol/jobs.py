@@ -21,6 +21,7 @@ KINDS = ("random", "neighbour", "error", "tabu")
 RESCORE = "rescore"
 STRATEGIES = ("elitist", "rm-rr", "rm-rw")
 MAX_SWAPS = 64  # in a job's hints, and in a result's gains
+NO_SWAPS = np.empty((0, 2), np.int32)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ateam.reduction.lesson import ReductionLesson
 from ateam.reduction.regression import add_gains, make_regression, switch
 from ateam.reduction.student import study
 from ateam.reduction.voting import make_voting, switch_voter
-from ateam.sampling import sample_by_importance
+from ateam.sampling import draw_by_priority, sample_by_importance
 from ateam.teaching.kernel_regression import unit_codes
 
 PANEL_ROWS = 512  # the most kept rows that a panel holds, since its work grows with their cube
@@ -105,7 +105,7 @@ def exchange(
     inside = distances <= distances[others].min(initial=np.inf)
     offered, worths = offered[inside[offered]], worths[inside[offered]].clip(0)
     odds = (worths + 0.1 * worths.mean() + 1e-12) * (lesson.weights[offered] + 1e-12)
-    drawn = np.argsort(rng.random(len(odds)) / odds, kind="stable")[: max(_OFFERS, added)]
+    drawn = draw_by_priority(odds, max(_OFFERS, added), rng)
     rows, swapped = np.concatenate([held, offered[drawn]]), min(swapped, len(drawn) - added)
     scored, weights = sample_by_importance((lesson.weights + 1e-12) * inside, _SCORING_ROWS, rng)
     own, scoring = lesson.take(rows), lesson.take(scored)._replace(weights=weights)

@@ -5,8 +5,7 @@ import numpy as np
 from ateam.compiled.bits import scramble
 from ateam.compiled.jit import kernel
 from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Words
-from ateam.sampling import draw_by_odds, sample_by_importance
-from ateam.teaching.binning import ranks_in_groups
+from ateam.sampling import draw_by_odds, required_first, sample_by_importance
 
 NO_ROWS = np.empty(0, np.int32)
 _RARE_SHARE = 0.05  # A class below this share, and below half an even share, is rare.
@@ -68,8 +67,7 @@ def first_rows(
     random, by their odds.
     """
     order = np.argsort(np.where(pinned, -1, rng.random(len(labels)) / odds), kind="stable")
-    leads = (ranks_in_groups(labels[order]) < floors[labels[order]]) | pinned[order]
-    return order[np.argsort(~leads, kind="stable")]
+    return order[required_first(labels[order], pinned[order], floors)]
 
 
 def _merge_copies(data: Dataset, importance: Floats, included: Rows) -> Floats:

@@ -1,4 +1,7 @@
-"""A table as small whole numbers, on which the quick forest and the booster split."""
+"""A table as small whole numbers, on which the quick forest and the booster split.
+
+The other trees need no bins: C4.5 cuts between any two values, and the default model's splits move.
+"""
 
 from typing import NamedTuple
 
@@ -7,6 +10,7 @@ from numpy.typing import NDArray
 
 from ateam.compiled.jit import kernel
 from ateam.dataset import Dataset, Floats, Ints, Rows
+from ateam.sampling import ranks_in_groups
 
 Bytes = NDArray[np.uint8]
 
@@ -67,14 +71,6 @@ class Binning:
 def categories_of(cells: Floats, arity: int) -> Rows:
     """A nominal column as indices. Gaps share the last one, `arity`, with unseen categories."""
     return np.fmin(cells, arity).astype(np.intp)
-
-
-def ranks_in_groups(groups: Rows) -> Rows:
-    """For each place, how many earlier ones are of its group."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
-    ranks = np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(groups)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return ranks
 
 
 def _edges(cells: Floats, bins: int) -> Floats:

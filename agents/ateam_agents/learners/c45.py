@@ -12,11 +12,10 @@ from ateam.compiled.pinning import brief_kernel, pinned_kernel
 from ateam.dataset import Dataset, Floats, Ints, Words
 from ateam.errors import ProtocolError
 from ateam.protocol.jobs import Fitnesses, Swaps
-from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import Presorted, Tree, TreeOptions, Workspace
 from ateam.published.trees.growing import grow, grow_tree, make_workspace
 from ateam.published.trees.presorting import presort, replace_all, replace_row
-from ateam.published.voting.ensemble import Ensemble, Member
+from ateam.published.voting.ensemble import Ensemble
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.learners.tree_scoring import (
     ScoringRows,
@@ -123,10 +122,7 @@ class C45Learner(Learner):
         return self.model(train).predict(values)
 
     def model(self, train: Dataset) -> Ensemble:
-        tree = grow_tree(train)
-        return Ensemble(
-            [Member(plain_space(np.arange(len(train.arity))), tree, tree.probabilities)]
-        )
+        return Ensemble.of_tree(grow_tree(train), len(train.arity))
 
     def baseline_sizes(self, tests: int, budget: float) -> Iterator[tuple[int, int]]:
         columns = len(self.training.data.arity)

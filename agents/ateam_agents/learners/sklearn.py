@@ -18,6 +18,7 @@ from ateam.errors import InputError, ProtocolError, RunError
 from ateam.protocol.jobs import Swaps
 from ateam.reduction.growth import pick
 from ateam.system.threads import one_thread
+from ateam.text import first_line
 from ateam.training import Training
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Learner
 from ateam_agents.learners.frames import Form, decode, form_of
@@ -71,9 +72,8 @@ class Adapter:
             found = np.full((len(said), train.n_classes), 0.0 if "proba" in method else -np.inf)
             found[:, self._numbers(model.classes_)] = np.nan_to_num(said)
         except Exception as error:
-            gist = (str(error).strip() or type(error).__name__).splitlines()[0]
             name = type(self.estimator).__name__
-            raise RunError(f"the learner {name} failed: {gist}") from error
+            raise RunError(f"the learner {name} failed: {first_line(error)}") from error
         return method, found
 
     def _numbers(self, labels: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from ateam.errors import InputError, ProtocolError, RunError
 from ateam.protocol import messages
 from ateam.protocol.codec import VERSION, VersionError
 from ateam.protocol.join import Join
+from ateam.protocol.progress import Progress
 
 CONNECT_SECONDS = 5.0  # for the first answer
 SILENCE_SECONDS = 30.0  # for any later one; long enough for a restart, or a short partition
@@ -56,6 +57,12 @@ def dealer(context: zmq.Context, join: Join) -> zmq.Socket:
     socket.heartbeat_ivl, socket.heartbeat_timeout = 2000, 10_000
     socket.connect_timeout = 2000
     return socket
+
+
+def ask_status(join: Join) -> Progress:
+    """How far a live run is. Raises RunOver or Unreachable if it is not live."""
+    with Connection(join) as link:
+        return link.ask(messages.GetStatus(), Progress)
 
 
 class Connection:

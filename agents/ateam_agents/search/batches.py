@@ -125,10 +125,7 @@ def _noting_gains(search: Search) -> Search:
     def noting(evaluator: BatchEvaluator, moves: Moves, rng: Generator, budget: int) -> None:
         before = evaluator.individual.copy()
         search(evaluator, moves, rng, budget)
-        changed = np.flatnonzero(evaluator.individual != before)
-        evaluator.gains = [
-            np.column_stack([changed, evaluator.individual[changed]]).astype(np.int32)
-        ]
+        evaluator.gains = [evaluator.changes_since(before)]
 
     return noting
 

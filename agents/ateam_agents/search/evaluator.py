@@ -50,9 +50,10 @@ class Evaluator(ABC):
         if count := move_to(self.selection, individual, self._changed):
             self.selection.fitness[0] = self._refit(self._changed[:count])
 
-    def begin(self, individual: Ints, rng: np.random.Generator) -> None:
-        """Go to a first individual. An evaluator that can build a better one from it does so."""
-        self.load(individual)
+    def changes_since(self, earlier: Ints) -> Swaps:
+        """The swaps that lead from an earlier individual to the one that is held."""
+        slots = np.flatnonzero(self.individual != earlier)
+        return np.column_stack([slots, self.individual[slots]]).astype(np.int32)
 
     def climb(self, swaps: Swaps, any_slot: bool = False) -> None:
         """Try swaps in turn, and keep each one that loses nothing.

@@ -10,7 +10,7 @@ from ateam.compiled.pinning import brief_kernel
 from ateam.dataset import Flags, Floats, Ints, Singles, Words
 from ateam.neighbours.hvdm import Embedding, distances_to_span, embed
 from ateam.protocol.jobs import Swaps
-from ateam.teaching.binning import ranks_in_groups
+from ateam.sampling import required_first
 from ateam_agents.search.evaluator import Evaluator
 
 Generator = np.random.Generator
@@ -128,8 +128,7 @@ class Moves:
         old = individual[np.sort(slots[kept >= 0])]
         offered = np.concatenate([self._problem.pinned, old, rng.permutation(fresh)])
         offered = offered[np.sort(np.unique(offered, return_index=True)[1])]
-        leads = pinned[offered] | (ranks_in_groups(groups[offered]) < floors[groups[offered]])
-        return offered[np.sort(np.argsort(~leads, kind="stable")[:size])]
+        return offered[np.sort(required_first(groups[offered], pinned[offered], floors)[:size])]
 
 
 def _spans(groups: Ints, n_groups: int) -> Words:

@@ -34,7 +34,6 @@ class Problem:
     hvdm: Hvdm
     learner: str  # a name in the table of evaluators
     details: str = "{}"  # JSON for that evaluator
-    fresh: bool = False  # whether to start from random individuals, not from the last epoch's
     # Candidates that never leave. Each is a cluster by itself.
     pinned: Ints = field(default_factory=lambda: np.empty(0, np.int32))
     floors: Ints | None = None  # (classes,): the fewest prototypes of each; by default 1
@@ -94,7 +93,6 @@ class Problem:
         arrays |= {f"hvdm_{name}": part for name, part in self.hvdm._asdict().items()}
         options: dict[str, Any] = {
             "strict": self.strict,
-            "fresh": self.fresh,
             "top_score": self.top_score,
             "learner": self.learner,
             "classes": int(self.candidates.n_classes),
@@ -134,7 +132,6 @@ class Problem:
             hvdm=Hvdm(*(np.array(arrays[f"hvdm_{name}"]) for name in Hvdm._fields)),
             learner=str(options["learner"]),
             details=array("details", np.uint8).tobytes().decode(),
-            fresh=bool(options["fresh"]),
             pinned=array("pinned", np.int32),
             floors=array("floors", np.int32) if "floors" in arrays else None,
             top_score=int(options["top_score"]),

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from operator import itemgetter
 
-import numpy as np
-
 from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.moves import Generator, Moves
 from ateam_agents.search.selection import REFUSED
@@ -55,8 +53,7 @@ def tabu_search(evaluator: Evaluator, moves: Moves, rng: Generator, budget: int)
             best, best_fitness = current, evaluator.fitness
     evaluator.load(best)
     if best_fitness > start_fitness:
-        changed = np.flatnonzero(best != start)
-        evaluator.gains.append(np.column_stack([changed, best[changed]]).astype(np.int32))
+        evaluator.gains.append(evaluator.changes_since(start))
 
 
 def _portions(budget: int, size: int) -> list[int]:

@@ -9,6 +9,7 @@ from ateam.dataset import Dataset, Ints
 from ateam.neighbours.hvdm import fit_hvdm
 from ateam.protocol.jobs import (
     MAX_SWAPS,
+    NO_SWAPS,
     RESCORE,
     Context,
     Fitnesses,
@@ -22,8 +23,6 @@ from ateam_agents.search.evaluator import Evaluator
 from ateam_agents.search.moves import Moves
 from ateam_agents.search.problem import Problem
 from ateam_agents.search.searches import SEARCHES
-
-_NO_SWAPS = np.empty((0, 2), np.int32)
 
 
 class SwapWorker:
@@ -47,7 +46,7 @@ class SwapWorker:
             budget = job.evaluations - _merge(evaluator, moves, job)
             self._searches[job.kind](evaluator, moves, rng, budget)
             individuals, fitness = evaluator.individual[None], evaluator.selection.fitness.copy()
-        gains = _NO_SWAPS
+        gains = NO_SWAPS
         if evaluator.gains:
             gains = np.concatenate(evaluator.gains)[:MAX_SWAPS]
             gains[:, 1] = rows[gains[:, 1]]
@@ -68,18 +67,14 @@ def _rescore(
     evaluator: Evaluator, moves: Moves, rng: np.random.Generator, job: Job
 ) -> tuple[Individuals, Fitnesses]:
     """An epoch's first population: the last one made to fit, filled up with random individuals."""
-    parents = job.parents[: 0 if evaluator.problem.fresh else job.evaluations]
-    population = [moves.repair(rng, parent) for parent in parents]
+    population = [moves.repair(rng, parent) for parent in job.parents[: job.evaluations]]
     population += [moves.first_individual(rng) for _ in range(job.evaluations - len(population))]
     fitness = np.empty(len(population), np.int64)
     for place, individual in enumerate(population):
-        if place < len(parents):
-            evaluator.load(individual)
-        else:
-            evaluator.begin(individual, rng)
-        population[place], fitness[place] = evaluator.individual.copy(), evaluator.fitness
+        evaluator.load(individual)
+        fitness[place] = evaluator.fitness
     evaluator.evaluations = len(population)
-    return np.array(population), fitness
+    return np.array(population, np.int32), fitness
 
 
 def _merge(evaluator: Evaluator, moves: Moves, job: Job) -> int:

@@ -24,9 +24,7 @@ def ib2(embedding: Embedding, labels: Ints, k: int) -> Flags:
 
 
 def _condense(embedding: Embedding, labels: Ints, k: int, passes: int) -> Flags:
-    shape = (len(labels), k)
-    found = Neighbours(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
-    kept = np.zeros(len(labels), bool)
+    found, kept = Neighbours.sized(len(labels), k), np.zeros(len(labels), bool)
     kept[np.unique(labels, return_index=True)[1]] = True
     _add_errors(embedding, labels, passes, kept, found, np.empty(len(labels), np.float32))
     return kept

@@ -6,7 +6,7 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.published.spaces.space import NUMBER, Space, plain_space
-from ateam.sampling import plain_sample
+from ateam.sampling import plain_sample, ranks_in_groups
 
 MAX_INDICATORS = 32  # A column with more categories stays nominal, and is mixed with no other.
 _SAMPLE_CELLS = 2_000_000
@@ -38,8 +38,9 @@ def fit_basis(data: Dataset, rng: np.random.Generator, rows: int = 2000) -> Basi
     arity = data.arity[mixed]
     counts = np.where(arity > 2, arity, 1)  # Two categories need only one indicator.
     columns = np.repeat(mixed, counts)
-    within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    categories = np.where(data.arity[columns] > 0, within, NUMBER).astype(np.int32)
+    categories = np.where(data.arity[columns] > 0, ranks_in_groups(columns), NUMBER).astype(
+        np.int32
+    )
     moments = [
         _moments(data.values[:, column], category)
         for column, category in zip(columns, categories, strict=True)

@@ -1,4 +1,4 @@
-"""Level 1 of the stack: how much each tree's answer counts in the vote."""
+"""The stacking paper's level 1: how much each tree's answer counts in the vote."""
 
 from collections.abc import Callable, Sequence
 
@@ -33,29 +33,21 @@ class LearnedVote:
     """Learns each node's votes, by multinomial logistic regression on where rows stop.
 
     A node's votes are its parent's plus a step of its own, and the steps are held small. So a
-    leaf that few rows reach says little more than the nodes above it.
+    leaf that few rows reach says little more than the nodes above it. The design is sparse and has
+    millions of parameters, so this shares no code with the small dense fits elsewhere.
     """
 
-    def __init__(self, data: Dataset, weights: Floats) -> None:
-        self._data, self._weights = data, weights
-        self._members: list[Member] = []
-        self._stops: list[sparse.csr_array] = []  # each (rows, nodes)
-        self._paths: list[sparse.csr_array] = []  # each (nodes, nodes): a node and its ancestors
-        self._steps = np.zeros((0, data.n_classes))
-
-    def add(self, member: Member) -> None:
-        """Take in one more tree, which says nothing until the next `fit`."""
-        member = member.trimmed()
-        self._members.append(member)
-        self._stops.append(stops(member, self._data.values))
-        self._paths.append(_paths(member.tree.nodes))
-        self._steps = np.vstack([self._steps, np.zeros_like(member.votes)])
+    def __init__(self, members: Sequence[Member], data: Dataset, weights: Floats) -> None:
+        self._members = members = [member.trimmed() for member in members]
+        self._labels, self._weights = data.labels, weights
+        # (rows, nodes), and (nodes, nodes) for each node and its ancestors, over all trees
+        self._stops = sparse.hstack([_stops(m, data.values) for m in members], format="csr")
+        self._paths = sparse.block_diag([_paths(m.tree.nodes) for m in members], format="csr")
+        self._steps = np.zeros((self._paths.shape[0], data.n_classes))
 
     def fit(self, penalty: float, rounds: int) -> Ensemble:
         """Go on from the last fit. `penalty` weighs the squared steps against the summed loss."""
-        stops_at = sparse.hstack(self._stops, format="csr")
-        paths = sparse.block_diag(self._paths, format="csr")
-        labels = self._data.labels
+        stops_at, paths, labels = self._stops, self._paths, self._labels
         # Steps are scaled by the weight that reaches them, which evens out the curvature.
         scale = 1 / np.sqrt(penalty + 0.02 * (paths.T @ (stops_at.T @ self._weights)))[:, None]
 
@@ -66,7 +58,8 @@ class LearnedVote:
             return value, scale * (paths.T @ (stops_at.T @ scores) + penalty * steps)
 
         self._steps = scale * _minimise(loss, self._steps / scale, rounds)
-        votes = np.split(paths @ self._steps, np.cumsum([p.shape[0] for p in self._paths])[:-1])
+        ends = np.cumsum([len(member.votes) for member in self._members])
+        votes = np.split(paths @ self._steps, ends[:-1])
         members = zip(self._members, votes, strict=True)
         return Ensemble([member._replace(votes=own) for member, own in members], logits=True)
 
@@ -106,7 +99,7 @@ def _log_loss(scores: Floats, labels: Ints, weights: Floats) -> float:
     return loss
 
 
-def stops(member: Member, values: Floats) -> sparse.csr_array:
+def _stops(member: Member, values: Floats) -> sparse.csr_array:
     """The share of each row that stops at each node of a tree, (rows, nodes)."""
     features, nodes = member.space.project(values), member.tree.nodes
     ends, room = np.zeros(len(values) + 1, np.int32), len(values) + len(nodes)

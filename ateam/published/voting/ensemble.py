@@ -9,8 +9,8 @@ import numpy as np
 from ateam.compiled.simd import RUN
 from ateam.dataset import Floats, Rows
 from ateam.ensembles.interface import TreeEnsemble
-from ateam.published.spaces.space import join_spaces, make_program
-from ateam.published.trees.arrays import LEAF
+from ateam.published.spaces.space import join_spaces, make_program, plain_space
+from ateam.published.trees.arrays import LEAF, Tree
 from ateam.published.voting.explaining import add_parts
 from ateam.published.voting.importances import gain_shares
 from ateam.published.voting.member import Member
@@ -49,6 +49,11 @@ class Ensemble(TreeEnsemble):
         self._n_columns = int(program.columns.max(initial=-1)) + 1
         self._room = int(np.diff(sums).max()), max(sizes)
         self._packed = Packed(program, nodes, votes, plan_visits(nodes, roots), roots, sums)
+
+    @classmethod
+    def of_tree(cls, tree: Tree, n_columns: int) -> "Ensemble":
+        """One tree on a table's own columns, whose leaves give their probabilities."""
+        return cls([Member(plain_space(np.arange(n_columns)), tree, tree.probabilities)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Packing anew halves joblib's copy, and turns its read-only memory maps into plain arrays.

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ateam.dataset import Dataset, Floats, Rows
-from ateam.sampling import unit_weight
-from ateam.teaching.binning import ranks_in_groups
+from ateam.sampling import ranks_in_groups, unit_weight
 
 _EFFECTIVE_SHARE = 0.25  # of the distinct rows, below which the effective sample size may not fall
 _HALVINGS = 20  # of the range of caps, on a logarithmic scale

@@ -9,18 +9,15 @@ from pathlib import Path
 import click
 
 from ateam.errors import AteamError, RunError
-from ateam.protocol import messages
 from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import Join, read_join
-from ateam.protocol.progress import Progress
 from ateam.system.machine import count_cores
 from ateam.text import counted
 from ateam_agents.process.connection import (
-    CONNECT_SECONDS,
     SILENCE_SECONDS,
-    Connection,
     RunOver,
     Unreachable,
+    ask_status,
 )
 from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
@@ -124,8 +121,7 @@ def _work_done(host: AgentHost, began: float) -> str:
 
 def _state_of_run(join: Join) -> str:
     try:
-        with Connection(join) as link:
-            progress = link.ask(messages.GetStatus(), Progress)
+        progress = ask_status(join)
     except (AteamError, RunOver):
         return "The run does not answer."
     return f"The run: {', '.join(headline(progress))}."
@@ -151,8 +147,7 @@ def _find_server(join_file: Path | None, wait: float) -> Join:
             continue
         join = read_join(join_file)
         try:
-            with Connection(join, CONNECT_SECONDS) as link:
-                link.ask(messages.GetStatus(), Progress)
+            ask_status(join)
             return join
         except RunOver:
             if left <= 0:

@@ -36,12 +36,10 @@ def status(run: Path | None, join_file: Path | None, as_json: bool) -> None:
 
 
 def _ask(join: Join) -> dict[str, Any]:
-    from ateam.protocol import messages  # Only --join needs msgpack and ZeroMQ.
-    from ateam_agents.process.connection import Connection, RunOver
+    from ateam_agents.process.connection import RunOver, ask_status  # Only --join needs ZeroMQ.
 
     try:
-        with Connection(join) as link:
-            return {"state": "running", **asdict(link.ask(messages.GetStatus(), Progress))}
+        return {"state": "running", **asdict(ask_status(join))}
     except RunOver:
         raise RunError(f"The run at {join.address} is over.") from None
 

@@ -16,6 +16,7 @@ from ateam.objectives.strata import strata_of
 from ateam.published.voting.ensemble import Ensemble
 from ateam.system.threads import one_thread
 from ateam.tables.clock import Clock
+from ateam.text import first_line
 from ateam_launch.comparison.methods import Fitted, find_method
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
@@ -49,7 +50,7 @@ def run_trial(trial: Trial, contest: Contest, sides: TrialRows, settings: Settin
             measures = _measure(method, training, test, settings.for_target(numeric))
             return replace(trial, measures=measures)
     except Exception as error:
-        return replace(trial, error=(str(error).strip() or repr(error)).splitlines()[0])
+        return replace(trial, error=first_line(error))
 
 
 def _divided(contest: Contest, sides: TrialRows) -> tuple[Training, Dataset]:

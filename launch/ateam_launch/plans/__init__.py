@@ -2,7 +2,7 @@
 
 from ateam.errors import InputError
 from ateam_launch.plans.base import Fit, Method, Training
-from ateam_launch.plans.published.stacking import StackingPlan
+from ateam_launch.plans.published.stacking import PresetPlan
 from ateam_launch.plans.reduction import ReducePlan, make_reduction
 from ateam_launch.plans.stack.plan import StackPlan
 from ateam_launch.settings import Settings
@@ -17,5 +17,5 @@ def make_plan(training: Training, settings: Settings, allow: tuple[str, ...] = (
     if settings.task == "reduce":
         return make_reduction(training, settings, allow)
     if settings.preset != "default":
-        return StackingPlan(training, settings)
+        return PresetPlan(training, settings)
     return StackPlan(training, settings)

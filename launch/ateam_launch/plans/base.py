@@ -11,15 +11,11 @@ import numpy as np
 from ateam.dataset import Floats, Ints
 from ateam.ensembles.interface import TreeEnsemble
 from ateam.models.intervals import Intervals, as_good_as_final
-from ateam.neighbours.hvdm import Hvdm, fit_hvdm
 from ateam.protocol.jobs import Context, Rules, Standing
 from ateam.protocol.progress import LiveScore
-from ateam.published.clustering import cluster_classes
-from ateam.published.spaces.space import Space
 from ateam.sampling import class_weights, stratified_sample
 from ateam.training import Training
 from ateam_agents.learners import packages_in
-from ateam_agents.search.problem import Problem
 from ateam_agents.worker import SWAPS
 from ateam_launch.settings import Settings
 
@@ -75,7 +71,6 @@ class Choice(NamedTuple):
 
     team: int
     rows: Ints
-    space: Space | None = None
 
 
 @dataclass(frozen=True)
@@ -101,10 +96,9 @@ class Fit:
 
     def intervals(self, training: Training) -> Intervals | None:
         """For a numeric target, if enough rows have out-of-fold predictions."""
-        data, weights = training.data, training.weights
+        data, weights = training.data, training.row_weights
         if self.out_of_fold is None or self.ensemble is None or data.targets is None:
             return None
-        weights = np.ones(len(data.targets)) if weights is None else weights
         rows = np.flatnonzero(np.isfinite(self.out_of_fold[:, 0]) & (weights > 0))
         if len(rows) < 2 or not (limits := self.ensemble.output_range):
             return None
@@ -186,56 +180,3 @@ class Method(Plan, ABC):
         """The evaluations without a gain that end a team's epoch."""
         settings = self.settings
         return max(1, int(min(_ENDLESS, settings.effort * (settings.patience or _ENDLESS))))
-
-
-class RowMethod(Method):
-    """A method whose individuals are sets of rows."""
-
-    @abstractmethod
-    def choices(self, history: History, searched: bool) -> list[Choice]:
-        """The teams' best prototypes, or those that they started from."""
-
-    @abstractmethod
-    def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
-        """Grow the trees, if the method has any, and combine them."""
-
-    def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
-        """The result of the search or, with `searched` false, of its starting populations."""
-        return self.assemble(self.choices(outcome.history, searched), outcome.stopped)
-
-    def on_random_sample(self, fit: Fit, draw: int = 0) -> Fit:
-        """The same method with no search: a random row stands in for each kept one."""
-        rng = self.rng("baseline", draw)
-        stand_ins = rng.permutation(self.stratified(len(fit.rows), rng))
-        return self.assemble(
-            [c._replace(rows=stand_ins[np.searchsorted(fit.rows, c.rows)]) for c in fit.choices],
-            fit.hurried,
-        )
-
-    @cached_property
-    def hvdm(self) -> Hvdm:
-        """The distance, learned from all training rows."""
-        return fit_hvdm(self.data)
-
-    def cluster(self, rows: Ints, count: int | None, *numbers: int) -> Ints:
-        """The clusters of some training rows, by the run's settings."""
-        settings = self.settings
-        assert settings.clustering
-        return cluster_classes(
-            self.data.take(rows),
-            settings.clustering,
-            count,
-            int(self.rng("clusters", *numbers).integers(2**32)),
-            settings.delta,
-            settings.kernel_width,
-            settings.fuzziness,
-        )
-
-    def context(self, problem: Problem, evaluations: float, per_job: int) -> Context:
-        """A team's orders to spend some evaluations, unless the settings give a count of jobs."""
-        settings, jobs = self.settings, evaluations / per_job
-        if settings.iterations is not None:
-            jobs = settings.iterations * self.rules.population
-        if problem.size == len(problem.rows):
-            jobs = 0  # There is nothing to choose.
-        return problem.to_context(int(np.ceil(jobs * settings.effort)), per_job, self.patience)

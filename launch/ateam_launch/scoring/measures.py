@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Flags, Floats, Rows
+from ateam.sampling import class_weights
 
 _DEVIATIONS = 1.96  # of a 95% interval
 _LEAST_PROBABILITY = 1e-15  # A probability of 0 would make the log loss infinite.
@@ -27,8 +28,7 @@ def errors_of(predicted: Floats, targets: Floats, weights: Floats) -> Errors:
 
 def row_shares(labels: Rows, weights: Floats, balanced: bool) -> Floats:
     """What each row counts for in the accuracy, or in the balanced accuracy. They sum to 1."""
-    if balanced:
-        weights = weights / np.maximum(np.bincount(labels, weights), 1e-300)[labels]
+    weights = class_weights(labels, balanced, weights)
     return weights / weights.sum()
 
 

@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Dataset, Floats
-from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import FULL_GROWN, Tree
 from ateam.published.trees.growing import grow_tree
 from ateam.published.trees.presorting import presort
 from ateam.published.trees.sampled import grow_sampled_tree
-from ateam.published.voting.ensemble import Ensemble, Member
+from ateam.published.voting.ensemble import Ensemble
 from ateam.sampling import stratified_sample
 from ateam_launch.scoring.boosted import MOST_CATEGORIES, BoostedBaseline
 
@@ -93,8 +92,7 @@ def _random_forest(
     votes, size = np.tile(0.1 * priors, (len(tests), 1)), 0
     for _ in range(trees):
         counts = rng.multinomial(rows, weights / weights.sum()).astype(float)
-        tree = grow(counts, int(rng.integers(2**62)))
-        alone = Ensemble([Member(plain_space(np.arange(columns)), tree, tree.probabilities)])
+        alone = Ensemble.of_tree(grow(counts, int(rng.integers(2**62))), columns)
         votes += alone.scores(tests)
         size += alone.size
     return Strong(f"A forest of {trees} trees", rows, size, votes / (trees + 0.1))

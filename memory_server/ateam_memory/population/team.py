@@ -12,6 +12,7 @@ from ateam.errors import ProtocolError
 from ateam.protocol.jobs import (
     KINDS,
     MAX_SWAPS,
+    NO_SWAPS,
     RESCORE,
     Brief,
     Individuals,
@@ -22,8 +23,6 @@ from ateam.protocol.jobs import (
     Swaps,
 )
 from ateam_memory.population import strategies
-
-_NO_SWAPS = np.empty((0, 2), np.int32)
 
 
 class Commit(NamedTuple):
@@ -50,7 +49,7 @@ class Team:
     individuals: list[NDArray[np.int32]] = field(default_factory=list)
     fitness: list[int] = field(default_factory=list)
     born: list[int] = field(default_factory=list)
-    hints: Swaps = field(default_factory=lambda: _NO_SWAPS)
+    hints: Swaps = field(default_factory=lambda: NO_SWAPS)
     gain_counts: list[int] = field(
         default_factory=list
     )  # of the last `width` commits, latest first
@@ -67,7 +66,7 @@ class Team:
         if last_population is None:
             last_population = np.empty((0, self.brief.size), np.int32)
         seed, count = self._random_numbers(0)[0], self.rules.population
-        job = Job(self.index, self.epoch, 0, RESCORE, seed, count, last_population, _NO_SWAPS)
+        job = Job(self.index, self.epoch, 0, RESCORE, seed, count, last_population, NO_SWAPS)
         self.pending.append(job)
         return job
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from ateam.dataset import Ints
 from ateam.protocol.jobs import Context
+from ateam.published.clustering import cluster_classes
 from ateam.sampling import sample_by_importance, whole_weights
 from ateam_agents.search.problem import MAX_SCORING_ROWS, Problem
 from ateam_agents.worker import CACHED_CELLS
@@ -17,7 +18,7 @@ _FEWEST_ROWS = 1000
 _MESSAGE_SECONDS = 2e-4  # that the memory server spends on one job
 
 
-class StackingPlan(VotingMethod):
+class PresetPlan(VotingMethod):
     """Algorithm 3 of the stacking paper, in one epoch. The presets differ only in settings."""
 
     threaded = True
@@ -68,7 +69,7 @@ class StackingPlan(VotingMethod):
         problem = Problem(
             rows=rows,
             candidates=self.data.take(rows),
-            clusters=self.cluster(rows, count and min(count, len(rows)), team),
+            clusters=self._cluster(rows, count and min(count, len(rows)), team),
             strict=True,
             scoring=self.data.take(scoring),
             weights=whole_weights(weights),
@@ -76,3 +77,17 @@ class StackingPlan(VotingMethod):
             learner="c45",
         )
         return self.context(problem, 0, _EVALUATIONS_PER_JOB)
+
+    def _cluster(self, rows: Ints, count: int | None, team: int) -> Ints:
+        """The clusters of some training rows, by the run's settings."""
+        settings = self.settings
+        assert settings.clustering
+        return cluster_classes(
+            self.data.take(rows),
+            settings.clustering,
+            count,
+            int(self.rng("clusters", team).integers(2**32)),
+            settings.delta,
+            settings.kernel_width,
+            settings.fuzziness,
+        )

@@ -1,7 +1,6 @@
-"""What the methods with a tree ensemble share: stacking folds, and the three combiners."""
+"""From the prototypes of the papers' teams to a vote: stacking folds, and the three combiners."""
 
 import logging
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +8,21 @@ import numpy as np
 from ateam.dataset import Floats, Ints
 from ateam.ensembles.forward_search import forward_search
 from ateam.published.spaces.space import plain_space
-from ateam.published.trees.arrays import TreeOptions
 from ateam.published.trees.growing import grow_tree
 from ateam.published.voting.combining import LearnedVote, log_loss, weighted_vote
 from ateam.published.voting.ensemble import Ensemble, Member
 from ateam.sampling import sample_by_importance
 from ateam.splitting import make_folds
 from ateam.system.threads import one_thread
-from ateam_launch.plans.base import Choice, Fit, Outcome, RowMethod
+from ateam_launch.plans.base import Choice, Fit, Outcome
+from ateam_launch.plans.rows import RowMethod
 
 log = logging.getLogger("ateam")
 
-MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
-_STACK_CELLS = 400_000  # rows times classes that the learned combiner looks at
-_STACK_ROWS = 20_000  # at least
-USUAL_PENALTY = 40.0
+_MOST_LEARNED_VOTES = 6_000_000  # nodes times classes; the optimiser takes 200 bytes for each
+_COMBINER_CELLS = 400_000  # rows times classes that the learned combiner looks at
+_COMBINER_ROWS = 20_000  # at least
+_USUAL_PENALTY = 40.0
 _PENALTIES = 800 / 2.5 ** np.arange(7)
 _JUDGING_ROWS = 2000
 _WEIGHING_ROWS = 20_000
@@ -31,8 +30,6 @@ _WEIGHING_ROWS = 20_000
 
 class VotingMethod(RowMethod):
     """One team per fold. Team t leaves fold t out; a single team leaves nothing out."""
-
-    options = TreeOptions()
 
     @cached_property
     def folds(self) -> Ints:
@@ -54,8 +51,8 @@ class VotingMethod(RowMethod):
 
     def member(self, choice: Choice) -> Member:
         """The tree of some prototypes."""
-        space = choice.space or plain_space(np.arange(len(self.data.arity)))
-        tree = grow_tree(space.apply(self.data.take(choice.rows)), self.options)
+        tree = grow_tree(self.data.take(choice.rows))
+        space = plain_space(np.arange(len(self.data.arity)))
         return Member(space, tree, tree.probabilities).trimmed()
 
     def finish(self, outcome: Outcome, searched: bool = True) -> Fit:
@@ -71,10 +68,10 @@ class VotingMethod(RowMethod):
     def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
         members = [self.member(choice) for choice in choices]
         n_votes = sum(member.votes.size for member in members)
-        if self.settings.combine == "learned" and n_votes <= MOST_LEARNED_VOTES:
+        if self.settings.combine == "learned" and n_votes <= _MOST_LEARNED_VOTES:
             with one_thread():
-                stack = self.new_vote(self.importance, 0.15 if hurried else 1.0, members)
-                return Fit(choices, stack.fit(self._penalty(choices, members), 60), hurried)
+                vote = self._learned_vote(self.importance, 0.15 if hurried else 1.0, members)
+                return Fit(choices, vote.fit(self._penalty(choices, members), 60), hurried)
         if self.settings.combine == "learned":
             log.info(
                 "There are too many votes to learn (%d), so the trees vote by majority.", n_votes
@@ -86,16 +83,11 @@ class VotingMethod(RowMethod):
             ]
         return Fit(choices, weighted_vote(members, weights), hurried)
 
-    def new_vote(
-        self, importance: Floats, share: float, members: Iterable[Member] = ()
-    ) -> LearnedVote:
+    def _learned_vote(self, importance: Floats, share: float, members: list[Member]) -> LearnedVote:
         """A learned combiner over the training rows, or a sample of a large table's."""
-        size = share * max(_STACK_ROWS, _STACK_CELLS // self.data.n_classes)
+        size = share * max(_COMBINER_ROWS, _COMBINER_CELLS // self.data.n_classes)
         rows, weights = sample_by_importance(importance, int(size), self.rng("stack"))
-        stack = LearnedVote(self.data.take(rows), weights / weights.mean())
-        for member in members:
-            stack.add(member)
-        return stack
+        return LearnedVote(members, self.data.take(rows), weights / weights.mean())
 
     def _penalty(self, choices: list[Choice], members: list[Member]) -> float:
         """How hard to hold back the learned votes, judged on the folds that teams left out.
@@ -110,16 +102,16 @@ class VotingMethod(RowMethod):
                 own = [m for c, m in zip(choices, members, strict=True) if c.team == team]
                 importance, rng = self.importance * omitted, self.rng("penalty", team)
                 rows, weights = sample_by_importance(importance, _JUDGING_ROWS, rng)
-                stack = self.new_vote(self.importance * ~omitted, 0.1, own)
-                trials.append((stack, len(own) / len(members), self.data.take(rows), weights))
+                vote = self._learned_vote(self.importance * ~omitted, 0.1, own)
+                trials.append((vote, len(own) / len(members), self.data.take(rows), weights))
                 judged += len(rows)
         if not trials:
-            return USUAL_PENALTY
+            return _USUAL_PENALTY
         best, least = _PENALTIES[0], np.inf
         for penalty in _PENALTIES:
             loss = sum(
-                log_loss(stack.fit(penalty * share, 12), fold, weights)
-                for stack, share, fold, weights in trials
+                log_loss(vote.fit(penalty * share, 12), fold, weights)
+                for vote, share, fold, weights in trials
             )
             if loss >= least:
                 break

@@ -1,4 +1,4 @@
-"""What all reductions share: each team holds a part of the kept rows."""
+"""What all reductions share: one team, whose best individual is the kept rows."""
 
 from dataclasses import replace
 
@@ -10,19 +10,18 @@ from ateam.reduction.pool import NO_ROWS
 from ateam.training import Training
 from ateam_agents.learners.base import Learner
 from ateam_agents.search.problem import Problem
-from ateam_launch.plans.base import Choice, Fit, History, Outcome, RowMethod
+from ateam_launch.plans.base import Choice, Fit, History, Outcome
+from ateam_launch.plans.rows import RowMethod
 from ateam_launch.settings import Settings
 
 
 class ReducePlan(RowMethod):
     had_choice = False  # whether some problem so far had more than one answer
 
-    def __init__(
-        self, training: Training, settings: Settings, learner: Learner, teams: int = 1
-    ) -> None:
+    def __init__(self, training: Training, settings: Settings, learner: Learner) -> None:
         require_suitable(learner)
         settings = replace(settings, keep=rows_to_keep(training, settings))
-        super().__init__(training, settings, teams)
+        super().__init__(training, settings, teams=1)
         self.learner = learner
         self.floors = self.sizes.clip(max=1)  # the fewest kept rows of each class
         self.included = NO_ROWS if training.included is None else training.included
@@ -53,13 +52,8 @@ class ReducePlan(RowMethod):
         return free
 
     def choices(self, history: History, searched: bool) -> list[Choice]:
-        by_team = (
-            [s for s in standings if s is not None] for standings in zip(*history, strict=True)
-        )
-        return [
-            Choice(team, standings[-1].individuals[0] if searched else standings[0].start)
-            for team, standings in enumerate(by_team)
-        ]
+        standings = [standing for (standing,) in history if standing is not None]
+        return [Choice(0, standings[-1].individuals[0] if searched else standings[0].start)]
 
     def assemble(self, choices: list[Choice], hurried: bool) -> Fit:
         weights = self._class_weights(np.concatenate([choice.rows for choice in choices]))

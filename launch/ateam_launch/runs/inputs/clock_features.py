@@ -70,7 +70,7 @@ def _help_later_rows(training: Training, timers: Flags) -> bool:
     """Whether boosted trees gain from the timers on each of the later folds, beyond the noise."""
     rng = np.random.default_rng(0)
     folds, (data, truth) = make_folds(training, _FOLDS, rng), _simplified(training.data)
-    weights = np.ones(len(folds)) if training.weights is None else training.weights
+    weights = training.row_weights
     gains, tested = np.zeros(len(folds)), folds >= _FOLDS - _TESTED_FOLDS
     for fold in range(_FOLDS - _TESTED_FOLDS, _FOLDS):
         earlier, later = (np.flatnonzero(x & (weights > 0)) for x in (folds < fold, folds == fold))

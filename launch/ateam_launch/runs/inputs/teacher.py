@@ -18,6 +18,7 @@ from ateam.errors import AteamError, InputError, RunError
 from ateam.sampling import class_weights, sample_by_importance
 from ateam.tables.containers import take_rows_of
 from ateam.tables.new_rows import find_labels
+from ateam.text import first_line
 from ateam.training import Training
 from ateam_agents.learners.frames import decode, form_of
 from ateam_agents.learners.silence import silenced
@@ -159,8 +160,7 @@ class OwnTeacher:
         except Exception as error:
             if isinstance(error, InputError) and str(error).startswith(self._name):
                 raise
-            gist = (str(error).strip() or type(error).__name__).splitlines()[0]
-            raise failure(f"{self._name} failed: {gist}") from error
+            raise failure(f"{self._name} failed: {first_line(error)}") from error
 
 
 def _text_columns(table: pd.DataFrame) -> list[int]:

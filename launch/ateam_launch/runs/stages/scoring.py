@@ -8,7 +8,7 @@ import numpy as np
 
 from ateam.dataset import Dataset, Floats, Rows
 from ateam.ensembles.interface import TreeEnsemble
-from ateam.sampling import class_weights, plain_sample, stratified_sample
+from ateam.sampling import plain_sample, stratified_sample
 from ateam.system.threads import side_by_side
 from ateam_agents.learners.base import Judge
 from ateam_launch.plans import Method
@@ -88,7 +88,7 @@ class _Scorer:
     def __init__(self, source: RowSource) -> None:
         self.source, self.result, run = source, Scores(), source.run
         self.training, self.test = source.split.training, source.split.test
-        self.weights = class_weights(self.training.data.labels, False, self.training.weights)
+        self.weights = self.training.row_weights
         self.metric = str(source.settings.metric)
         hurried = run.stop.is_set() or run.timer.limit is not None
         self.budget, self.draws = (_HURRIED, 1) if hurried else (1.0, _DRAWS)

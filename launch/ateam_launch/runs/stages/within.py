@@ -99,7 +99,7 @@ class _Trials:
         self._rng, data = np.random.default_rng([settings.seed, *b"within"]), training.data
         share = min(_VALIDATION_SHARE, _MOST_VALIDATION_ROWS / len(data.labels))
         held = hold_out(training, share, self._rng)
-        weights = np.ones(len(held)) if training.weights is None else training.weights
+        weights = training.row_weights
         if np.count_nonzero(weights[held]) < _FEWEST_VALIDATION_ROWS or not weights[~held].any():
             raise InputError(
                 f"within needs {_FEWEST_VALIDATION_ROWS} validation rows, and the table has too "
