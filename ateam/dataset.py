@@ -30,6 +30,11 @@ class Dataset(NamedTuple):
     n_classes: int
     targets: Floats | None = None  # (rows,), if the target is numeric
 
+    @property
+    def n_outputs(self) -> int:
+        """The numbers that a model gives for a row: one for each class, or a numeric target."""
+        return self.n_classes if self.targets is None else 1
+
     def take(self, rows: Rows) -> "Dataset":
         """A copy with the given rows, in the given order."""
         targets = None if self.targets is None else self.targets[rows]

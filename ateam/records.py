@@ -22,68 +22,68 @@ _SCALARS = (NoneType, bool, int, float, str)
 def from_json(data: Any, kind: type[Record]) -> Record:
     """JSON data as the given dataclass. Raises ValueError if it does not fit."""
     annotation: Any = kind
-    return form_of(annotation).unpack(data, io.BytesIO())
+    return packer_of(annotation).unpack(data, io.BytesIO())
 
 
-class Form(NamedTuple):
-    """The second argument of either holds the bytes of arrays, which stay out of the data."""
+class Packer(NamedTuple):
+    """For one type. The second argument of either function holds the arrays' bytes, kept apart."""
 
     pack: Callable[[Any, list[bytes]], Any]
     unpack: Callable[[Any, io.BytesIO], Any]
 
 
 @cache
-def form_of(annotation: Any) -> Form:
+def packer_of(annotation: Any) -> Packer:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if annotation is Any:
-        return Form(lambda value, _: value, lambda raw, _: raw)
+        return Packer(lambda value, _: value, lambda raw, _: raw)
     if annotation in _SCALARS:
         convert = operator.index if annotation is int else annotation
-        return Form(lambda value, _: convert(value), lambda raw, _: _exactly(annotation, raw))
+        return Packer(lambda value, _: convert(value), lambda raw, _: _exactly(annotation, raw))
     if annotation is bytes:
-        return Form(_put, lambda raw, bulk: _take(bulk, _exactly(int, raw)))
+        return Packer(_put, lambda raw, bulk: _take(bulk, _exactly(int, raw)))
     if origin in (Union, UnionType):
-        return _union_form(arguments)
+        return _union_packer(arguments)
     if origin in (list, tuple):
-        pack, unpack = form_of(arguments[0])
-        return Form(
+        pack, unpack = packer_of(arguments[0])
+        return Packer(
             lambda items, bulk: [pack(item, bulk) for item in items],
             lambda raw, bulk: origin([unpack(item, bulk) for item in _exactly(list, raw)]),
         )
     if origin in (dict, Mapping):
-        pack, unpack = form_of(arguments[1])
-        return Form(
+        pack, unpack = packer_of(arguments[1])
+        return Packer(
             lambda items, bulk: {key: pack(item, bulk) for key, item in items.items()},
             lambda raw, bulk: {
                 _exactly(str, key): unpack(item, bulk) for key, item in _exactly(dict, raw).items()
             },
         )
     if dataclasses.is_dataclass(annotation):
-        return _record_form(annotation)
+        return _record_packer(annotation)
     # An NDArray. Its type of item comes from the annotation, never from the peer.
     item = get_args(arguments[1])[0] if origin is np.ndarray else arguments[0]
-    return _array_form(np.dtype(item).newbyteorder("<"))
+    return _array_packer(np.dtype(item).newbyteorder("<"))
 
 
-def _union_form(choices: tuple[Any, ...]) -> Form:
+def _union_packer(choices: tuple[Any, ...]) -> Packer:
     if all(choice in _SCALARS for choice in choices):
-        return Form(
+        return Packer(
             lambda value, _: value.item() if isinstance(value, np.generic) else value,
             lambda raw, _: _exactly(type(raw) if type(raw) in choices else choices[0], raw),
         )
     (present,) = set(choices) - {NoneType}
-    pack, unpack = form_of(present)
-    return Form(
+    pack, unpack = packer_of(present)
+    return Packer(
         lambda value, bulk: None if value is None else pack(value, bulk),
         lambda raw, bulk: None if raw is None else unpack(raw, bulk),
     )
 
 
-def _record_form(cls: Any) -> Form:
+def _record_packer(cls: Any) -> Packer:
     hints = get_type_hints(cls)
     # A scalar of just the annotated type, which most fields are, needs no call either way.
     fields = [
-        (name, hints[name] if hints[name] in (bool, int, str) else None, *form_of(hints[name]))
+        (name, hints[name] if hints[name] in (bool, int, str) else None, *packer_of(hints[name]))
         for name in (field.name for field in dataclasses.fields(cls))
     ]
 
@@ -97,7 +97,7 @@ def _record_form(cls: Any) -> Form:
         if type(raw) is dict:
             try:
                 return cls(
-                    **{name: form(raw[name], bulk) for name, *_, form in fields if name in raw}
+                    **{name: packer(raw[name], bulk) for name, *_, packer in fields if name in raw}
                 )
             except TypeError as error:
                 raise ValueError(f"a {cls.__name__} lacks a field") from error
@@ -109,10 +109,10 @@ def _record_form(cls: Any) -> Form:
             ]
         )
 
-    return Form(pack, unpack)
+    return Packer(pack, unpack)
 
 
-def _array_form(dtype: np.dtype[Any]) -> Form:
+def _array_packer(dtype: np.dtype[Any]) -> Packer:
     def pack(array: Any, bulk: list[bytes]) -> Any:
         bulk.append(array.astype(dtype, copy=False).tobytes())
         return array.shape
@@ -126,7 +126,7 @@ def _array_form(dtype: np.dtype[Any]) -> Form:
         data = _take(bulk, math.prod(shape) * dtype.itemsize)
         return np.ndarray(shape, dtype, bytearray(data))
 
-    return Form(pack, unpack)
+    return Packer(pack, unpack)
 
 
 def _exactly(kind: type, raw: Any) -> Any:

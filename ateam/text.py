@@ -50,7 +50,7 @@ def amount(value: float, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
-def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
+def table_lines(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
     """A table as printable lines. Its first `texts` columns stand left, and the others right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

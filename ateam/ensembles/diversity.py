@@ -26,8 +26,10 @@ def tree_verdicts(ensemble: TreeEnsemble, values: Floats) -> Rows:
 def diversity(verdicts: Rows, labels: Rows) -> Diversity:
     """The measures of the Fast Rotation Forest paper. A lone tree has a kappa of 1."""
     ballots = np.eye(verdicts.max() + 1, dtype=np.int32)
-    tally = sum(ballots[said] for said in verdicts)
-    kappas = [kappa(said, (tally - ballots[said]).argmax(axis=1)) for said in verdicts]
+    tally = sum(ballots[predicted] for predicted in verdicts)
+    kappas = [
+        kappa(predicted, (tally - ballots[predicted]).argmax(axis=1)) for predicted in verdicts
+    ]
     mean = float(np.mean(kappas)) if len(verdicts) > 1 else 1.0
     return Diversity(mean, float(np.mean(verdicts == labels)))
 

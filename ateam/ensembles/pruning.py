@@ -7,7 +7,7 @@ from ateam.ensembles.forward_search import forward_search
 from ateam.ensembles.interface import TreeEnsemble
 
 _MOST_SCORES = 8_000_000  # trees times rows times classes; beyond that, a sample of the rows serves
-_HOLD = 1.0  # how firmly a tree's weight is held near 1, against the summed loss
+_RIDGE = 1.0  # the penalty on a tree's weight for leaving 1, against the summed loss
 
 
 def prune_trees(
@@ -34,7 +34,8 @@ def prune_trees(
 def _fit_weights(ensemble: TreeEnsemble, data: Dataset, weights: Floats) -> tuple[Floats, Floats]:
     """A factor for each tree's votes, and a shift for each score.
 
-    No factor is negative, so a tree that rises with a column still does.
+    No factor is negative, so a tree that rises with a column still does. That bound, and one
+    factor for all classes, set this fit apart from an ordinary logistic regression.
     """
     from scipy.optimize import minimize  # It takes as long to load as a small search to run.
     from scipy.special import log_softmax
@@ -59,7 +60,7 @@ def _fit_weights(ensemble: TreeEnsemble, data: Dataset, weights: Floats) -> tupl
             losses, errors = (sums - truth) ** 2 / 2, sums - truth
         slopes, moved = errors * weights[:, None], point - start
         gradient = np.concatenate([np.tensordot(scores, slopes), slopes.sum(axis=0)])
-        return weights @ losses.sum(axis=1) + _HOLD / 2 * moved @ moved, gradient + _HOLD * moved
+        return weights @ losses.sum(axis=1) + _RIDGE / 2 * moved @ moved, gradient + _RIDGE * moved
 
     bounds = [(0, None)] * len(scores) + [(None, None)] * len(intercepts)
     best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x

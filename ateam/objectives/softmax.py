@@ -14,6 +14,7 @@ def baseline(targets: Floats, weights: Floats) -> Floats:
 
 
 def link(scores: Floats) -> Floats:
+    """The plain softmax. `derive` has its own, in lanes that every machine rounds alike."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
 
@@ -39,7 +40,7 @@ def derive(targets: Singles, weights: Vector, at: Derivatives) -> Vector:
         store(at.hessians, LANES * output, power)
     scale = filled(1) / powers
     for output in range(len(targets)):
-        chance = block(at.hessians, output) * scale
-        store(at.gradients, LANES * output, (chance - block(targets, output)) * weights)
-        store(at.hessians, LANES * output, (chance - chance * chance) * weights)
+        probability = block(at.hessians, output) * scale
+        store(at.gradients, LANES * output, (probability - block(targets, output)) * weights)
+        store(at.hessians, LANES * output, (probability - probability * probability) * weights)
     return loss + log(powers)

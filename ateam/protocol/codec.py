@@ -12,7 +12,7 @@ import msgpack
 
 from ateam import __version__
 from ateam.errors import ProtocolError
-from ateam.records import form_of
+from ateam.records import packer_of
 
 PROTOCOL = 3
 VERSION = f"{__version__} (protocol {PROTOCOL})"
@@ -31,13 +31,13 @@ class Codec:
     """Encodes the given dataclasses, and decodes no others."""
 
     def __init__(self, *classes: type, max_header_bytes: int = MAX_HEADER_BYTES) -> None:
-        self._forms = {cls.__name__: form_of(cls) for cls in classes}
+        self._packers = {cls.__name__: packer_of(cls) for cls in classes}
         self._max_header_bytes = max_header_bytes
 
     def encode(self, message: object, serial: int = 0) -> bytes:
         name = type(message).__name__
         bulk: list[bytes] = []
-        fields = self._forms[name].pack(message, bulk)
+        fields = self._packers[name].pack(message, bulk)
         header = msgpack.packb([VERSION, serial, name, fields], unicode_errors="replace")
         return b"".join([len(header).to_bytes(4, "little"), header, *bulk])
 
@@ -54,9 +54,9 @@ class Codec:
         if type(header) is list and header and type(header[0]) is str and header[0] != VERSION:
             raise VersionError(header[0])
         match header:
-            case [str(), int(serial), str(name), list(fields)] if name in self._forms:
+            case [str(), int(serial), str(name), list(fields)] if name in self._packers:
                 try:
-                    message = self._forms[name].unpack(fields, bulk)
+                    message = self._packers[name].unpack(fields, bulk)
                 except ValueError as error:
                     raise ProtocolError(f"a {name} is malformed: {error}") from error
             case _:

@@ -21,7 +21,7 @@ _MOST_INDICATORS = 48  # A column of more categories gives each a random code of
 
 
 class Tiles(NamedTuple):
-    """Rows side by side, padded to whole tiles, for `compare`."""
+    """Rows side by side, padded to whole tiles, for `similarity_of`."""
 
     features: Singles  # (tiles, features, TILE)
     scales: Singles  # (tiles * TILE,): multiply each row's similarities; 0 in the padding
@@ -66,7 +66,7 @@ def tile(features: Singles, scales: np.ndarray) -> Tiles:
     return Tiles(padded.transpose(0, 2, 1).copy(), np.pad(scales.astype(np.float32), padding))
 
 
-class Comparison(NamedTuple):
+class Similarity(NamedTuple):
     """How alike some rows are to others."""
 
     similarities: Shorts  # (rows, others): up to ALIKE
@@ -74,20 +74,20 @@ class Comparison(NamedTuple):
     distances: Singles  # likewise
 
 
-def compare(rows: Singles, others: Tiles, count: int = 0) -> Comparison:
+def similarity_of(rows: Singles, others: Tiles, count: int = 0) -> Similarity:
     """Compare each row with each of the others, and list the `count` nearest rows of those."""
     size = len(others.scales)
-    found = Comparison(
+    found = Similarity(
         np.empty((len(rows), size), np.int16),
         np.zeros((size, count), np.int32),
         np.full((size, count), np.inf, np.float32),
     )
-    _compare(rows, others, found, np.empty((2, TILE), np.float32))
+    _fill_similarity(rows, others, found, np.empty((2, TILE), np.float32))
     return found
 
 
 @kernel
-def _compare(rows: Singles, others: Tiles, found: Comparison, scratch: Singles) -> None:
+def _fill_similarity(rows: Singles, others: Tiles, found: Similarity, scratch: Singles) -> None:
     n_features, count, one = rows.shape[1], found.nearest.shape[1], np.float32(1)
     squares, reach = scratch[0], scratch[1]
     for block in range(len(others.features)):
@@ -118,7 +118,7 @@ def _compare(rows: Singles, others: Tiles, found: Comparison, scratch: Singles) 
 
 
 @step
-def _insert(found: Comparison, other: int, row: int, distance: float) -> float:
+def _insert(found: Similarity, other: int, row: int, distance: float) -> float:
     """Put a row into the other's list, and return the distance of the last one there."""
     nearest, distances = found.nearest[other], found.distances[other]
     place = len(nearest) - 1

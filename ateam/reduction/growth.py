@@ -8,7 +8,7 @@ from ateam.reduction.lesson import ReductionLesson, prepare_lesson
 from ateam.reduction.linear import balanced_winners
 from ateam.reduction.panel import PANEL_ROWS, exchange
 from ateam.reduction.pool import first_rows
-from ateam.reduction.student import study
+from ateam.reduction.student import ask_students
 from ateam.system.threads import one_thread
 from ateam.teaching.teacher import Teacher
 from ateam.training import Training
@@ -18,7 +18,7 @@ _PANEL_ROUNDS = 6
 _SEEN_PER_ADDED, _FEWEST_SEEN = 40, 3000
 _STEEPNESS = 5  # A row's odds are this power of its worth: a batch still spreads over the table.
 _BALANCED_ROWS = 5000  # Beyond about so many, the balance gives way to the trees.
-_CONTENDERS = 6  # for each place, among which the linear model's balance has a say
+_CONTENDERS = 6  # for each place, among which the linear model's balance chooses
 
 
 def choose_rows(
@@ -51,7 +51,7 @@ def grow_rows(
     for, so the tree students and the linear model choose those alone, in at most `rounds`.
     """
     labels, pinned = lesson.table.labels, lesson.pinned
-    trust = 1 / (1 + lesson.teaching.surprises(lesson.teaching.answers()) * 9)
+    trust = 1 / (1 + lesson.teaching.residuals(lesson.teaching.answers()) * 9)
     needed = np.maximum(lesson.floors, np.bincount(labels, pinned, len(lesson.floors))).sum()
     order = first_rows(labels, lesson.weights * trust, pinned, lesson.floors, rng)
     kept = order[: int(max(needed, _FIRST_SHARE * keep))]
@@ -60,11 +60,11 @@ def grow_rows(
     goal = min(keep, by_panel)
     for left in range(_PANEL_ROUNDS, 0, -1):
         if (count := (goal - len(kept)) // left) > 0:
-            seen, worths = _look(lesson, kept, count, rng)
+            seen, worths = _offers(lesson, kept, count, rng)
             kept = exchange(lesson, kept, seen, worths, count, 0, goal, rng)
     for left in range(int(np.ceil(rounds * (1 - len(kept) / keep))), 0, -1):
         if count := (keep - len(kept)) // left:
-            seen, worths = _look(lesson, kept, count, rng)
+            seen, worths = _offers(lesson, kept, count, rng)
             kept = np.append(kept, pick(lesson, kept, seen, worths, count, rng))
     return np.sort(kept).astype(np.int32)
 
@@ -77,25 +77,25 @@ def pick(
     count: int,
     rng: np.random.Generator,
 ) -> Rows:
-    """`count` of the offered rows, by chance and by their worths, with pulls that cancel."""
+    """`count` of the offered rows, by chance and by their worths, with gradients that cancel."""
     worths = worths.astype(np.float64).clip(0)
     merits = _STEEPNESS * logarithm(worths / (worths.max() + 1e-30) + 1e-3)
     merits += logarithm((lesson.weights[offered] + 1e-12) / (rng.random(len(offered)) + 1e-12))
-    lanes = min(_CONTENDERS, len(offered) // count)
-    heats = np.argsort(-merits, kind="stable")[: lanes * count].reshape(lanes, count).T
-    heats = rng.permutation(heats)
+    per_place = min(_CONTENDERS, len(offered) // count)
+    contenders = np.argsort(-merits, kind="stable")[: per_place * count].reshape(per_place, count).T
+    contenders = rng.permutation(contenders)
     return balanced_winners(
-        lesson.pulls,
+        lesson.gradients,
         kept,
-        offered[heats],
-        merits[heats] * (len(kept) + count) ** 2 / _BALANCED_ROWS,
+        offered[contenders],
+        merits[contenders] * (len(kept) + count) ** 2 / _BALANCED_ROWS,
     )
 
 
-def _look(
+def _offers(
     lesson: ReductionLesson, kept: Rows, count: int, rng: np.random.Generator
 ) -> tuple[Rows, np.ndarray]:
     """Some rows that are not kept, and their worths."""
     others = rng.permutation(np.delete(np.arange(len(lesson.rows)), kept))
     seen = np.sort(others[: max(_FEWEST_SEEN, _SEEN_PER_ADDED * count)])
-    return seen, study(lesson, kept, seen, rng)[0]
+    return seen, ask_students(lesson, kept, seen, rng)[0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ateam.dataset import Floats, Ints, Rows, Singles
 from ateam.reduction.geometry import distance_features
-from ateam.reduction.linear import linear_pulls
+from ateam.reduction.linear import linear_gradients
 from ateam.reduction.pool import NO_ROWS, class_floors, draw_pool
 from ateam.reduction.teaching import NumberTeaching, Teaching, teach
 from ateam.splitting import make_folds
@@ -25,7 +25,7 @@ class ReductionLesson(NamedTuple):
     table: Binned  # whose numeric target is standardised
     teaching: Teaching
     features: Singles  # (rows, features): two random rows are about 1 apart
-    pulls: Singles  # (rows, parameters), on a linear model
+    gradients: Singles  # (rows, parameters), on a linear model
     floors: Ints  # (classes,): the fewest kept rows of each
 
     def take(self, places: Rows) -> "ReductionLesson":
@@ -58,10 +58,10 @@ def prepare_lesson(
     if isinstance(teaching, NumberTeaching):
         data = data._replace(targets=teaching.targets.astype(np.float64))
     features = distance_features(data.values, data.arity, rng)
-    pulls = linear_pulls(features, data, weights, keep, rng)
+    gradients = linear_gradients(features, data, weights, keep, rng)
     floors = class_floors(data, weights, pinned, keep)
     return ReductionLesson(
-        rows, weights, pinned, Binning(data, rng).table, teaching, features, pulls, floors
+        rows, weights, pinned, Binning(data, rng).table, teaching, features, gradients, floors
     )
 
 

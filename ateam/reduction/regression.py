@@ -26,8 +26,8 @@ class Regression(NamedTuple):
     gram: Singles  # (rows, rows): the inner products of the directions
     pivots: Singles  # (rows,): the swept kernel's diagonal, negative for a row that is on
     lengths: Singles  # (rows,): the squared length of each direction
-    pulls: Singles  # (outputs, rows): each direction's inner product with the errors
-    surprises: Singles  # (outputs, rows): the errors on the rows, or the weights of those on
+    correlations: Singles  # (outputs, rows): each direction's inner product with the errors
+    residuals: Singles  # (outputs, rows): the errors on the rows, or the weights of those on
     steps: Singles  # (most steps, 2, rows)
     step_pivots: Singles  # (most steps,)
 
@@ -43,10 +43,10 @@ def make_regression(
     matrix = among[:, :rows] * unit
     matrix.flat[:: rows + 1] += np.float32(_RIDGE)
     gram = _inner_products(to_scoring, to_scoring)
-    pulls = _inner_products(targets, to_scoring)
+    correlations = _inner_products(targets, to_scoring)
     steps, pivots = np.empty((most_steps, 2, rows), np.float32), np.empty(most_steps, np.float32)
     diagonals = matrix.diagonal().copy(), gram.diagonal().copy()
-    return Regression(matrix, gram, *diagonals, pulls, outputs.copy(), steps, pivots)
+    return Regression(matrix, gram, *diagonals, correlations, outputs.copy(), steps, pivots)
 
 
 @kernel
@@ -65,14 +65,14 @@ def switch(state: Regression, row: int, done: int) -> None:
     for at in range(len(u)):
         u[at] /= pivot
     u[row] = 1 - 1 / abs(pivot)
-    for output in range(len(state.pulls)):
-        pulls, surprises = state.pulls[output], state.surprises[output]
-        surprise = surprises[row]
-        weight = surprise / pivot
-        pull = pulls[row] - weight * z[row]
+    for output in range(len(state.correlations)):
+        correlations, residuals = state.correlations[output], state.residuals[output]
+        residual = residuals[row]
+        weight = residual / pivot
+        correlation = correlations[row] - weight * z[row]
         for at in range(len(u)):
-            pulls[at] -= weight * z[at] + pull * u[at]
-            surprises[at] -= surprise * u[at]
+            correlations[at] -= weight * z[at] + correlation * u[at]
+            residuals[at] -= residual * u[at]
     half = np.float32(0.5) * z[row]
     for at in range(len(u)):
         z[at] -= half * u[at]
@@ -84,12 +84,12 @@ def switch(state: Regression, row: int, done: int) -> None:
 @kernel
 def add_gains(state: Regression, factor: float, gains: Floats) -> None:
     """Add, for each row, `factor` times the squared error that switching it would save."""
-    for output in range(len(state.pulls)):
-        pulls, surprises = state.pulls[output], state.surprises[output]
+    for output in range(len(state.correlations)):
+        correlations, residuals = state.correlations[output], state.residuals[output]
         for at in range(len(gains)):
-            weight = surprises[at] / state.pivots[at]
+            weight = residuals[at] / state.pivots[at]
             gains[at] += factor * (
-                weight * (np.float32(2) * pulls[at] - weight * state.lengths[at])
+                weight * (np.float32(2) * correlations[at] - weight * state.lengths[at])
             )
 
 

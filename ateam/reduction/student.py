@@ -15,24 +15,26 @@ _BOOSTED_CLASSES = 32  # With more classes, the booster has fewer trees and less
 _FOREST_TREES, _FOREST_WORK = 40, 3e4  # the most trees, and the most rows times trees
 
 
-def study(
+def ask_students(
     lesson: ReductionLesson, kept: Rows, asked: Rows, rng: np.random.Generator
 ) -> tuple[Singles, Singles]:
     """The asked rows' worths and losses, summed over the two students."""
     table, teaching, found = lesson.table.take(kept), lesson.teaching.take(asked), []
     codes, outputs = lesson.table.codes[asked], table.n_classes if table.targets is None else 1
-    say = min(1, _BOOSTED_CLASSES / outputs) ** 2
-    if trees := int(say * np.clip(np.sqrt(len(kept)), *_BOOSTED_TREES)):
+    weight = min(1, _BOOSTED_CLASSES / outputs) ** 2
+    if trees := int(weight * np.clip(np.sqrt(len(kept)), *_BOOSTED_TREES)):
         shape = TreeShape(
             int(_LEAVES * np.sqrt(np.clip(outputs - 1, 1, 8))), leaf_rows=8, ridge=0.5
         )
         booster = Booster(table, np.ones(len(kept)), shape, rng)
-        booster.add_trees(trees, say * _SUMMED_RATES / trees)
+        booster.add_trees(trees, weight * _SUMMED_RATES / trees)
         scores = booster.model.scores(codes).T.copy()
-        found.append((say, teaching.read(softmax(scores).T) if table.targets is None else scores))
-    if trees := int(np.clip(_FOREST_WORK // len(kept) // 8 * 8, 8 * (say < 1), _FOREST_TREES)):
+        found.append(
+            (weight, teaching.read(softmax(scores).T) if table.targets is None else scores)
+        )
+    if trees := int(np.clip(_FOREST_WORK // len(kept) // 8 * 8, 8 * (weight < 1), _FOREST_TREES)):
         forest = grow_trees(table, rng.integers(len(kept), size=(trees, len(kept))), rng)
         votes = teaching.vote(lesson.teaching, kept[leaf_values(forest, codes)])
         found.append((trees / _FOREST_TREES, votes))
-    worths = np.sum([say * teaching.worths(answers) for say, answers in found], axis=0)
-    return worths, np.sum([say * teaching.losses(answers) for say, answers in found], axis=0)
+    worths = np.sum([weight * teaching.worths(answers) for weight, answers in found], axis=0)
+    return worths, np.sum([weight * teaching.losses(answers) for weight, answers in found], axis=0)

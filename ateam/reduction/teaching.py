@@ -15,7 +15,7 @@ from ateam.teaching.teacher import Teacher
 _RIVALS = 4  # classes noted for each row, so that memory does not grow with the count of classes
 _BLOCK_CELLS = 1 << 21
 _FLOOR = 0.01  # is added to a probability before its logarithm is taken, which clips the loss
-_ACCURACY_SAY = 0.4  # in a row's worth. More gains accuracy, and spoils the probabilities.
+_ACCURACY_WEIGHT = 0.4  # in a row's worth. More gains accuracy, and spoils the probabilities.
 _SHARPNESS = 1.1  # Learners hedge on rows that were chosen as hard, so the teacher is bolder.
 
 
@@ -35,10 +35,10 @@ class ClassTeaching(NamedTuple):
 
     def vote(self, voters: "Teaching", places: Rows) -> Singles:
         """The answers of an even vote of some other rows, whose places are (votes, rows)."""
-        labels = voters.marks()[0][places]
+        labels = voters.own_votes()[0][places]
         return np.array([(labels == own).mean(axis=0) for own in self.classes], np.float32)
 
-    def marks(self) -> tuple[Ints, Singles]:
+    def own_votes(self) -> tuple[Ints, Singles]:
         """The output in which each row's label is not 0, and what it is there."""
         return self.classes[0], np.ones(self.classes.shape[1], np.float32)
 
@@ -58,19 +58,21 @@ class ClassTeaching(NamedTuple):
 
     def worths(self, answers: Singles) -> Singles:
         """How far learning each row would move the student towards the teacher, or else away."""
-        gaps = self._log_ratios(answers)
+        ratios = self._log_ratios(answers)
         # Without the divisor, surprising rows crowd out the others, and the learner ends up timid.
-        pull = (gaps[0] - (_with_rest(answers) * gaps).sum(axis=0)) / np.sqrt(
+        descent = (ratios[0] - (_with_rest(answers) * ratios).sum(axis=0)) / np.sqrt(
             1 + _FLOOR - answers[0]
         )
-        return pull + pull.clip(0) * _ACCURACY_SAY * (self.probabilities[0] - self._right(answers))
+        return descent + descent.clip(0) * _ACCURACY_WEIGHT * (
+            self.probabilities[0] - self._right(answers)
+        )
 
     def losses(self, answers: Singles) -> Singles:
         """Each row's log loss and errors beyond the teacher's own, if the teacher is right."""
         beyond = (_with_rest(self.probabilities) * self._log_ratios(answers)).sum(axis=0).clip(0)
         return beyond + 2 * (self.probabilities.max(axis=0) - self._right(answers))
 
-    def surprises(self, answers: Singles) -> Singles:
+    def residuals(self, answers: Singles) -> Singles:
         """How far each row's label is from the answer."""
         return 1 - answers[0]
 
@@ -79,8 +81,10 @@ class ClassTeaching(NamedTuple):
 
     def _right(self, answers: Singles) -> Singles:
         """The chance of a right label. It is softened, so that a near miss counts for something."""
-        says = np.square(np.square(answers))
-        return (says * self.probabilities).sum(axis=0) / (says.sum(axis=0) + np.float32(1e-9))
+        sharpened = np.square(np.square(answers))
+        return (sharpened * self.probabilities).sum(axis=0) / (
+            sharpened.sum(axis=0) + np.float32(1e-9)
+        )
 
 
 class NumberTeaching(NamedTuple):
@@ -98,9 +102,9 @@ class NumberTeaching(NamedTuple):
         return np.nan_to_num(standard).clip(-1e4, 1e4).astype(np.float32)
 
     def vote(self, voters: "Teaching", places: Rows) -> Singles:
-        return voters.marks()[1][places].mean(axis=0, keepdims=True)
+        return voters.own_votes()[1][places].mean(axis=0, keepdims=True)
 
-    def marks(self) -> tuple[Ints, Singles]:
+    def own_votes(self) -> tuple[Ints, Singles]:
         return np.zeros(len(self.targets), np.int32), self.targets
 
     def expected(self, n_classes: int) -> Singles:
@@ -119,7 +123,7 @@ class NumberTeaching(NamedTuple):
     def losses(self, answers: Singles) -> Singles:
         return np.square(self.predictions - answers[0])
 
-    def surprises(self, answers: Singles) -> Singles:
+    def residuals(self, answers: Singles) -> Singles:
         return np.abs(self.targets - answers[0])
 
 

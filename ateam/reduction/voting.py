@@ -15,7 +15,7 @@ class Voting(NamedTuple):
     """A scoring row's loss is the squared distance of its mean vote from its targets."""
 
     nearest: Ints  # (scoring rows, ranks): rows
-    says: Floats  # (ranks,): the votes of a row at each rank
+    rank_weights: Floats  # (ranks,): how much the vote of a row at each rank counts
     columns: Ints  # (rows,): the output that each votes for
     amounts: Singles  # (rows,): and its vote there, which is 1 for a class
     on: Flags  # (rows,)
@@ -24,7 +24,7 @@ class Voting(NamedTuple):
     targets: Singles  # (scoring rows, outputs)
     weights: Singles  # (scoring rows,)
     votes: Singles  # (scoring rows, outputs)
-    sums: Floats  # (scoring rows, 3): of the says, the squared votes, and votes times targets
+    sums: Floats  # (scoring rows, 3): of rank weights, squared votes, and votes times targets
     gains: Floats  # (rows,): the loss that switching each would save
 
 
@@ -37,14 +37,14 @@ def make_voting(
     weights: Singles,
 ) -> Voting:
     """With no row on."""
-    says = 1 - np.arange(nearest.shape[1]) / nearest.shape[1]
+    rank_weights = 1 - np.arange(nearest.shape[1]) / nearest.shape[1]
     mentions = np.argsort(nearest.ravel().astype(np.uint16), kind="stable")
     starts = np.concatenate([[0], np.bincount(nearest.ravel(), minlength=len(columns)).cumsum()])
     votes = np.tile(np.float32(_PRIOR) * means, (len(targets), 1))
     sums = np.full(len(votes), _PRIOR), (votes * votes).sum(axis=1), (votes * targets).sum(axis=1)
     state = Voting(
         nearest,
-        says * says,
+        rank_weights * rank_weights,
         columns,
         amounts,
         np.zeros(len(columns), np.bool_),
@@ -63,17 +63,17 @@ def make_voting(
 @kernel
 def switch_voter(state: Voting, row: int) -> None:
     """Switch a row on or off."""
-    ranks = len(state.says)
+    ranks = len(state.rank_weights)
     mentions = state.mentions[state.starts[row] : state.starts[row + 1]]
     for mention in mentions:
         _price(state, mention // ranks, -1)
     state.on[row] = not state.on[row]
     for mention in mentions:
         scored = mention // ranks
-        say = state.says[mention % ranks] * (2 * state.on[row] - 1)
-        sums = _with_say(state, scored, row, say)
+        rank_weight = state.rank_weights[mention % ranks] * (2 * state.on[row] - 1)
+        sums = _sums_with(state, scored, row, rank_weight)
         state.sums[scored, 0], state.sums[scored, 1], state.sums[scored, 2] = sums
-        state.votes[scored, state.columns[row]] += say * state.amounts[row]
+        state.votes[scored, state.columns[row]] += rank_weight * state.amounts[row]
         _price(state, scored, 1)
 
 
@@ -88,18 +88,24 @@ def _price(state: Voting, scored: int, sign: int) -> None:
     """Enter a scoring row's part into the gains of its neighbours (1), or take it out (-1)."""
     now = _loss(state.sums[scored, 0], state.sums[scored, 1], state.sums[scored, 2])
     weight = sign * state.weights[scored]
-    for rank in range(len(state.says)):
+    for rank in range(len(state.rank_weights)):
         row = unsigned(state.nearest[scored, rank])
-        say = state.says[rank] * (1 - 2 * state.on[row])
-        total, squares, products = _with_say(state, scored, row, say)
+        rank_weight = state.rank_weights[rank] * (1 - 2 * state.on[row])
+        total, squares, products = _sums_with(state, scored, row, rank_weight)
         state.gains[row] += weight * (now - _loss(total, squares, products))
 
 
 @step
-def _with_say(state: Voting, scored: int, row: int, say: float) -> tuple[float, float, float]:
-    at, column, vote = unsigned(scored), unsigned(state.columns[row]), say * state.amounts[row]
+def _sums_with(
+    state: Voting, scored: int, row: int, rank_weight: float
+) -> tuple[float, float, float]:
+    at, column, vote = (
+        unsigned(scored),
+        unsigned(state.columns[row]),
+        rank_weight * state.amounts[row],
+    )
     return (
-        state.sums[at, 0] + say,
+        state.sums[at, 0] + rank_weight,
         state.sums[at, 1] + vote * (2 * state.votes[at, column] + vote),
         state.sums[at, 2] + vote * state.targets[at, column],
     )

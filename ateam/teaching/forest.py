@@ -1,4 +1,7 @@
-"""Extremely randomised trees on binned columns, grown until their leaves are pure."""
+"""Extremely randomised trees on binned columns, grown until their leaves are pure.
+
+The growers in `published.trees` follow their papers, and take neither bins nor a numeric target.
+"""
 
 from typing import NamedTuple
 

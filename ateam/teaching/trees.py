@@ -1,4 +1,7 @@
-"""Trees on binned columns, as the booster and the quick forest store them."""
+"""Trees on binned columns, as the booster and the quick forest store them.
+
+Their splits compare bytes and know no gaps, so they need none of the paths of C4.5's predictor.
+"""
 
 import numpy as np
 

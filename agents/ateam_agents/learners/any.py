@@ -11,9 +11,9 @@ from ateam.protocol.jobs import Swaps
 from ateam.published.forests.designs import DESIGNS
 from ateam.published.forests.growing import grow_forest
 from ateam.published.voting.ensemble import Ensemble
-from ateam.reduction.geometry import compare, standardise, tile
+from ateam.reduction.geometry import similarity_of, standardise, tile
 from ateam.reduction.panel import PANEL_ROWS, exchange
-from ateam.reduction.student import study
+from ateam.reduction.student import ask_students
 from ateam.system.machine import own_cores
 from ateam.system.threads import one_thread
 from ateam.teaching.binning import Binning
@@ -28,7 +28,7 @@ _FOREST = DESIGNS["fast-random-forest"]._replace(reweight=False)
 _FEWEST_TREES, _MOST_TREES = 10, 100
 _FOREST_WORK = 2.5e6  # rows times trees, with few columns and classes
 # The weight of the tree students' loss. It changes by chance with every refit, which hides gains.
-_TREES_SAY = 0.1
+_TREES_WEIGHT = 0.1
 _VOTE_WORK = 10**7  # kept rows times the rows that they vote on
 _LINEAR_WORK = 2e7  # rows times features times classes
 
@@ -38,15 +38,15 @@ class AnyEvaluator(TaughtEvaluator):
 
     def _try(self, prototypes: Ints) -> BatchScore:
         lesson, rows = self.lesson, np.arange(len(self.lesson.rows))
-        worths, losses = study(lesson, prototypes, rows, np.random.default_rng(0))
-        heard = rows[:: 1 + len(rows) * max(len(prototypes), 2000) // _VOTE_WORK]
-        tiles, count = tile(lesson.features[heard], np.ones(len(heard))), min(5, len(prototypes))
-        voters = compare(lesson.features[prototypes], tiles, count).nearest[: len(heard)]
-        teaching = lesson.teaching.take(heard)
+        worths, losses = ask_students(lesson, prototypes, rows, np.random.default_rng(0))
+        scored = rows[:: 1 + len(rows) * max(len(prototypes), 2000) // _VOTE_WORK]
+        tiles, count = tile(lesson.features[scored], np.ones(len(scored))), min(5, len(prototypes))
+        voters = similarity_of(lesson.features[prototypes], tiles, count).nearest[: len(scored)]
+        teaching = lesson.teaching.take(scored)
         voted = teaching.losses(teaching.vote(lesson.teaching, prototypes[voters.T])).clip(0)
-        imbalance = np.square(lesson.pulls[prototypes].mean(axis=0, dtype=np.float64)).sum()
-        more = np.average(voted, weights=lesson.weights[heard] + 1e-12) / 2 + imbalance / 10
-        return self._trial(_TREES_SAY * losses, worths, more=float(more))
+        imbalance = np.square(lesson.gradients[prototypes].mean(axis=0, dtype=np.float64)).sum()
+        extra_loss = np.average(voted, weights=lesson.weights[scored] + 1e-12) / 2 + imbalance / 10
+        return self._trial(_TREES_WEIGHT * losses, worths, extra_loss=float(extra_loss))
 
     def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
         if not len(new := self._new_rows(offered)):

@@ -80,8 +80,8 @@ class NearestEvaluator(Evaluator):
 
     def misses(self) -> np.ndarray:
         state = self._state
-        said = state.labels[state.held][state.nearest[0, : len(state.truth)]]
-        return state.leaves.rows[np.flatnonzero(said != state.truth)]
+        predicted = state.labels[state.held][state.nearest[0, : len(state.truth)]]
+        return state.leaves.rows[np.flatnonzero(predicted != state.truth)]
 
     def _refit(self, changed: np.ndarray) -> int:
         return _refit(self._state, self.individual, changed, self.fitness)

@@ -63,14 +63,20 @@ class Adapter:
                 model.fit(decode(self.form, train.values), y)
                 ready = hasattr(model, "classes_")
                 method = next((m for m in methods if ready and hasattr(model, m)), "predict")
-                said = np.asarray(getattr(model, method)(table))
+                predicted = np.asarray(getattr(model, method)(table))
             if train.targets is not None:
-                return method, np.nan_to_num(said.astype(np.float64).reshape(len(said)))
+                return method, np.nan_to_num(predicted.astype(np.float64).reshape(len(predicted)))
             if method == "predict":
-                return method, self._numbers(said.ravel())
-            said = np.column_stack([-said / 2, said / 2]) if said.ndim == 1 else said
-            found = np.full((len(said), train.n_classes), 0.0 if "proba" in method else -np.inf)
-            found[:, self._numbers(model.classes_)] = np.nan_to_num(said)
+                return method, self._numbers(predicted.ravel())
+            predicted = (
+                np.column_stack([-predicted / 2, predicted / 2])
+                if predicted.ndim == 1
+                else predicted
+            )
+            found = np.full(
+                (len(predicted), train.n_classes), 0.0 if "proba" in method else -np.inf
+            )
+            found[:, self._numbers(model.classes_)] = np.nan_to_num(predicted)
         except Exception as error:
             name = type(self.estimator).__name__
             raise RunError(f"the learner {name} failed: {first_line(error)}") from error
@@ -103,26 +109,28 @@ class EstimatorEvaluator(TaughtEvaluator):
     def _try(self, prototypes: Ints) -> BatchScore:
         # In the order of the table, as the user will have them.
         train, teaching = self.problem.candidates.take(prototypes), self.lesson.teaching
-        method, said = self._adapter.answer(train, self._table, *self._methods)
+        method, predicted = self._adapter.answer(train, self._table, *self._methods)
         if train.targets is not None:
-            said = said[:, None]
+            predicted = predicted[:, None]
         elif method == "predict":
-            said = 0.8 * (said[:, None] == np.arange(train.n_classes)) + 0.2 / train.n_classes
+            predicted = (
+                0.8 * (predicted[:, None] == np.arange(train.n_classes)) + 0.2 / train.n_classes
+            )
         elif method == "decision_function":
-            said = softmax(_MARGIN_SCALE * said, axis=1)
-        answers = teaching.read(said)
+            predicted = softmax(_MARGIN_SCALE * predicted, axis=1)
+        answers = teaching.read(predicted)
         return self._trial(
-            teaching.losses(answers), teaching.worths(answers), teaching.surprises(answers)
+            teaching.losses(answers), teaching.worths(answers), teaching.residuals(answers)
         )
 
     def _propose(self, offered: Swaps, rng: Generator, forced: bool) -> Ints:
         """Rows with much to teach come in. Those that surprise the learner least make room."""
         held, new, trial = self.individual, self._new_rows(offered), self.trial
-        assert trial.surprises is not None
+        assert trial.residuals is not None
         if not (count := min(self.batch, len(new))):
             return held
-        surprises = trial.surprises[held].astype(np.float64) + 1e-3
-        slots = np.argsort(rng.random(len(held)) * surprises * surprises, kind="stable")
+        residuals = trial.residuals[held].astype(np.float64) + 1e-3
+        slots = np.argsort(rng.random(len(held)) * residuals * residuals, kind="stable")
         slots = slots[~self.selection.pinned[held[slots]]][: 4 * count]
         staying = np.delete(held, slots[:count])
         new = pick(self.lesson, staying, new, trial.worths[new], count, rng)

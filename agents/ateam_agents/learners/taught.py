@@ -16,7 +16,11 @@ from ateam_agents.search.problem import Problem
 
 def lesson_extras(lesson: ReductionLesson) -> dict[str, Any]:
     """What a problem over a lesson's rows must carry, beside those rows."""
-    arrays = {"codes": lesson.table.codes, "features": lesson.features, "pulls": lesson.pulls}
+    arrays = {
+        "codes": lesson.table.codes,
+        "features": lesson.features,
+        "gradients": lesson.gradients,
+    }
     return arrays | lesson.teaching._asdict()
 
 
@@ -32,7 +36,7 @@ class TaughtEvaluator(BatchEvaluator):
             _read_teaching(problem),
             problem.extra("codes", np.uint8, *data.values.shape),
         )
-        targets = None if data.targets is None else teaching.marks()[1].astype(np.float64)
+        targets = None if data.targets is None else teaching.own_votes()[1].astype(np.float64)
         self.lesson = ReductionLesson(
             problem.rows,
             problem.weights / problem.weights.mean(),
@@ -40,19 +44,23 @@ class TaughtEvaluator(BatchEvaluator):
             Binned(codes, data.labels, data.n_classes, targets),
             teaching,
             problem.extra("features", np.float32, rows, None),
-            problem.extra("pulls", np.float32, rows, None),
+            problem.extra("gradients", np.float32, rows, None),
             problem.group_floors,
         )
         self.batch = max(1, int(problem.extra("batch", np.int64)))
 
     def _trial(
-        self, losses: Singles, worths: Singles, surprises: Singles | None = None, more: float = 0
+        self,
+        losses: Singles,
+        worths: Singles,
+        residuals: Singles | None = None,
+        extra_loss: float = 0,
     ) -> BatchScore:
-        """From each candidate's loss, and `more` loss that belongs to none of them."""
+        """From each candidate's loss, and an `extra_loss` that belongs to none of them."""
         mean = float(np.average(losses.clip(0), weights=self.lesson.weights))
-        fitness = int(self.problem.total / (1 + mean + more))
+        fitness = int(self.problem.total / (1 + mean + extra_loss))
         return BatchScore(
-            min(fitness, self.problem.total), np.flatnonzero(losses > mean), worths, surprises
+            min(fitness, self.problem.total), np.flatnonzero(losses > mean), worths, residuals
         )
 
     def _new_rows(self, offered: Swaps) -> Rows:

@@ -1,4 +1,8 @@
-"""Scoring a tree on thousands of rows at once, as bit sets."""
+"""Scoring a tree on thousands of rows at once, as bit sets.
+
+`published.voting.predicting` suits many trees on new rows. Here the rows stay and the tree changes
+with every swap, so the rows are ranked once, and a split compares 16-bit ranks.
+"""
 
 from typing import NamedTuple
 
@@ -33,11 +37,11 @@ class Tally(NamedTuple):
     """Scratch space for scoring."""
 
     right: Words  # (words,): the rows that the tree gets right
-    torn: Words  # (words,): the rows that met a gap
+    met_gap: Words  # (words,): the rows that met a gap
     stack: Ints
     masks: Words  # (stack, words): the rows that reach each node on the stack
     trail: Trail
-    shares: Floats  # (classes,)
+    probabilities: Floats  # (classes,)
 
 
 def group_rows(scoring: Dataset, weights: Ints) -> ScoringRows:
@@ -70,11 +74,11 @@ def make_tally(scoring: ScoringRows, n_nodes: int) -> Tally:
     words, n_classes = len(scoring.taken), len(scoring.first_word) - 1
     return Tally(
         right=np.empty(words, np.int64),
-        torn=np.empty(words, np.int64),
+        met_gap=np.empty(words, np.int64),
         stack=np.empty(n_nodes, np.int32),
         masks=np.empty((n_nodes, words), np.int64),
         trail=Trail.sized(n_nodes),
-        shares=np.empty(n_classes),
+        probabilities=np.empty(n_classes),
     )
 
 
@@ -82,7 +86,7 @@ def make_tally(scoring: ScoringRows, n_nodes: int) -> Tally:
 def score_tree(tree: Tree, scoring: ScoringRows, tally: Tally) -> int:
     """The weight of the rows that a tree gets right. Those rows are left in `tally.right`."""
     for word in range(len(scoring.taken)):
-        tally.right[word], tally.torn[word], tally.masks[0, word] = 0, 0, scoring.taken[word]
+        tally.right[word], tally.met_gap[word], tally.masks[0, word] = 0, 0, scoring.taken[word]
     tally.stack[0], depth = 0, 1
     while depth > 0:
         depth -= 1
@@ -92,7 +96,7 @@ def score_tree(tree: Tree, scoring: ScoringRows, tally: Tally) -> int:
             _stop_at(tree, index, scoring, tally, depth)
             continue
         if scoring.known[node.column] < len(scoring.values):
-            _move_gaps(scoring, node.column, tally.masks[depth], tally.torn)
+            _move_gaps(scoring, node.column, tally.masks[depth], tally.met_gap)
         if np.isnan(node.threshold):
             depth = _divide_by_category(tree, index, scoring, tally, depth)
         else:
@@ -101,14 +105,19 @@ def score_tree(tree: Tree, scoring: ScoringRows, tally: Tally) -> int:
             depth += 2
     fitness = 0
     for word in range(len(scoring.taken)):
-        torn = tally.torn[word]
-        while torn:
-            bit = lowest_bit(torn)
-            torn &= torn - 1
+        met_gap = tally.met_gap[word]
+        while met_gap:
+            bit = lowest_bit(met_gap)
+            met_gap &= met_gap - 1
             row_probabilities(
-                tree, scoring.values[scoring.lanes[64 * word + bit]], tally.trail, tally.shares
+                tree,
+                scoring.values[scoring.lanes[64 * word + bit]],
+                tally.trail,
+                tally.probabilities,
             )
-            tally.right[word] |= signed(_winner(tally.shares, 1.0) == scoring.labels[word]) << bit
+            tally.right[word] |= (
+                signed(_winner(tally.probabilities, 1.0) == scoring.labels[word]) << bit
+            )
         fitness += scoring.weights[word] * count_bits(tally.right[word])
     return fitness
 
@@ -153,11 +162,11 @@ def _move_within(
 
 
 @step
-def _move_gaps(scoring: ScoringRows, column: int, mask: Words, torn: Words) -> None:
+def _move_gaps(scoring: ScoringRows, column: int, mask: Words, met_gap: Words) -> None:
     ranks, bound = scoring.ranks[column], np.uint16(scoring.known[column])
     for word in range(len(mask)):
         known = mask_below(ranks, 64 * word, bound)
-        torn[word] |= mask[word] & ~known
+        met_gap[word] |= mask[word] & ~known
         mask[word] &= known
 
 
@@ -172,7 +181,7 @@ def _stop_at(tree: Tree, index: int, scoring: ScoringRows, tally: Tally, depth: 
 def _winner(counts: Floats, scale: float) -> int:
     winner, most = 0, -1.0
     for label in range(len(counts)):
-        share = np.rint(counts[label] * scale * GRID)
-        if share > most:
-            winner, most = label, share
+        probability = np.rint(counts[label] * scale * GRID)
+        if probability > most:
+            winner, most = label, probability
     return winner

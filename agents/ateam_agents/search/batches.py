@@ -24,7 +24,7 @@ class BatchScore(NamedTuple):
     fitness: int
     misses: np.ndarray  # scoring rows
     worths: np.ndarray  # how much there is to learn from each candidate
-    surprises: np.ndarray | None  # how far each one's label is from the model's answer
+    residuals: np.ndarray | None  # how far each one's label is from the model's answer
 
 
 class BatchEvaluator(Evaluator):

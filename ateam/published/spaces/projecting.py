@@ -20,7 +20,7 @@ AXIS = np.dtype(
 )
 
 
-class Program(NamedTuple):
+class Projector(NamedTuple):
     """How to fill a block. Terms that differ only in their coefficient share an axis."""
 
     columns: Ints  # those of the table that are loaded
@@ -35,25 +35,27 @@ class Program(NamedTuple):
 
 
 @kernel
-def project(program: Program, lines: Ints, values: Floats, block: Floats, features: Floats) -> None:
+def project(
+    projector: Projector, lines: Ints, values: Floats, block: Floats, features: Floats
+) -> None:
     """Write the given lines to `features`, for all rows."""
     for start in range(0, len(values), BLOCK):
-        size = load_block(program, values, start, block)
-        make_sums(program, 0, len(program.starts) - 1, block)
+        size = load_block(projector, values, start, block)
+        make_sums(projector, 0, len(projector.starts) - 1, block)
         for lane in range(size):
             for at in range(len(lines)):
                 features[unsigned(start + lane), at] = block[narrow(lines[at]), lane]
 
 
 @step
-def load_block(program: Program, values: Floats, start: int, block: Floats) -> int:
+def load_block(projector: Projector, values: Floats, start: int, block: Floats) -> int:
     """Fill in the columns and axes of the next rows, and count those rows."""
-    size, columns = min(BLOCK, len(values) - start), program.columns
+    size, columns = min(BLOCK, len(values) - start), projector.columns
     for lane in range(size):
         for line in range(len(columns)):
             block[line, lane] = values[unsigned(start + lane), narrow(columns[line])]
-    for number in range(len(program.axes)):
-        axis = program.axes[number]
+    for number in range(len(projector.axes)):
+        axis = projector.axes[number]
         category, centre, limit = axis.category, axis.centre, axis.limit
         cells, line = block[axis.line], block[len(columns) + number]
         for lane in range(size):
@@ -65,10 +67,10 @@ def load_block(program: Program, values: Floats, start: int, block: Floats) -> i
 
 
 @step
-def make_sums(program: Program, first: int, last: int, block: Floats) -> None:
+def make_sums(projector: Projector, first: int, last: int, block: Floats) -> None:
     """Put the sums from `first` to `last` on the lines after the axes."""
-    at = BLOCK * (len(program.columns) + len(program.axes))
+    at = BLOCK * (len(projector.columns) + len(projector.axes))
     for number in range(signed(first), signed(last)):
-        begin, end = program.starts[unsigned(number)], program.starts[unsigned(number + 1)]
-        weighted_sum(block, at, program.places, program.coefficients, begin, end)
+        begin, end = projector.starts[unsigned(number)], projector.starts[unsigned(number + 1)]
+        weighted_sum(block, at, projector.places, projector.coefficients, begin, end)
         at += BLOCK

@@ -7,9 +7,9 @@ import numpy as np
 from ateam.compiled.simd import BLOCK
 from ateam.dataset import Dataset, Floats, Ints
 from ateam.errors import InputError
-from ateam.published.spaces.projecting import AXIS, COPY, NUMBER, Program, project
+from ateam.published.spaces.projecting import AXIS, COPY, NUMBER, Projector, project
 
-__all__ = ["COPY", "NUMBER", "Space", "join_spaces", "make_program", "plain_space"]
+__all__ = ["COPY", "NUMBER", "Space", "join_spaces", "make_projector", "plain_space"]
 
 _LARGEST = 1e300  # Sums of terms below this cannot overflow.
 
@@ -50,8 +50,8 @@ class Space(NamedTuple):
     def project(self, values: Floats) -> Floats:
         """The features of some rows, (rows, features). No BLAS, so every machine agrees."""
         features = np.empty((len(values), self.size))
-        program, lines = make_program(self)
-        project(program, lines, values, program.new_block(len(program.starts) - 1), features)
+        projector, lines = make_projector(self)
+        project(projector, lines, values, projector.new_block(len(projector.starts) - 1), features)
         return features
 
     def apply(self, data: Dataset) -> Dataset:
@@ -96,8 +96,8 @@ def join_spaces(*spaces: Space) -> Space:
     return Space(np.cumsum(lengths).astype(np.int32), *map(np.concatenate, parts))
 
 
-def make_program(space: Space) -> tuple[Program, Ints]:
-    """A space's program, and the line of each feature when all the sums are made at once."""
+def make_projector(space: Space) -> tuple[Projector, Ints]:
+    """A space's projector, and the line of each feature when all the sums are made at once."""
     columns, lines = np.unique(space.columns, return_inverse=True)
     terms = np.flatnonzero(space.categories != COPY)
     keys = np.array([part[terms] for part in (space.centres, space.categories, lines)])
@@ -115,5 +115,5 @@ def make_program(space: Space) -> tuple[Program, Ints]:
     starts = np.concatenate([[0], np.cumsum(np.diff(space.starts)[sums], dtype=np.int64)])
     places = BLOCK * (len(columns) + axis_of)
     homes = np.where(sums, len(columns) + len(axes) + np.cumsum(sums) - 1, lines[space.starts[:-1]])
-    program = Program(columns.astype(np.int32), axes, starts, places, coefficients)
-    return program, homes.astype(np.int32)
+    projector = Projector(columns.astype(np.int32), axes, starts, places, coefficients)
+    return projector, homes.astype(np.int32)

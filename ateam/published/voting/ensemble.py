@@ -9,12 +9,12 @@ import numpy as np
 from ateam.compiled.simd import RUN
 from ateam.dataset import Floats, Rows
 from ateam.ensembles.interface import TreeEnsemble
-from ateam.published.spaces.space import join_spaces, make_program, plain_space
+from ateam.published.spaces.space import join_spaces, make_projector, plain_space
 from ateam.published.trees.arrays import LEAF, Tree
 from ateam.published.voting.explaining import add_parts
 from ateam.published.voting.importances import gain_shares
 from ateam.published.voting.member import Member
-from ateam.published.voting.predicting import Packed, Scratch, plan_visits, sum_votes
+from ateam.published.voting.predicting import PackedTrees, Scratch, plan_visits, sum_votes
 
 if TYPE_CHECKING:
     from ateam.tables.columns import Column
@@ -34,11 +34,11 @@ class Ensemble(TreeEnsemble):
         nodes["first"] += np.repeat(roots, sizes)
         padding = np.zeros((RUN, members[0].votes.shape[1]))
         votes = np.concatenate([*(member.votes for member in members), padding])
-        program, lines = make_program(join_spaces(*(member.space for member in members)))
+        projector, lines = make_projector(join_spaces(*(member.space for member in members)))
         sums = np.cumsum([0, *(member.space.sums().sum() for member in members)], dtype=np.int32)
         widths = [member.space.size for member in members]
         # Each member in turn puts its sums on the same lines.
-        lines -= (lines >= len(program.columns)) * np.repeat(sums[:-1], widths)
+        lines -= (lines >= len(projector.columns)) * np.repeat(sums[:-1], widths)
         splits, offsets = nodes["column"] != LEAF, np.repeat(np.cumsum(widths) - widths, sizes)
         nodes["column"][splits] = lines[(nodes["column"] + offsets)[splits]]
         self.members = [
@@ -46,9 +46,9 @@ class Ensemble(TreeEnsemble):
             for member, root, size in zip(members, roots, sizes, strict=True)
         ]
         self.logits = bool(logits)
-        self._n_columns = int(program.columns.max(initial=-1)) + 1
+        self._n_columns = int(projector.columns.max(initial=-1)) + 1
         self._room = int(np.diff(sums).max()), max(sizes)
-        self._packed = Packed(program, nodes, votes, plan_visits(nodes, roots), roots, sums)
+        self._packed = PackedTrees(projector, nodes, votes, plan_visits(nodes, roots), roots, sums)
 
     @classmethod
     def of_tree(cls, tree: Tree, n_columns: int) -> "Ensemble":

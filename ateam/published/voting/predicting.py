@@ -17,7 +17,7 @@ from ateam.compiled.simd import (
     put_where,
 )
 from ateam.dataset import Floats, Ints, Records, Words
-from ateam.published.spaces.projecting import Program, load_block, make_sums
+from ateam.published.spaces.projecting import Projector, load_block, make_sums
 from ateam.published.trees.arrays import LEAF
 from ateam.published.trees.predicting import Trail, follow
 
@@ -27,15 +27,15 @@ _FEW_SPLITS = 8  # Visiting these with no rows costs less than a wrongly guessed
 _FEW_ROWS = 8  # in a subtree of many splits. They are quicker one by one, each in its own lane.
 
 
-class Packed(NamedTuple):
+class PackedTrees(NamedTuple):
     """All members of an ensemble, end to end."""
 
-    program: Program
+    projector: Projector
     nodes: Records  # A split's `column` is the line of the block that it tests.
     votes: Floats  # (nodes + RUN, classes): the last rows are 0, so a run may read past a node's
     visits: Records  # (nodes,) of VISIT: each member's start at its root's place
     roots: Ints  # (members,)
-    sums: Ints  # (members + 1,): where each member's sums start in the program
+    sums: Ints  # (members + 1,): where each member's sums start in the projector
 
 
 class Scratch(NamedTuple):
@@ -50,9 +50,9 @@ class Scratch(NamedTuple):
     trail: Trail
 
     @classmethod
-    def sized(cls, packed: Packed, n_sums: int, n_nodes: int) -> "Scratch":
+    def sized(cls, packed: PackedTrees, n_sums: int, n_nodes: int) -> "Scratch":
         """Room for trees of at most that many sums and nodes."""
-        block = packed.program.new_block(n_sums)
+        block = packed.projector.new_block(n_sums)
         return cls(
             block,
             np.zeros(len(block), np.int64),
@@ -91,15 +91,15 @@ def _plan(nodes: Records, spans: Words, places: Words, visits: Records) -> None:
 
 
 @kernel
-def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) -> None:
+def sum_votes(packed: PackedTrees, values: Floats, scratch: Scratch, scores: Floats) -> None:
     """Write each row's summed votes to `scores`."""
     for start in range(0, len(values), BLOCK):
-        size = load_block(packed.program, values, start, scratch.block)
-        for line in range(len(packed.program.columns)):
+        size = load_block(packed.projector, values, start, scratch.block)
+        for line in range(len(packed.projector.columns)):
             scratch.gaps[line] = ~mask_up_to(scratch.block, BLOCK * line, np.inf)
         scratch.masks[0] = -1 if size == BLOCK else (1 << size) - 1
         for member in range(len(packed.roots)):
-            make_sums(packed.program, packed.sums[member], packed.sums[member + 1], scratch.block)
+            make_sums(packed.projector, packed.sums[member], packed.sums[member + 1], scratch.block)
             _walk(packed, _descend(packed, packed.roots[member], scratch), scratch)
             _add_stops(packed.votes, size, scratch)
         for lane in range(size):
@@ -109,7 +109,7 @@ def sum_votes(packed: Packed, values: Floats, scratch: Scratch, scores: Floats) 
 
 
 @step
-def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
+def _descend(packed: PackedTrees, root: int, scratch: Scratch) -> int:
     """Fill in the stops, and return the rows that were left at a split, to go on by `_walk`."""
     masks = scratch.masks
     put_where(scratch.stops, -1, root)
@@ -141,7 +141,7 @@ def _descend(packed: Packed, root: int, scratch: Scratch) -> int:
 
 
 @step
-def _walk(packed: Packed, mask: int, scratch: Scratch) -> None:
+def _walk(packed: PackedTrees, mask: int, scratch: Scratch) -> None:
     """Take some rows to their leaves, a step each in turn, so that their reads overlap."""
     count = count_bits(mask)
     for place in range(count):
@@ -178,7 +178,7 @@ def _branch(nodes: Records, node: Any, root: int, mask: int, scratch: Scratch) -
 
 
 @routine
-def _follow_each(packed: Packed, index: int, mask: int, scratch: Scratch) -> None:
+def _follow_each(packed: PackedTrees, index: int, mask: int, scratch: Scratch) -> None:
     """Rows with a gap or a rare category go on alone, and may stop at several nodes."""
     put_where(scratch.stops, mask, len(packed.nodes))  # a vote of 0
     trail = scratch.trail

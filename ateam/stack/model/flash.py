@@ -23,8 +23,8 @@ from ateam.stack.model.records import GAP, NUMBER
 MOST_DENSE = 4
 SCALED_FILL = 256  # The fill of a scaled column is a multiple of this.
 
-Form = Literal["counter", "constant", "byte", "signed", "word"]
-Voting = Literal["number", "two", "dense", "listed"]
+FieldForm = Literal["counter", "constant", "byte", "signed", "word"]
+VoteLayout = Literal["number", "two", "dense", "listed"]
 
 # Bytes of Thumb code from arm-none-eabi-gcc -Os. `python -m benchmarks.flash_code` measures them.
 # They are for the way of voting, wide indices, each kind of input, and each form of a field.
@@ -51,7 +51,7 @@ _SPARE = 4  # for models unlike all that were measured
 
 
 class Field(NamedTuple):
-    form: Form
+    form: FieldForm
     first: int  # the first record's value, which for a counter or a constant tells all
     offset: int  # in its record
 
@@ -68,7 +68,7 @@ class Inputs(NamedTuple):
 class FlashTable(NamedTuple):
     data: bytes
     inputs: list[Inputs]
-    voting: Voting
+    voting: VoteLayout
     n_outputs: int
     start: int  # the first total, if there is only one
     n_splits: int
@@ -128,7 +128,7 @@ def _is_wide(n_indices: int) -> bool:
     return n_indices > 128
 
 
-def _voting(n_outputs: int, numeric: bool) -> Voting:
+def _voting(n_outputs: int, numeric: bool) -> VoteLayout:
     if n_outputs <= 2:
         return "number" if numeric else "two"
     return "dense" if n_outputs <= MOST_DENSE else "listed"
@@ -224,7 +224,7 @@ def _records(
     return Inputs(kind, count, found, records.shape[1]), records.tobytes()
 
 
-def _form(name: str, items: Rows) -> Form:
+def _form(name: str, items: Rows) -> FieldForm:
     low, high = items.min(), items.max()
     if name == "column" and np.array_equal(items, np.arange(len(items))):
         return "counter"

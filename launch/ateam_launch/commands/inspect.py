@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ateam.tables.read import read_table
-from ateam.text import aligned, without_empty_columns
+from ateam.text import table_lines, without_empty_columns
 from ateam_launch.commands._options import (
     file_groups_option,
     json_option,
@@ -34,11 +34,11 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     yield from found["notices"]
     yield ""
     if spread := found["numeric_target"]:
-        yield from aligned(
+        yield from table_lines(
             [["", *spread], [found["target"], *(f"{x:,.7g}" for x in spread.values())]]
         )
     else:
-        yield from aligned(
+        yield from table_lines(
             [["class", "rows"], *([c, f"{n:,}"] for c, n in found["classes"].items())]
         )
     yield ""
@@ -47,4 +47,4 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         detail = column.get("reason") or column.get("temporal") or column.get("categories")
         kind = f"{column['type']} ({detail})" if detail else column["type"]
         rows.append([column["name"], kind, column.get("scale", ""), f"{column['missing']:,}"])
-    yield from aligned(rows := without_empty_columns(rows), texts=len(rows[0]) - 1)
+    yield from table_lines(rows := without_empty_columns(rows), texts=len(rows[0]) - 1)

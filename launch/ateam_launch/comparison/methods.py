@@ -48,7 +48,7 @@ class Fitted(NamedTuple):
     setup_seconds: float = 0.0  # spent on something other than this method
 
 
-Method = Callable[[Training, Settings], Fitted]
+FitFunction = Callable[[Training, Settings], Fitted]
 
 
 def _of_ensemble(ensemble: TreeEnsemble, kept: int) -> Fitted:
@@ -135,9 +135,11 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
 
     def verdicts(values: Floats) -> Rows:
         X, columns = encode(values), getattr(model, "estimators_features_", None)
-        said = [t.predict(X[:, columns[i]] if columns else X) for i, t in enumerate(trees)]
+        predicted = [t.predict(X[:, columns[i]] if columns else X) for i, t in enumerate(trees)]
         # Only AdaBoost gives its trees the labels themselves, and not their places.
-        return np.array(said) if name == "adaboost" else model.classes_[np.array(said, int)]
+        return (
+            np.array(predicted) if name == "adaboost" else model.classes_[np.array(predicted, int)]
+        )
 
     nodes = sum(t.tree_.node_count if name == "random-forest" else t.n_nodes_ for t in trees)
     size = sum(_tree_size(t.tree_) if name == "random-forest" else t.size_ for t in trees)
@@ -185,7 +187,7 @@ _FOR_NUMBERS = {"default", "prune", "random", "reduce", "any", "random-forest", 
 _ENDINGS = {"": False, "+prune": True}
 
 
-def all_methods() -> dict[str, Method]:
+def all_methods() -> dict[str, FitFunction]:
     learners, endings = learner_names(), _ENDINGS.items()
     return {
         **{
@@ -203,7 +205,7 @@ def all_methods() -> dict[str, Method]:
     }
 
 
-def find_method(name: str) -> Method:
+def find_method(name: str) -> FitFunction:
     """One of `all_methods`, or a classifier's dotted name, alone or after a chooser of rows."""
     chooser, _, learner = name.rpartition("+")
     return partial(_on_rows, chooser, learner) if "." in learner else all_methods()[name]

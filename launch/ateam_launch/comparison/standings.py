@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ateam.text import aligned, listed, printable, without_empty_columns
+from ateam.text import listed, printable, table_lines, without_empty_columns
 from ateam_launch.comparison.records import ComparisonFolder, Experiment, Trial
 
 Line = dict[str, Any]
@@ -145,5 +145,5 @@ def notes(lines: list[Line]) -> Iterator[str]:
 
 
 def as_text(lines: list[Line]) -> str:
-    blocks = [*map(aligned, tables(lines)), list(notes(lines))]
+    blocks = [*map(table_lines, tables(lines)), list(notes(lines))]
     return "\n\n".join("\n".join(block) for block in blocks)

@@ -86,14 +86,16 @@ def _measure(method: str, training: Training, test: Dataset, settings: Settings)
     )
 
 
-def _class_scores(fitted: Fitted, said: Floats, test: Dataset) -> dict[str, Any]:
-    right, ones = said.argmax(axis=1) == test.labels, np.ones(len(test.labels))
+def _class_scores(fitted: Fitted, predicted: Floats, test: Dataset) -> dict[str, Any]:
+    right, ones = predicted.argmax(axis=1) == test.labels, np.ones(len(test.labels))
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
     return {
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(np.average(right, weights=row_shares(test.labels, ones, True))),
-        "auc": mean_auc(said, test.labels, ones),
-        "log_loss": float(log_losses(said, test.labels).mean()) if fitted.probabilities else None,
+        "auc": mean_auc(predicted, test.labels, ones),
+        "log_loss": float(log_losses(predicted, test.labels).mean())
+        if fitted.probabilities
+        else None,
         "kappa": spread and spread.kappa,
         "tree_accuracy": spread and spread.tree_accuracy,
         "errors_by_size": _errors_by_size(fitted.ranked(), test) if fitted.ranked else [],

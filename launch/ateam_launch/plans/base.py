@@ -102,11 +102,11 @@ class Fit:
         rows = np.flatnonzero(np.isfinite(self.out_of_fold[:, 0]) & (weights > 0))
         if len(rows) < 2 or not (limits := self.ensemble.output_range):
             return None
-        said, truth = self.out_of_fold[rows, 0], (data.targets[rows], weights[rows])
+        predicted, truth = self.out_of_fold[rows, 0], (data.targets[rows], weights[rows])
         if self.in_fold is not None:
             final = self.ensemble.predict(data.values[rows])
-            said = as_good_as_final(said, self.in_fold[rows, 0], final, *truth)
-        return Intervals.fit(said, *truth, limits)
+            predicted = as_good_as_final(predicted, self.in_fold[rows, 0], final, *truth)
+        return Intervals.fit(predicted, *truth, limits)
 
     def teams_of_rows(self) -> list[list[int]]:
         """For each of `rows`, the teams that use it."""

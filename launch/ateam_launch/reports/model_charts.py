@@ -84,12 +84,12 @@ def _predictions(points: Curve, axes: Axes) -> None:
 
 
 def _residuals(points: Curve, axes: Axes) -> None:
-    said, errors = np.array(points.x), np.subtract(points.y, points.x)
+    predicted, errors = np.array(points.x), np.subtract(points.y, points.x)
     axes.axhline(0, ls=":", color="black", lw=1)
-    axes.scatter(said, errors, 6, BLUE, alpha=0.4, lw=0)
-    tenths = np.array_split(np.argsort(said), min(10, len(said)))
-    axes.plot(*([own[rows].mean() for rows in tenths] for own in (said, errors)), color="C1")
-    axes.set(xlabel="predicted", ylabel="residual", xscale=_scale(said))
+    axes.scatter(predicted, errors, 6, BLUE, alpha=0.4, lw=0)
+    tenths = np.array_split(np.argsort(predicted), min(10, len(predicted)))
+    axes.plot(*([own[rows].mean() for rows in tenths] for own in (predicted, errors)), color="C1")
+    axes.set(xlabel="predicted", ylabel="residual", xscale=_scale(predicted))
     amounts_on(axes.xaxis, axes.yaxis)
 
 

@@ -14,8 +14,8 @@ from ateam_launch.plans.base import Outcome
 from ateam_launch.plans.stack.plan import StackPlan
 from ateam_launch.runs.outputs.files import write_kept, write_summary
 from ateam_launch.runs.stages.guides import StoredTeacher, note_rows_seen, with_guides
-from ateam_launch.runs.stages.run import Effort, Kept, Run
-from ateam_launch.runs.stages.scoring import score_ensemble, score_rows
+from ateam_launch.runs.stages.run import Kept, Run, SearchCost
+from ateam_launch.runs.stages.scoring import score_ensemble, score_reduction
 from ateam_launch.runs.stages.source import RowSource
 from ateam_launch.runs.stages.within import find_size
 
@@ -34,7 +34,7 @@ def run_stages(run: Run, source: RowSource) -> None:
             training, settings, request.allow, partial(_try_size, run)
         )
         for outcome in outcomes:
-            source.effort.add(outcome)
+            source.cost.add(outcome)
         sizing_stopped = outcomes[-1].stopped
     plan = None if request.selector else make_plan(training, settings, request.allow)
     if isinstance(plan, ReducePlan):
@@ -46,13 +46,13 @@ def run_stages(run: Run, source: RowSource) -> None:
     run.begin(source.notices, plan)
     ensemble, intervals, barely, class_weights = None, None, False, None
     if plan is None:
-        rows, effort = _select(run, training.data)
+        rows, cost = _select(run, training.data)
         teams: list[list[int]] = [[] for _ in rows]
     else:
         outcome = run.search(plan)
         if sizing_stopped:  # A resume tries more sizes, and may then search for another.
             run.folder.checkpoint.unlink(missing_ok=True)
-        fit, effort = plan.finish(outcome), Effort().add(outcome).add(source.effort)
+        fit, cost = plan.finish(outcome), SearchCost().add(outcome).add(source.cost)
         barely = isinstance(plan, ReducePlan) and plan.barely_searched(outcome)
         rows, teams, ensemble = fit.rows, fit.teams_of_rows(), fit.ensemble
         intervals, class_weights = fit.intervals(training), fit.class_weights
@@ -65,7 +65,7 @@ def run_stages(run: Run, source: RowSource) -> None:
         split.rows[rows],
         teams,
         ensemble or model,
-        effort,
+        cost,
         curve,
         barely,
         training.positive,
@@ -79,7 +79,7 @@ def run_stages(run: Run, source: RowSource) -> None:
     if plan and ensemble:
         scores = score_ensemble(source, plan, fit)
     else:
-        scores = score_rows(source, learner.judges(), chosen, model)
+        scores = score_reduction(source, learner.judges(), chosen, model)
     resolved = plan.resolved_settings(fit) if plan else replace(settings, keep=len(rows))
     write_summary(run, source, kept, scores, resolved)
 
@@ -92,7 +92,7 @@ def _try_size(run: Run, plan: Method) -> Outcome:
     return search(plan, deployment, stop=run.stop)
 
 
-def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
+def _select(run: Run, data: Dataset) -> tuple[Rows, SearchCost]:
     request, began = run.request, run.timer.elapsed
     assert request.selector
     if data.targets is not None:
@@ -102,4 +102,4 @@ def _select(run: Run, data: Dataset) -> tuple[Rows, Effort]:
     run.view.stage(f"Running {request.selector} on {len(data.labels):,} training rows")
     select = partial(SELECTORS[request.selector], data, request.settings.seed, request.neighbours)
     rows = run.stop.unless_set(request.selector, select)
-    return rows, Effort(seconds=run.timer.elapsed - began)
+    return rows, SearchCost(seconds=run.timer.elapsed - began)

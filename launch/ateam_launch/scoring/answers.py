@@ -48,20 +48,20 @@ class Entrant(NamedTuple):
             return None
 
     def _answer(self, test: Dataset, total: int) -> Answers:
-        said = self.predict(test.values)
+        predicted = self.predict(test.values)
         if test.targets is not None:
-            return Answers(test.targets, said.ravel().astype(np.float64))
-        if said.ndim == 1:
-            return Answers(test.labels, said.astype(np.int16))
-        count, n_classes = said.shape
+            return Answers(test.targets, predicted.ravel().astype(np.float64))
+        if predicted.ndim == 1:
+            return Answers(test.labels, predicted.astype(np.int16))
+        count, n_classes = predicted.shape
         # Every model is given the same sample.
         sampled = np.random.default_rng(0).random(count) < MOST_PROBABILITIES / (total * n_classes)
         return Answers(
             test.labels,
-            said.argmax(axis=1).astype(np.int16),
-            log_losses(said, test.labels).astype(np.float32),
+            predicted.argmax(axis=1).astype(np.int16),
+            log_losses(predicted, test.labels).astype(np.float32),
             sampled,
-            said[sampled].astype(np.float32),
+            predicted[sampled].astype(np.float32),
         )
 
 

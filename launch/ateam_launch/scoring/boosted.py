@@ -1,4 +1,7 @@
-"""scikit-learn's boosted trees on encoded rows, as a baseline."""
+"""scikit-learn's boosted trees on encoded rows, as a baseline.
+
+They are not the booster of `ateam.teaching`, since a baseline must be what a user would fit.
+"""
 
 from functools import cached_property
 

@@ -51,21 +51,24 @@ class Forecasts(NamedTuple):
             roc.append(_thinned(classes[label], false / false[-1], recalls))
             precision.append(_thinned(classes[label], recalls[:0:-1], precisions[::-1]))
         if focus is None:
-            name, said = "the predicted class", probabilities.max(axis=1)
+            name, predicted = "the predicted class", probabilities.max(axis=1)
             came = probabilities.argmax(axis=1) == labels
         else:
-            name, said, came = classes[focus], probabilities[:, focus], labels == focus
-        return Curves(roc, precision, [_calibration(name, said, came, weights)])
+            name, predicted, came = classes[focus], probabilities[:, focus], labels == focus
+        return Curves(roc, precision, [_calibration(name, predicted, came, weights)])
 
     def thresholds(self, label: int) -> list[ThresholdScore]:
         """At one half, and at round values that find a small to a large share of the class."""
-        said, truth, weights = self.probabilities[:, label], self.labels == label, self.weights
+        predicted, truth, weights = self.probabilities[:, label], self.labels == label, self.weights
         cuts = np.quantile(
-            said[truth], 1 - np.array(_RECALLS), method="inverted_cdf", weights=weights[truth]
+            predicted[truth], 1 - np.array(_RECALLS), method="inverted_cdf", weights=weights[truth]
         )
         table: dict[float, ThresholdScore] = {}  # Of those that flag the same rows, one is shown.
         for cut in [*(_round_below(float(cut)) for cut in cuts if cut), 0.5]:
-            flagged, found = weights[said > cut].sum(), weights[truth & (said > cut)].sum()
+            flagged, found = (
+                weights[predicted > cut].sum(),
+                weights[truth & (predicted > cut)].sum(),
+            )
             table[flagged] = ThresholdScore(
                 self.classes[label],
                 cut,
@@ -90,14 +93,16 @@ def _thinned(name: str, x: Floats, y: Floats) -> Curve:
     return Curve(name, x[kept].round(4).tolist(), y[kept].round(4).tolist())
 
 
-def _calibration(name: str, said: np.ndarray, came: Flags, weights: Floats) -> Curve:
+def _calibration(name: str, predicted: np.ndarray, came: Flags, weights: Floats) -> Curve:
     """Bins are quantiles of the probability, in which a row counts by its outcome's variance.
 
     Bins of equal counts would leave most of them without one row of a rare class.
     """
-    variances = said * (1.0 - said) + 1e-9
+    variances = predicted * (1.0 - predicted) + 1e-9
     count = int(np.clip(variances.sum() / _BIN_SURPRISES, _FEWEST_BINS, _MOST_BINS))
-    edges = np.quantile(said, np.arange(1, count) / count, method="inverted_cdf", weights=variances)
-    bins = np.unique(np.searchsorted(edges, said), return_inverse=True)[1]
-    totals, x, y = (np.bincount(bins, weights * each) for each in (1, said, came))
+    edges = np.quantile(
+        predicted, np.arange(1, count) / count, method="inverted_cdf", weights=variances
+    )
+    bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
+    totals, x, y = (np.bincount(bins, weights * each) for each in (1, predicted, came))
     return Curve(name, (x / totals).round(7).tolist(), (y / totals).round(7).tolist())

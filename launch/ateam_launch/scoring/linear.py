@@ -1,4 +1,7 @@
-"""The linear baseline for a numeric target: scikit-learn's ridge regression."""
+"""The linear baseline for a numeric target: scikit-learn's ridge regression.
+
+It takes weights and scikit-learn's own preprocessing, unlike the linear judge of a reduction.
+"""
 
 import numpy as np
 

@@ -82,9 +82,14 @@ def _measure_classes(
 def _measure_numbers(
     kind: str, draws: Sequence[Answers], own: Judged, metric: str
 ) -> dict[str, Any]:
-    said, shares = np.array([draw.predicted for draw in draws]), own.weights / own.weights.sum()
-    found = errors_of(said, own.truth, own.weights)._asdict()
-    losses, own_losses = (_row_losses(p - own.truth, shares, metric) for p in (said, own.predicted))
+    predicted, shares = (
+        np.array([draw.predicted for draw in draws]),
+        own.weights / own.weights.sum(),
+    )
+    found = errors_of(predicted, own.truth, own.weights)._asdict()
+    losses, own_losses = (
+        _row_losses(p - own.truth, shares, metric) for p in (predicted, own.predicted)
+    )
     # In this unit a row's loss is about 1, which is the scale that `mean_and_noise` is made for.
     unit = float(np.sum(shares * own_losses)) or found[metric] or 1.0
     if kind == "kept":
@@ -92,7 +97,7 @@ def _measure_numbers(
     lead, noise = _lead((losses - own_losses) / unit, shares, own.groups)
     found["lead"], found["noise"] = unit * lead, unit * noise
     if kind == "teacher":
-        found["agreement"] = errors_of(own.predicted, said[0], own.weights).r2
+        found["agreement"] = errors_of(own.predicted, predicted[0], own.weights).r2
     return found
 
 
@@ -112,10 +117,10 @@ def _lead(gains: np.ndarray, shares: Floats, groups: Rows | None) -> tuple[float
 
 
 def _auc(answers: Answers, weights: Floats, own: bool) -> float | None:
-    said, sampled = answers.probabilities, answers.sampled
-    if said is None or (said.shape[1] > _MOST_BASELINE_AUCS and not own):
+    predicted, sampled = answers.probabilities, answers.sampled
+    if predicted is None or (predicted.shape[1] > _MOST_BASELINE_AUCS and not own):
         return None
-    return mean_auc(said, answers.truth[sampled], weights[sampled])
+    return mean_auc(predicted, answers.truth[sampled], weights[sampled])
 
 
 def _mean(figures: Sequence[float | np.floating | None]) -> float | None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ateam.protocol.progress import AgentProgress, Progress
-from ateam.text import aligned, amount, counted, printable
+from ateam.text import amount, counted, printable, table_lines
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_NAMED = 6  # kinds or machines on a line
@@ -64,4 +64,4 @@ def agent_table(agents: list[AgentProgress], most: int) -> list[str]:
             [agent.name, agent.host, agent.pid, f"{agent.jobs:,}", agent.improvements, rate]
         )
     rest = [f"and {len(agents) - most:,} more"] if len(agents) > most else []
-    return aligned(rows, texts=2) + rest + gain_lines(agents) if agents else []
+    return table_lines(rows, texts=2) + rest + gain_lines(agents) if agents else []

@@ -81,7 +81,9 @@ def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch(n
         votes = (says[:, on] @ marks[on] + 0.3 * mean) / (says[:, on].sum(axis=1)[:, None] + 0.3)
         answers = ridge.predict(kernel[:, on]) + mean, votes
         errors = [weights @ ((said - targets) ** 2).sum(axis=1) for said in answers]
-        imbalance = weights.sum() * (lesson.pulls[[*on, *others]].sum(axis=0) ** 2).sum() / 20 / 25
+        imbalance = (
+            weights.sum() * (lesson.gradients[[*on, *others]].sum(axis=0) ** 2).sum() / 20 / 25
+        )
         terms = panel._REGRESSION_SAY, panel._VOTE_SAY, panel._BALANCE_SAY
         return np.dot(terms, [*errors, imbalance])
 

@@ -95,10 +95,10 @@ class OwnTeacher:
         data = self._training.data
         weights = class_weights(data.labels, True, self._training.weights)
         rows, weights = sample_by_importance(weights, _BALANCING_ROWS, np.random.default_rng(0))
-        said = self._answer(data.values[rows])
+        predicted = self._answer(data.values[rows])
         wanted = np.bincount(data.labels[rows], weights, data.n_classes)
         for _ in range(_BALANCING_ROUNDS):
-            self._factors *= (wanted + 1e-9) / (weights @ self._scaled(said) + 1e-9)
+            self._factors *= (wanted + 1e-9) / (weights @ self._scaled(predicted) + 1e-9)
             self._factors = (self._factors / self._factors.max()).clip(1e-9)
 
     def _scaled(self, probabilities: Floats) -> Floats:

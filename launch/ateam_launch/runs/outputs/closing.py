@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ateam.text import aligned, counted, printable, quoted, without_empty_columns
+from ateam.text import counted, printable, quoted, table_lines, without_empty_columns
 from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.runs.outputs.verdict import verdict
 from ateam_launch.runs.outputs.wording import TITLES, percent, spelled
@@ -25,11 +25,11 @@ def closing_lines(run: RunFolder) -> Iterator[str]:
     rare = summary.headline == "log_loss"
     blocks = [
         list(verdict(summary)),
-        aligned(score_table(summary, scores)) if scores else [],
-        aligned(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
-        aligned(share_table(summary, _MOST_CLASSES)) if summary.class_shares else [],
-        aligned(threshold_table(summary)) if summary.thresholds and rare else [],
-        aligned(size_table(summary.within)) if summary.within else [],
+        table_lines(score_table(summary, scores)) if scores else [],
+        table_lines(class_table(summary, _MOST_CLASSES)) if summary.classes else [],
+        table_lines(share_table(summary, _MOST_CLASSES)) if summary.class_shares else [],
+        table_lines(threshold_table(summary)) if summary.thresholds and rare else [],
+        table_lines(size_table(summary.within)) if summary.within else [],
         [*caveats(summary), *model_facts(summary), *row_facts(summary), *search_facts(summary)],
     ]
     for block in filter(None, blocks):

@@ -52,11 +52,11 @@ def class_details(
 def number_details(
     answers: Answers, weights: Floats, model: Model | None, rng: np.random.Generator
 ) -> Details:
-    said, truth = answers.predicted, answers.truth
+    predicted, truth = answers.predicted, answers.truth
     rows = plain_sample(len(truth), _MOST_POINTS, rng)
-    found = Details(predictions=Curve("", said[rows].tolist(), truth[rows].tolist()))
+    found = Details(predictions=Curve("", predicted[rows].tolist(), truth[rows].tolist()))
     if model and model.intervals:
-        low, high = model.bounds(said, 0.9).T
+        low, high = model.bounds(predicted, 0.9).T
         inside = (low <= truth) & (truth <= high)
         found.interval_coverage = float(np.average(inside, weights=weights))
     return found

@@ -16,7 +16,7 @@ _MOST_CELLS = 400_000
 _MOST_TREES = 15
 
 
-def project(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
+def principal_components(data: Dataset, kept: Dataset, rng: np.random.Generator) -> Projection:
     size = min(_MOST_POINTS, max(200, _MOST_CELLS // len(data.arity)))
     some = _thinned(data, size, rng)
     basis = fit_basis(some, rng, size)
@@ -57,13 +57,13 @@ def tree_pairs(ensemble: TreeEnsemble, data: Dataset, rng: np.random.Generator) 
         _thinned(data, _MOST_POINTS, rng),
         plain_sample(ensemble.n_trees, _MOST_TREES, rng),
     )
-    said = tree_verdicts(ensemble.subset(trees), data.values)
-    errors = np.mean(said != data.labels, axis=1)
+    predicted = tree_verdicts(ensemble.subset(trees), data.values)
+    errors = np.mean(predicted != data.labels, axis=1)
     return [
         TreePair(
             first=int(trees[one]),
             second=int(trees[other]),
-            kappa=round(kappa(said[one], said[other]), 4),
+            kappa=round(kappa(predicted[one], predicted[other]), 4),
             error=round(float(errors[one] + errors[other]) / 2, 4),
         )
         for one, other in itertools.combinations(range(len(trees)), 2)

@@ -12,7 +12,7 @@ from ateam.tables.parts import origins, take_rows
 from ateam.tables.write import write_frame, write_parts
 from ateam.text import amount
 from ateam_launch.runs.outputs.details import RARE, Details, class_details, focus_of, number_details
-from ateam_launch.runs.outputs.diagrams import project, tree_pairs
+from ateam_launch.runs.outputs.diagrams import principal_components, tree_pairs
 from ateam_launch.runs.outputs.effects import effects_of
 from ateam_launch.runs.outputs.time_order import time_order_of, untested_dates
 from ateam_launch.runs.records.results import ClassShare, Figures, Summary, write_results
@@ -35,7 +35,7 @@ def write_kept(run: Run, kept: Kept, settings: Settings, estimator: str) -> None
             model = replace(model, estimator=estimator)
         else:
             params = asdict(settings) | {"n_folds": settings.folds, "random_state": settings.seed}
-            extras = {"sample_indices_": kept.rows, "n_evaluations_": kept.effort.evaluations}
+            extras = {"sample_indices_": kept.rows, "n_evaluations_": kept.cost.evaluations}
             estimator = "ATeamClassifier" if len(table.classes) else "ATeamRegressor"
             model = replace(model, estimator=estimator, params=params, extras=extras)
         write_model(model, folder.model)
@@ -83,11 +83,11 @@ def write_summary(
         baselines=[score for score in scores if score.kind != "kept"],
         trees=kept.ensemble.n_trees if kept.ensemble else None,
         nodes=kept.ensemble.n_nodes if kept.ensemble else None,
-        evaluations=kept.effort.evaluations,
-        improvements=kept.effort.improvements,
-        search_seconds=round(kept.effort.seconds, 3),
+        evaluations=kept.cost.evaluations,
+        improvements=kept.cost.improvements,
+        search_seconds=round(kept.cost.seconds, 3),
         seconds=round(run.timer.elapsed, 3),
-        stopped=kept.effort.stopped,
+        stopped=kept.cost.stopped,
         seed=request.settings.seed,
         settings=asdict(resolved),
         headline=_headline(str(resolved.metric), shares, results),
@@ -120,7 +120,7 @@ def write_summary(
         counts_after=after.tolist(),
         confusion=details.confusion,
         scores=scores,
-        projection=project(data, chosen, rng),
+        projection=principal_components(data, chosen, rng),
         pairs=tree_pairs(kept.ensemble, judged, rng) if kept.ensemble else [],
         curves=details.curves,
         predictions=details.predictions,

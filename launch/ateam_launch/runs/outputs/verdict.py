@@ -194,18 +194,18 @@ def _time_sentences(summary: Summary) -> Iterator[str]:
     if order := summary.time_order:
         clock = quoted(order.column)
         if order.recorded_in_turn:
-            said = (
+            sentence = (
                 f"By {clock}, the classes were recorded one after another, so the held-out rows "
                 "are the latest of each class."
             )
         elif order.cut is None:
-            said = (
+            sentence = (
                 f"The held-out rows are the latest groups by {clock}. Groups overlap in time, so "
                 "not all of those rows are later than the training rows."
             )
         else:
-            said = f"The held-out rows are the latest by {clock}, from {order.cut} on."
-        yield f"{said} --holdout 0 trains on the newest rows too."
+            sentence = f"The held-out rows are the latest by {clock}, from {order.cut} on."
+        yield f"{sentence} --holdout 0 trains on the newest rows too."
         if order.recorded_in_turn and not order.new_recordings:
             yield (
                 "A class was recorded only once, so no new recording was tested, and one may "

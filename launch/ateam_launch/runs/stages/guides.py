@@ -33,9 +33,8 @@ class StoredTeacher:
     def __init__(self, run: Run, training: Training) -> None:
         self._run, self._training = run, training
         stored = _read_arrays(run.folder.teacher, "rows", "outputs")
-        width = training.data.n_classes if training.data.targets is None else 1
         self._rows: np.ndarray = stored[0] if stored else np.empty(0, np.uint64)
-        self._outputs: Floats = stored[1] if stored else np.empty((0, width))
+        self._outputs: Floats = stored[1] if stored else np.empty((0, training.data.n_outputs))
 
     def prepare(self, test: Floats) -> None:
         """Refuse a bad teacher now. One that fails only on the held-out rows is not scored."""

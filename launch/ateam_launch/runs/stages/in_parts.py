@@ -54,7 +54,7 @@ class RowSourceInParts(RowSource):
         common = [line for line in parts[0].notices if all(line in p.notices for p in parts)]
         self.notices = [*common, *table.notices]
         for name, part in zip(request.data, parts, strict=True):
-            self.effort.add(part.effort)
+            self.cost.add(part.cost)
             self.notices += [
                 printable(f"{name}: {line}") for line in part.notices if line not in common
             ]
@@ -118,7 +118,7 @@ def _reduce_parts(run: Run, holdouts: list[float]) -> list[Reduced]:
             yield replace(request, holdout=holdouts[number]), number, deployment
 
     began, parts = run.timer.elapsed, _each(run, "Reducing", reduce_part, arguments())
-    searching = sum(part.effort.seconds for part in parts)
+    searching = sum(part.cost.seconds for part in parts)
     run.timer.reading_seconds = max(0.0, run.timer.elapsed - began - searching) / 2
     return parts
 

@@ -21,7 +21,7 @@ from ateam_launch.plans import Training, make_plan
 from ateam_launch.runs.inputs.files import digest
 from ateam_launch.runs.inputs.holdout import read_split, repeats
 from ateam_launch.runs.records.request import Request
-from ateam_launch.runs.stages.run import Effort
+from ateam_launch.runs.stages.run import SearchCost
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
 log = logging.getLogger("ateam")
@@ -48,7 +48,7 @@ class Reduced(NamedTuple):
     duplicates: int
     digest: str
     notices: tuple[str, ...]
-    effort: Effort
+    cost: SearchCost
 
 
 def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduced:
@@ -61,7 +61,7 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
     # One more than a share, so that rounding cannot leave the union short of it.
     keep = settings.keep if isinstance(settings.keep, int) else settings.rows_to_keep(size, 0) + 1
     keep = min(size, max(keep, int(np.count_nonzero(sizes))))
-    chosen, effort = _choose(request, split.training._replace(included=None), keep, deployment, rng)
+    chosen, cost = _choose(request, split.training._replace(included=None), keep, deployment, rng)
     if split.training.included is not None:
         chosen = np.union1d(chosen, split.training.included)
     typical = stratified_sample(labels, min(size // 4, _TYPICAL_ROWS // len(request.data)), rng)
@@ -79,7 +79,7 @@ def reduce_part(request: Request, number: int, deployment: Deployment) -> Reduce
         duplicates=int(repeats(split.test.values, split.training.data.values).sum()),
         digest=as_read,
         notices=tuple(line for line in table.notices if line not in common),
-        effort=effort,
+        cost=cost,
     )
 
 
@@ -99,16 +99,16 @@ def _choose(
     keep: int,
     deployment: Deployment,
     rng: np.random.Generator,
-) -> tuple[Rows, Effort]:
+) -> tuple[Rows, SearchCost]:
     labels, settings = training.data.labels, request.settings
     if keep == len(labels) or labels.min() == labels.max():
-        return stratified_sample(labels, keep, rng), Effort()
+        return stratified_sample(labels, keep, rng), SearchCost()
     settings = replace(settings, keep=keep, effort=settings.effort * _EFFORT)
     plan = make_plan(training, settings, request.allow)
     outcome = search(
         plan, deployment if plan.work > WORTH_AGENTS else replace(deployment, agents=0)
     )
-    return plan.finish(outcome).rows, Effort().add(outcome)
+    return plan.finish(outcome).rows, SearchCost().add(outcome)
 
 
 def score_part(

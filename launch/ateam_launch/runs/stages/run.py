@@ -70,7 +70,7 @@ class Run:
 
 
 @dataclass
-class Effort:
+class SearchCost:
     """What one or more searches spent."""
 
     evaluations: int = 0
@@ -78,7 +78,7 @@ class Effort:
     stopped: bool = False
     improvements: dict[str, int] = field(default_factory=dict)
 
-    def add(self, other: "Outcome | Effort") -> "Effort":
+    def add(self, other: "Outcome | SearchCost") -> "SearchCost":
         self.evaluations += int(other.evaluations)
         self.seconds += other.seconds
         self.stopped |= other.stopped
@@ -95,7 +95,7 @@ class Kept:
     rows: Rows  # of the table, in order
     teams: list[list[int]]  # for each of them
     ensemble: TreeEnsemble | None  # None if no model file can hold the learner
-    effort: Effort
+    cost: SearchCost
     curve: SizeCurve | None = None  # by which the size was found
     barely_searched: bool = False
     positive: int | None = None  # as in `Model`

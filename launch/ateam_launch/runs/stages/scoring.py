@@ -50,7 +50,7 @@ def score_ensemble(source: RowSource, plan: Method, fit: Fit) -> Scores:
     return scorer.result
 
 
-def score_rows(
+def score_reduction(
     source: RowSource, judges: list[Judge], chosen: Dataset, model: TreeEnsemble | None
 ) -> Scores:
     """Each judge on the kept rows, on random rows and on all rows; then a constant.
@@ -111,16 +111,19 @@ class _Scorer:
         """The best guess from no column: the classes' shares, the mean, or for MAE the median."""
         data, truth, weights = self.training.data, self.first.truth, self.weights
         if data.targets is None:
-            said = np.bincount(data.labels, weights, data.n_classes) / weights.sum()
-            kind, name = "majority", f"Always '{self.source.split.table.classes[said.argmax()]}'"
+            predicted = np.bincount(data.labels, weights, data.n_classes) / weights.sum()
+            kind, name = (
+                "majority",
+                f"Always '{self.source.split.table.classes[predicted.argmax()]}'",
+            )
         elif self.metric == "mae":
-            said = np.quantile(data.targets, [0.5], method="inverted_cdf", weights=weights)
+            predicted = np.quantile(data.targets, [0.5], method="inverted_cdf", weights=weights)
             kind, name = "mean", "Always the median"
         else:
-            said = np.average(data.targets, weights=weights, keepdims=True)
+            predicted = np.average(data.targets, weights=weights, keepdims=True)
             kind, name = "mean", "Always the mean"
         rows = int(self.source.class_sizes().sum())
-        entrant = Entrant(kind, name, rows, lambda values: np.tile(said, (len(values), 1)))
+        entrant = Entrant(kind, name, rows, lambda values: np.tile(predicted, (len(values), 1)))
         targets = None if data.targets is None else truth
         answers = entrant.answer(
             data._replace(values=np.empty((len(truth), 0)), labels=truth, targets=targets)
@@ -141,15 +144,17 @@ class _Scorer:
         if data.targets is not None:
             some = np.flatnonzero(weights)
             some = some[plain_sample(len(some), MOST_CELLS // len(data.arity), rng)]
-            said = linear_predictions(data.take(some), weights[some], tests)
-            entrants.append(self._known("linear", "A linear model", len(some), said))
+            predicted = linear_predictions(data.take(some), weights[some], tests)
+            entrants.append(self._known("linear", "A linear model", len(some), predicted))
         return [found for entrant in entrants for found in self._scored_on(rows, entrant)]
 
     def _known(
-        self, kind: str, title: str, rows: int, said: Floats, size: int | None = None
+        self, kind: str, title: str, rows: int, predicted: Floats, size: int | None = None
     ) -> Entrant:
         """An entrant that has already answered."""
-        return Entrant(kind, f"{title} on {self._which_rows(rows)}", rows, lambda _: said, size)
+        return Entrant(
+            kind, f"{title} on {self._which_rows(rows)}", rows, lambda _: predicted, size
+        )
 
     def add_on_all_rows(self, judge: Judge, kept: int) -> None:
         """The judge on all rows or, where that would take long, on more rows than were kept."""

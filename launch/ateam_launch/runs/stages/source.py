@@ -8,7 +8,7 @@ from ateam.text import listed
 from ateam_launch.runs.inputs.files import digest, require_unchanged
 from ateam_launch.runs.inputs.holdout import TableSplit, read_split, read_test_rows, repeats
 from ateam_launch.runs.records.results import TimeOrder
-from ateam_launch.runs.stages.run import Effort, Run
+from ateam_launch.runs.stages.run import Run, SearchCost
 from ateam_launch.scoring.answers import Answers, Entrant, answer_all
 
 _FEWEST_GROUPS = 5  # Fewer say too little of their own spread, so the rows' is taken.
@@ -22,7 +22,7 @@ class RowSource:
 
     def __init__(self, run: Run) -> None:
         self.run, self.settings = run, run.request.settings
-        self.effort = Effort()  # spent before the run's own search
+        self.cost = SearchCost()  # spent before the run's own search
         split = self._read()
         self.settings = self.settings.for_target(split.training.data.targets is not None)
         if run.request.test:

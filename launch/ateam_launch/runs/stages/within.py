@@ -139,10 +139,11 @@ class _Trials:
         excess = self._shares * (own.errors - best.errors)
         if excess.sum() + _CAUTION * math.sqrt(excess @ excess) > room:
             return False
-        blind = entr(np.bincount(self.validation.labels, self._shares)).sum()
+        constant_loss = entr(np.bincount(self.validation.labels, self._shares)).sum()
         return bool(
             (best.auc or 0) - (own.auc or 0) <= allowed
-            and (own.log_loss or 0) - (best.log_loss or 0) <= _LOSS_PER_POINT * allowed * blind
+            and (own.log_loss or 0) - (best.log_loss or 0)
+            <= _LOSS_PER_POINT * allowed * constant_loss
         )
 
     @property
@@ -151,16 +152,18 @@ class _Trials:
 
     def _judge(self, train: Dataset, class_weights: Floats | None = None) -> _Judged:
         tests, shares = self.validation, self._shares
-        said = self.learner.outputs(train, tests.values)
+        predicted = self.learner.outputs(train, tests.values)
         if tests.targets is not None:
-            errors = np.abs(said - tests.targets) ** self._power
+            errors = np.abs(predicted - tests.targets) ** self._power
             return _Judged(errors, float(shares @ errors) ** (1 / self._power))
-        errors = 1.0 * ((said.argmax(axis=1) if said.ndim == 2 else said) != tests.labels)
-        if said.ndim == 1:
+        errors = 1.0 * (
+            (predicted.argmax(axis=1) if predicted.ndim == 2 else predicted) != tests.labels
+        )
+        if predicted.ndim == 1:
             return _Judged(errors, float(1 - shares @ errors))
         if class_weights is not None:
-            said = said * class_weights / (said @ class_weights)[:, None]
-        loss = float(shares @ log_losses(said.clip(_LEAST_PROBABILITY), tests.labels))
+            predicted = predicted * class_weights / (predicted @ class_weights)[:, None]
+        loss = float(shares @ log_losses(predicted.clip(_LEAST_PROBABILITY), tests.labels))
         return _Judged(
-            errors, float(1 - shares @ errors), mean_auc(said, tests.labels, shares), loss
+            errors, float(1 - shares @ errors), mean_auc(predicted, tests.labels, shares), loss
         )
