@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ateam import ATeamSelector, C45Classifier, DROP3Selector
 from ateam.neighbours.hvdm import fit_hvdm
-from ateam.neighbours.index import knn_predict
+from ateam.neighbours.voting import knn_predict
 from ateam_launch.coordinator.search import search
 from ateam_launch.plans import Training, make_plan
 from ateam_launch.settings import Settings

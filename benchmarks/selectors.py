@@ -18,9 +18,10 @@ from threadpoolctl import threadpool_limits
 from ateam import CNNSelector, ENNSelector
 from ateam.dataset import Dataset
 from ateam.neighbours.hvdm import fit_hvdm
-from ateam.neighbours.index import knn_predict
+from ateam.neighbours.voting import knn_predict
 from ateam.published.selectors import SELECTORS
-from ateam.tables.schema import encode_labels, learn_schema
+from ateam.tables.labels import encode_labels
+from ateam.tables.learning import learn_schema
 from benchmarks.suites import SUITES, geometric_mean, load, splits, verdict
 from benchmarks.timing import timed_fit
 

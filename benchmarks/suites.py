@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 from ateam import ATeamClassifier, ATeamSelector, C45Classifier, RotationForestClassifier
 from ateam.dataset import Dataset
 from ateam.sampling import stratified_sample
-from ateam.tables.schema import encode_labels, learn_schema
+from ateam.tables.labels import encode_labels
+from ateam.tables.learning import learn_schema
 
 SUITES = {
     "small": ["heart", "diabetes", "wbc", "acredit", "gcredit", "sonar"],

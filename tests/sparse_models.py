@@ -9,7 +9,8 @@ from ateam.stack.model.ensemble import SparseEnsemble
 from ateam.stack.model.gaps import FILL_TERM, Fills
 from ateam.stack.model.records import GAP, NUMBER, SPLIT, TERM, VOTE
 from ateam.stack.model.rounding import rounded
-from ateam.tables.schema import Column, Schema
+from ateam.tables.columns import Column
+from ateam.tables.schema import Schema
 
 
 def random_rows(arity, count, rng):

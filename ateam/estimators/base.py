@@ -22,8 +22,9 @@ from ateam.models.describe import tree_lines
 from ateam.models.intervals import Intervals
 from ateam.models.model import Model
 from ateam.objectives.strata import strata_of
-from ateam.tables.labels import encode_targets
-from ateam.tables.schema import Schema, encode_labels, learn_schema
+from ateam.tables.labels import encode_labels, encode_targets
+from ateam.tables.learning import learn_schema
+from ateam.tables.schema import Schema
 from ateam.text import listed
 from ateam.training import Training
 

@@ -12,8 +12,8 @@ from ateam.dataset import Dataset, Rows
 from ateam.errors import InputError
 from ateam.objectives.strata import strata_of
 from ateam.tables.containers import take_rows_of
-from ateam.tables.labels import encode_targets
-from ateam.tables.schema import encode_labels, learn_schema
+from ateam.tables.labels import encode_labels, encode_targets
+from ateam.tables.learning import learn_schema
 
 
 class Sampler(BaseEstimator, ABC):

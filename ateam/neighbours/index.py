@@ -8,10 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ateam.compiled.jit import kernel, step
 from ateam.compiled.simd import BLOCK, aligned
-from ateam.dataset import Dataset, Flags, Floats, Ints, Rows, Singles
-from ateam.neighbours.hvdm import Embedding, Hvdm, embed, fit_hvdm
+from ateam.dataset import Flags, Ints, Rows, Singles
+from ateam.neighbours.hvdm import Embedding
 from ateam.neighbours.searching import PART, Boxes, Index, Neighbours, search_each, sketch
 from ateam.system.threads import side_by_side
 
@@ -142,58 +141,3 @@ def _enclose(lows: Singles, highs: Singles) -> Boxes:
         _in_blocks(highs.max(axis=2)[places], BLOCK),
         np.empty(len(places), np.float32),
     )
-
-
-def knn_predict(train: Dataset, values: Floats, k: int = 1, hvdm: Hvdm | None = None) -> Ints:
-    """The class that most of each row's k nearest training rows have.
-
-    A tied vote goes to the class of the nearest among them. The HVDM defaults to `train`'s own.
-    """
-    hvdm = fit_hvdm(train) if hvdm is None else hvdm
-    found = nearest(embed(hvdm, values), embed(hvdm, train.values), k)
-    return commonest_classes(found.rows, train.labels)
-
-
-def commonest_classes(neighbours: Ints, labels: Ints) -> Ints:
-    """The `commonest_class` of each row of `neighbours` (queries, k)."""
-    out = np.empty(len(neighbours), np.int32)
-    _commonest_classes(neighbours, labels, out)
-    return out
-
-
-@step
-def commonest_class(neighbours: Ints, labels: Ints, k: int, ignored: int) -> int:
-    """The commonest class among the first k neighbours other than `ignored`, or -1 with none."""
-    stop = min(k, len(neighbours))
-    for i in range(stop):
-        if neighbours[i] == ignored:
-            stop = min(k + 1, len(neighbours))
-    best, most = -1, 0
-    for i in range(stop):
-        if neighbours[i] >= 0 and neighbours[i] != ignored:
-            label, count = labels[neighbours[i]], 0
-            for other in neighbours[i:stop]:
-                count += other >= 0 and other != ignored and labels[other] == label
-            if count > most:
-                best, most = label, count
-    return best
-
-
-@step
-def offer(rows: Ints, distances: Singles, row: int, distance: float) -> None:
-    """Put a row into a sorted list of neighbours, if it is near enough."""
-    i = len(rows)
-    while i and (
-        distance < distances[i - 1] or (distance == distances[i - 1] and row < rows[i - 1])
-    ):
-        i -= 1
-        if i + 1 < len(rows):
-            rows[i + 1], distances[i + 1] = rows[i], distances[i]
-    if i < len(rows):
-        rows[i], distances[i] = row, distance
-
-
-@kernel
-def _commonest_classes(neighbours: Ints, labels: Ints, out: Ints) -> None:
-    for query in range(len(out)):
-        out[query] = commonest_class(neighbours[query], labels, neighbours.shape[1], -1)

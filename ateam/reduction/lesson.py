@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ateam.dataset import Floats, Ints, Rows, Singles
-from ateam.reduction.geometry import distance_features
+from ateam.reduction.features import distance_features
 from ateam.reduction.linear import linear_gradients
 from ateam.reduction.pool import NO_ROWS, class_floors, draw_pool
 from ateam.reduction.teaching import NumberTeaching, Teaching, teach

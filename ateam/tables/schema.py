@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -16,16 +16,13 @@ from ateam.tables.columns import Column
 from ateam.tables.containers import FEW_ROWS, as_table, column_cells, column_names
 from ateam.tables.inference.cells import BadCell
 from ateam.tables.inference.dates import DATE_ORDERS
-from ateam.tables.inference.guessing import AMBIGUOUS_DATES, guess_column
-from ateam.tables.inference.numerals import Numerals, holds_numerals
-from ateam.tables.labels import encode_labels
+from ateam.tables.inference.guessing import AMBIGUOUS_DATES
+from ateam.tables.inference.numerals import Numerals
 from ateam.tables.limits import MAX_CATEGORIES, MAX_COLUMNS
 from ateam.tables.surprises import Surprises
 from ateam.text import listed, quoted
 
-__all__ = ["Column", "Schema", "encode_labels", "learn_schema"]
-
-_READ_AS = "ateam"  # the key in a frame's `attrs`
+READ_AS = "ateam"  # the key in a frame's `attrs`
 _CHECKED_ROWS = 2000  # of new rows, for surprises
 _CACHED_ROWS = 2048  # filling a whole column at once would miss the cache at every cell
 _WIDE = 32  # columns, above which one conversion of the whole frame is quicker
@@ -160,7 +157,7 @@ class Schema:
         written = [c for c in self.features if c.temporal or c.unit or c.decimal or c.example]
         names = tuple(column.name for column in self.columns)
         note = replace(self, columns=tuple(written or self.features[:1]), header=names)
-        frame.attrs[_READ_AS] = json.dumps(note.to_dict())
+        frame.attrs[READ_AS] = json.dumps(note.to_dict())
         return frame
 
     def decode(self, values: Floats) -> pd.DataFrame:
@@ -286,75 +283,6 @@ def _column_from_dict(entry: Any) -> Column:
     raise InputError("the description of a column is damaged")
 
 
-def learn_schema(X: Any, nominal: Iterable[str | int] = ()) -> tuple[Schema, Floats]:
-    """Type the columns of an array, sparse matrix, list of rows, or frame, and encode it.
-
-    `nominal` holds names, or positions from 0. A warning names each column that is left out on a
-    guess. A cell that is a list or dict raises a TypeError, as scikit-learn expects of
-    estimators without the `string` input tag.
-    """
-    table = as_table(X)
-    given = column_names(table)
-    names = given or [f"x{at}" for at in range(table.shape[1])]
-    as_nominal = _positions(nominal, names)
-    plain, columns = _surely_numeric(table), []
-    for at, name in enumerate(names):
-        if plain[at] and at not in as_nominal:
-            columns.append(Column(name, "numeric"))
-        else:
-            columns.append(_guess(name, column_cells(table, at), at in as_nominal))
-    schema = usable_schema(columns, named=bool(given))
-    if guessed := [column for column in columns if column.type == "ignored"]:
-        mend = "give a column the dtype float, datetime or category to use it"
-        if any(column.reason == AMBIGUOUS_DATES for column in guessed):
-            mend += ", as with pandas.to_datetime(column, dayfirst=True)"
-        warnings.warn(f"not used as features: {with_reasons(guessed)}; {mend}", stacklevel=3)
-    values = schema.encode(table)
-    return _as_read(schema.with_spans(values), table), values
-
-
-def _as_read(schema: Schema, table: Any) -> Schema:
-    """The schema with the dates, units and layout of the file that a frame came from, if any."""
-    try:
-        file = Schema.from_dict(json.loads(table.attrs[_READ_AS]))
-    except (AttributeError, KeyError, TypeError, ValueError):
-        return schema
-    written = {column.name: column for column in file.features if column.span}
-
-    def as_read(column: Column) -> Column:
-        known = written.get(column.name)
-        if not (known and known.span and column.span and column.holds_numbers):
-            return column
-        # Values beyond the file's were changed since, and no longer mean what its cells do.
-        unchanged = known.span[0] <= column.span[0] and column.span[1] <= known.span[1]
-        return replace(known, span=column.span) if unchanged else column
-
-    columns = tuple(map(as_read, schema.columns))
-    names = tuple(column.name for column in columns)
-    if not {*names} <= {*file.header}:
-        return replace(schema, columns=columns)
-    return replace(file, columns=columns, header=() if names == file.header else file.header)
-
-
-def _guess(name: str, cells: pd.Series, nominal: bool) -> Column:
-    numerals = Numerals(name, ".", None)
-    if not (nominal or isinstance(cells.dtype, pd.CategoricalDtype)) and holds_numerals(
-        name, cells
-    ):
-        column = guess_column(name, numerals.convert(cells))
-        if column.type == "numeric":
-            return column.written_as(cells, numerals)
-    return guess_column(name, cells, nominal).written_as(cells, numerals)
-
-
-def _surely_numeric(table: Any) -> list[bool]:
-    """The columns that need no closer look, which would cost more than a wide table's tree."""
-    if isinstance(table, np.ndarray):
-        return [table.dtype.kind in "biuf"] * table.shape[1]
-    floats = np.array([dtype == np.float64 for dtype in table.dtypes.tolist()])
-    return (floats & table.iloc[:1].notna().to_numpy()[0]).tolist()
-
-
 def usable_schema(columns: Sequence[Column], named: bool = True) -> Schema:
     """The schema of these columns, at least one of which must be a feature."""
     schema = Schema(tuple(columns), named)
@@ -370,21 +298,6 @@ def with_reasons(columns: Sequence[Column]) -> str:
     """Columns for a message, each with its reason, or else with whether it has dates or times."""
     shown = ", ".join(f"{quoted(c.name)} ({c.reason or c.temporal + 's'})" for c in columns[:30])
     return shown if len(columns) <= 30 else f"{shown} and {len(columns) - 30:,} more"
-
-
-def _positions(chosen: Iterable[str | int] | None, names: list[str]) -> set[int]:
-    positions = set()
-    for item in [chosen] if isinstance(chosen, str | int) else () if chosen is None else chosen:
-        if item in names:
-            positions.add(names.index(str(item)))
-        elif isinstance(item, int | np.integer) and 0 <= item < len(names):
-            positions.add(int(item))
-        else:
-            raise InputError(
-                f"there is no column {quoted(item)}; give a position from 0 to "
-                f"{len(names) - 1:,} or one of {listed(names)}"
-            )
-    return positions
 
 
 def _numbers(column: Column, cells: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import pytest
 from ateam.dataset import Dataset
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import fit_hvdm
-from ateam.neighbours.index import knn_predict
+from ateam.neighbours.voting import knn_predict
 from ateam.protocol.jobs import KINDS, RESCORE, Job
 from ateam.published.spaces.space import plain_space
 from ateam.published.trees.arrays import FULL_GROWN, TreeOptions

@@ -11,7 +11,8 @@ from ateam.protocol.jobs import Swaps
 from ateam.published.forests.designs import DESIGNS
 from ateam.published.forests.growing import grow_forest
 from ateam.published.voting.ensemble import Ensemble
-from ateam.reduction.geometry import similarity_of, standardise, tile
+from ateam.reduction.features import standardise
+from ateam.reduction.geometry import similarity_of, tile
 from ateam.reduction.panel import PANEL_ROWS, exchange
 from ateam.reduction.student import ask_students
 from ateam.system.machine import own_cores

@@ -16,8 +16,9 @@ from ateam.compiled.simd import mask_equal, mask_up_to, mask_within
 from ateam.dataset import Dataset, Floats, Ints, Singles, Words
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import Embedding, Hvdm, copy_row, distances_from, embed, fit_hvdm
-from ateam.neighbours.index import build_index, knn_predict
+from ateam.neighbours.index import build_index
 from ateam.neighbours.searching import Index, measure_near, sketch_reach
+from ateam.neighbours.voting import knn_predict
 from ateam.protocol.jobs import Fitnesses, Swaps
 from ateam_agents.learners.base import FEWEST_BASELINE_ROWS, Budget, Learner
 from ateam_agents.search.evaluator import Evaluator

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ateam.compiled.jit import kernel
+from ateam.compiled.jit import kernel, step
 from ateam.dataset import Flags, Ints, Singles
 from ateam.neighbours.hvdm import Embedding, distances_from
-from ateam.neighbours.index import commonest_class, offer
 from ateam.neighbours.searching import Neighbours
+from ateam.neighbours.voting import commonest_class
 
 
 def cnn(embedding: Embedding, labels: Ints, k: int) -> Flags:
@@ -50,6 +50,20 @@ def _add_errors(
                 distances_from(embedding, row, embedding, buffer)
                 for other in range(len(labels)):
                     if buffer[other] <= found.distances[other, -1]:
-                        offer(found.rows[other], found.distances[other], row, buffer[other])
+                        _offer(found.rows[other], found.distances[other], row, buffer[other])
         if not added:
             break
+
+
+@step
+def _offer(rows: Ints, distances: Singles, row: int, distance: float) -> None:
+    """Put a row into a sorted list of neighbours, if it is near enough."""
+    i = len(rows)
+    while i and (
+        distance < distances[i - 1] or (distance == distances[i - 1] and row < rows[i - 1])
+    ):
+        i -= 1
+        if i + 1 < len(rows):
+            rows[i + 1], distances[i + 1] = rows[i], distances[i]
+    if i < len(rows):
+        rows[i], distances[i] = row, distance

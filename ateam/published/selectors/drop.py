@@ -14,14 +14,13 @@ from ateam.dataset import Flags, Ints, Rows, Singles
 from ateam.neighbours.hvdm import Embedding
 from ateam.neighbours.index import (
     build_index,
-    commonest_class,
-    commonest_classes,
     enemy_distances,
     leaf_order,
     nearest,
     search_on_cores,
 )
 from ateam.neighbours.searching import Index, Neighbours, search
+from ateam.neighbours.voting import commonest_class, commonest_classes
 
 _SPARES = 14  # further neighbours on each list, so that few drops need a new search
 _FREE = 4  # places on a list, below which a search would add too little to it

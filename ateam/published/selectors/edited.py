@@ -2,7 +2,8 @@
 
 from ateam.dataset import Flags, Ints
 from ateam.neighbours.hvdm import Embedding
-from ateam.neighbours.index import commonest_classes, nearest
+from ateam.neighbours.index import nearest
+from ateam.neighbours.voting import commonest_classes
 
 
 def enn(embedding: Embedding, labels: Ints, k: int) -> Flags:

@@ -22,8 +22,9 @@ from ateam_launch.commands._start import settings_from
 from ateam_launch.comparison.methods import check_method, check_numeric
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
 from ateam_launch.comparison.running import Comparison
-from ateam_launch.comparison.standings import as_text, standings
+from ateam_launch.comparison.standings import standings
 from ateam_launch.comparison.trial import Contest
+from ateam_launch.comparison.wording import standings_text
 from ateam_launch.folder.run_folder import RUNS, refuse_run_file
 from ateam_launch.runs.inputs.files import digest
 from ateam_launch.runs.inputs.holdout import training_of
@@ -101,7 +102,7 @@ def compare(
     if options["as_csv"]:
         write_frame(pd.DataFrame(lines, dtype=object))
     else:
-        click.echo(json.dumps(lines, indent=2) if options["as_json"] else as_text(lines))
+        click.echo(json.dumps(lines, indent=2) if options["as_json"] else standings_text(lines))
     if all(line["error"] for line in lines):
         raise RunError("No method gave a result.")
 

@@ -10,7 +10,8 @@ from matplotlib.ticker import LogFormatter, MaxNLocator, PercentFormatter
 
 from ateam.errors import InputError
 from ateam_launch.comparison.records import ComparisonFolder
-from ateam_launch.comparison.standings import grouped_trials, notes, standings, tables
+from ateam_launch.comparison.standings import grouped_trials, standings
+from ateam_launch.comparison.wording import notes, tables
 from ateam_launch.reports.page import grid, page, paragraph, plot, section, short, table
 
 _SCORES = {"accuracy": ("accuracy", "High"), "rmse": ("RMSE", "Low")}

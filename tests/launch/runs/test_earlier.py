@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ateam import ATeamClassifier, ATeamRegressor, C45Classifier, InputError, load_model
-from ateam.tables.schema import learn_schema
+from ateam.tables.learning import learn_schema
 from ateam.training import Training
 from ateam_launch.runs.inputs.earlier import start_from
 from made_up import mixed, write_mixed

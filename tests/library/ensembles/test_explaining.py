@@ -17,7 +17,8 @@ from ateam.models.model import Model
 from ateam.stack.model.ensemble import SparseEnsemble, unbounded
 from ateam.stack.model.gaps import FILL_TERM, Fills
 from ateam.stack.model.records import NUMBER, SPLIT, TERM, VOTE
-from ateam.tables.schema import Column, Schema
+from ateam.tables.columns import Column
+from ateam.tables.schema import Schema
 from made_up import mixed
 from sparse_models import random_ensemble, random_rows
 

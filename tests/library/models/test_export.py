@@ -17,7 +17,8 @@ from ateam.models.files import write_model
 from ateam.models.model import Model
 from ateam.stack.model.records import NUMBER, SPLIT, TERM, VOTE
 from ateam.stack.model.rounding import rounded
-from ateam.tables.schema import Column, Schema
+from ateam.tables.columns import Column
+from ateam.tables.schema import Schema
 from export_runners import STRICT, query, run, run_c
 from made_up import mixed
 from sparse_models import random_ensemble, random_integer_model, random_rows

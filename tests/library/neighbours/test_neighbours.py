@@ -5,7 +5,8 @@ from sklearn.preprocessing import StandardScaler
 
 from ateam.errors import ProtocolError
 from ateam.neighbours.hvdm import check_hvdm, embed, fit_hvdm, squared_distances
-from ateam.neighbours.index import enemy_distances, knn_predict, nearest
+from ateam.neighbours.index import enemy_distances, nearest
+from ateam.neighbours.voting import knn_predict
 from hvdm_oracle import mixed_table, squared_hvdm
 
 

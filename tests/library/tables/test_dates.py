@@ -8,9 +8,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ateam import InputError, read_table
+from ateam.tables.learning import learn_schema
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.parts import combine, take_rows
-from ateam.tables.schema import Schema, learn_schema
+from ateam.tables.schema import Schema
 
 STAMPS = pd.Series(pd.date_range("1968-11-20 00:05", periods=40, freq="10007min"))
 SECONDS = np.array([stamp.timestamp() for stamp in STAMPS])

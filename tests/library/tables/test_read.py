@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 from ateam import InputError, read_table
 from ateam.tables.formats.opening import open_source
 from ateam.tables.formats.source import Options
+from ateam.tables.learning import learn_schema
 from ateam.tables.loading import load_batches
 from ateam.tables.new_rows import NewFile, read_new_rows
-from ateam.tables.schema import learn_schema
 
 HEAD = "size,count,colour,class\n"
 BODY = "1.5,3,red,yes\n2.25,,blue,no\n-0.5,7,red,yes\n4.75,1,,no\n" * 6

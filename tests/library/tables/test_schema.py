@@ -15,7 +15,9 @@ from ateam import C45Classifier, CNNSelector
 from ateam.errors import InputError
 from ateam.tables import limits
 from ateam.tables.columns import Column
-from ateam.tables.schema import Schema, encode_labels, learn_schema
+from ateam.tables.labels import encode_labels
+from ateam.tables.learning import learn_schema
+from ateam.tables.schema import Schema
 from ateam.text import printable, spreadsheet_safe
 
 NAN = np.nan

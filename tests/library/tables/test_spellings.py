@@ -6,9 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ateam.errors import InputError
+from ateam.tables.learning import learn_schema
 from ateam.tables.new_rows import read_new_rows
 from ateam.tables.read import read_table
-from ateam.tables.schema import Schema, learn_schema
+from ateam.tables.schema import Schema
 
 FLAGS = [
     ("No", "Yes"),
