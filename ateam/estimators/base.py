@@ -75,11 +75,9 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
 
     def _adopt(self, model: Model) -> None:
         self.ensemble_, self.schema_ = model.ensemble, (schema := model.schema)
-        self._target, self._positive, self._intervals = (
-            model.target,
-            model.positive,
-            model.intervals,
-        )
+        self._target = model.target
+        self._positive = model.positive
+        self._intervals = model.intervals
         if len(model.classes):
             self.classes_ = model.classes
         self.n_features_in_ = len(schema.columns)

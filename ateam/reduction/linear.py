@@ -74,10 +74,8 @@ def balanced_winners(gradients: Singles, kept: Rows, contenders: Rows, merits: F
 
     That is the squared sum of the gradients of the kept rows and the earlier winners.
     """
-    winners, sums = (
-        np.empty(len(contenders), np.int64),
-        gradients[kept].sum(axis=0, dtype=np.float64),
-    )
+    winners = np.empty(len(contenders), np.int64)
+    sums = gradients[kept].sum(axis=0, dtype=np.float64)
     _choose_winners(
         gradients, sums, np.ascontiguousarray(contenders, np.int64), merits.copy(), winners
     )

@@ -99,11 +99,9 @@ def _price(state: Voting, scored: int, sign: int) -> None:
 def _sums_with(
     state: Voting, scored: int, row: int, rank_weight: float
 ) -> tuple[float, float, float]:
-    at, column, vote = (
-        unsigned(scored),
-        unsigned(state.columns[row]),
-        rank_weight * state.amounts[row],
-    )
+    at = unsigned(scored)
+    column = unsigned(state.columns[row])
+    vote = rank_weight * state.amounts[row]
     return (
         state.sums[at, 0] + rank_weight,
         state.sums[at, 1] + vote * (2 * state.votes[at, column] + vote),

@@ -219,10 +219,8 @@ def _by_name(wanted: list[str], names: list[str], taken: set[str]) -> list[int |
 
 
 def _by_position(source: Source, schema: Schema) -> tuple[dict[str, int], int | None]:
-    places, names = (
-        list(range(len(source.names))),
-        schema.header or [c.name for c in schema.columns],
-    )
+    places = list(range(len(source.names)))
+    names = schema.header or [c.name for c in schema.columns]
     count, target = len(names), None
     if len(places) == count + 1:
         target = places.pop(count if schema.target_place is None else schema.target_place)

@@ -79,10 +79,8 @@ def _choose_split(growth: _Growth, start: int, end: int, tries: int) -> tuple[in
         return -1, 0
     best, best_column, best_cut, last = -1.0, -1, 0, min(end, start + _JUDGING_ROWS)
     for _ in range(min(tries, end - start)):
-        one, two = (
-            rows[start + _below(growth, end - start)],
-            rows[start + _below(growth, end - start)],
-        )
+        one = rows[start + _below(growth, end - start)]
+        two = rows[start + _below(growth, end - start)]
         if labels[one] == labels[two]:
             two = rows[other] if labels[one] == labels[rows[start]] else rows[start]
         for _ in range(2 * n_columns):

@@ -32,10 +32,8 @@ class TaughtEvaluator(BatchEvaluator):
         data, rows = problem.candidates, len(problem.rows)
         if len(problem.weights) != rows or not problem.weights.any():
             raise ProtocolError("a context's scoring rows are not its candidates")
-        teaching, codes = (
-            _read_teaching(problem),
-            problem.extra("codes", np.uint8, *data.values.shape),
-        )
+        teaching = _read_teaching(problem)
+        codes = problem.extra("codes", np.uint8, *data.values.shape)
         targets = None if data.targets is None else teaching.own_votes()[1].astype(np.float64)
         self.lesson = ReductionLesson(
             problem.rows,

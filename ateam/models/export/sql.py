@@ -159,19 +159,15 @@ def _scores(steps: Steps, program: Program, reach: Callable[[int], str]) -> list
 def _results(steps: Steps, program: Program, scores: list[str]) -> Columns:
     if ends := program.ensemble.prediction_range:
         return {"prediction": steps.define("prediction", _clip(scores[0], *ends))}
-    top, labels = (
-        steps.highest("top", scores),
-        [_label(label) for label in program.classes.tolist()],
-    )
+    top = steps.highest("top", scores)
+    labels = [_label(label) for label in program.classes.tolist()]
     # PostgreSQL raises an error where `exp` or a division would underflow.
     powers = [
         steps.define(f"e{at}", case([(f"{score} - {top} > -600", f"EXP({score} - {top})")], 0))
         for at, score in enumerate(scores)
     ]
-    total, rivals = (
-        steps.define("total", chain(powers, " + ")),
-        dict(zip(scores, labels, strict=True)),
-    )
+    total = steps.define("total", chain(powers, " + "))
+    rivals = dict(zip(scores, labels, strict=True))
     if threshold := program.threshold:
         del rivals[scores[threshold.number]]
         top = steps.highest("rival", list(rivals))

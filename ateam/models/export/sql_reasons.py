@@ -57,10 +57,8 @@ def _contributions(
         sided = chain([f"{lead} * ABS{move}" for lead, move in own], " + ")
         total = steps.define(f"t{feature}", chain([f"ABS({p})" for p in pushes], " + "), True)
         net = steps.define(f"n{feature}", chain(pushes, " + "), True)
-        change, sided = (
-            steps.define(f"a{feature}", change, True),
-            steps.define(f"b{feature}", sided, True),
-        )
+        change = steps.define(f"a{feature}", change, True)
+        sided = steps.define(f"b{feature}", sided, True)
         for column, push in zip(terms["column"].tolist(), pushes, strict=True):
             rest = f"{change} - {sided} * {net} / {total}"
             share = f"({sided} * {push} + ABS({push}) * ({rest})) / {total}"

@@ -84,10 +84,8 @@ def _gate_of(start: Start, split: np.void, named: Rows, places: _Places) -> _Gat
         terms, threshold = [(split["column"], code, 1.0, 0.0) for code in named], 0.5
     else:
         own = ensemble.terms[ensemble.terms["feature"] == split["feature"]]
-        terms, threshold = (
-            own[["column", "category", "weight", "mean"]].tolist(),
-            split["threshold"],
-        )
+        terms = own[["column", "category", "weight", "mean"]].tolist()
+        threshold = split["threshold"]
     weights: dict[int, float] = defaultdict(float)
     for column, kind, weight, mean in terms:
         if (column, kind) in places:

@@ -174,10 +174,8 @@ def _round_in_turn(
     """Whole numbers near `exact` that nearly solve `products @ x = aims`. A sign of 0 is free."""
     ridges = _RIDGE * products.diagonal() + 1e-9 * (1 + products.diagonal().mean())
     inverse = np.linalg.inv(products + np.diag(ridges))
-    found, spill = (
-        inverse @ (targets + ridges * exact),
-        np.linalg.cholesky((inverse + inverse.T) / 2),
-    )
+    found = inverse @ (targets + ridges * exact)
+    spill = np.linalg.cholesky((inverse + inverse.T) / 2)
     lows, highs = np.where(signs > 0, 0, -limits), np.where(signs < 0, 0, limits)
     for at in range(len(found)):
         whole = min(max(round(found[at]), lows[at]), highs[at])

@@ -121,11 +121,9 @@ class _Text:
         if named:
             return self.among(place, self.ensemble.named_categories[split].tolist(), holds)
         sign, (term, *_) = ">" if holds else "<=", self.terms[feature]
-        place, kind, shown = (
-            term["column"],
-            term["category"],
-            _rounded(threshold, self.terms[feature]),
-        )
+        place = term["column"]
+        kind = term["category"]
+        shown = _rounded(threshold, self.terms[feature])
         column, margin = self.columns[place], f" ± {width / 2:.4g}" if width else ""
         if feature in self.derived:
             return f"{self.derived[feature]} {sign} {shown:.15g}{margin}"

@@ -29,10 +29,8 @@ def in_order(training: Training, order: Any) -> Training:
                 f"order is {quoted(name)}, which is no column of dates or numbers; give a time for "
                 f"each row, or one of {listed(timers)}"
             )
-        order, column = (
-            training.data.values[:, timers[name]],
-            training.schema.features[timers[name]],
-        )
+        order = training.data.values[:, timers[name]]
+        column = training.schema.features[timers[name]]
     training = training._replace(order=given_order(order, training, column))
     if reasons := misleading_features(training, name):
         training = without_features(training, reasons)

@@ -134,17 +134,13 @@ def _confusion(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
         if count:
-            colour, size = (
-                "white" if shares[row, column] > 0.4 else "black",
-                min(10, (90 if len(shown) <= _FEW_CLASSES else 220) / len(shown)),
-            )
+            colour = "white" if shares[row, column] > 0.4 else "black"
+            size = min(10, (90 if len(shown) <= _FEW_CLASSES else 220) / len(shown))
             axes.text(
                 column + 0.5, row + 0.5, str(count), c=colour, size=size, ha="center", va="center"
             )
-    names, places = (
-        [short(figures.classes[label], 12) for label in shown],
-        np.arange(len(shown)) + 0.5,
-    )
+    names = [short(figures.classes[label], 12) for label in shown]
+    places = np.arange(len(shown)) + 0.5
     axes.set_xticks(places, names, rotation=90 * (len("".join(names)) > 40))
     axes.set_yticks(places, names)
     axes.set(xlabel="predicted", ylabel="true", ylim=(len(shown), 0))

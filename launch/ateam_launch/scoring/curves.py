@@ -65,10 +65,8 @@ class Forecasts(NamedTuple):
         )
         table: dict[float, ThresholdScore] = {}  # Of those that flag the same rows, one is shown.
         for cut in [*(_round_below(float(cut)) for cut in cuts if cut), 0.5]:
-            flagged, found = (
-                weights[predicted > cut].sum(),
-                weights[truth & (predicted > cut)].sum(),
-            )
+            flagged = weights[predicted > cut].sum()
+            found = weights[truth & (predicted > cut)].sum()
             table[flagged] = ThresholdScore(
                 self.classes[label],
                 cut,

@@ -82,10 +82,8 @@ def _measure_classes(
 def _measure_numbers(
     kind: str, draws: Sequence[Answers], own: Judged, metric: str
 ) -> dict[str, Any]:
-    predicted, shares = (
-        np.array([draw.predicted for draw in draws]),
-        own.weights / own.weights.sum(),
-    )
+    predicted = np.array([draw.predicted for draw in draws])
+    shares = own.weights / own.weights.sum()
     found = errors_of(predicted, own.truth, own.weights)._asdict()
     losses, own_losses = (
         _row_losses(p - own.truth, shares, metric) for p in (predicted, own.predicted)

@@ -32,11 +32,9 @@ class BatchPlan(ReducePlan):
 
     def _schedule(self, fits: float, seconds_per_fit: float, batch: float, offers: int) -> None:
         """Each fit judges `batch` swaps, which are picked from so many offers."""
-        self._fits, self._batch, self._offers = (
-            self.settings.effort * fits,
-            math.ceil(batch),
-            offers,
-        )
+        self._fits = self.settings.effort * fits
+        self._batch = math.ceil(batch)
+        self._offers = offers
         self._batches = int(np.clip(self._fits / 8, 1, 6))  # in a job
         self.work = self._fits * seconds_per_fit
         # Parallel jobs merge only a few of each other's swaps, so few are in flight by default.

@@ -53,10 +53,8 @@ def tree_pairs(ensemble: TreeEnsemble, data: Dataset, rng: np.random.Generator) 
     """
     if ensemble.boosted:
         return []
-    data, trees = (
-        _thinned(data, _MOST_POINTS, rng),
-        plain_sample(ensemble.n_trees, _MOST_TREES, rng),
-    )
+    data = _thinned(data, _MOST_POINTS, rng)
+    trees = plain_sample(ensemble.n_trees, _MOST_TREES, rng)
     predicted = tree_verdicts(ensemble.subset(trees), data.values)
     errors = np.mean(predicted != data.labels, axis=1)
     return [

@@ -112,10 +112,8 @@ class _Scorer:
         data, truth, weights = self.training.data, self.first.truth, self.weights
         if data.targets is None:
             predicted = np.bincount(data.labels, weights, data.n_classes) / weights.sum()
-            kind, name = (
-                "majority",
-                f"Always '{self.source.split.table.classes[predicted.argmax()]}'",
-            )
+            kind = "majority"
+            name = f"Always '{self.source.split.table.classes[predicted.argmax()]}'"
         elif self.metric == "mae":
             predicted = np.quantile(data.targets, [0.5], method="inverted_cdf", weights=weights)
             kind, name = "mean", "Always the median"

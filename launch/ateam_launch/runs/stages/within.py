@@ -105,10 +105,8 @@ class _Trials:
                 f"within needs {_FEWEST_VALIDATION_ROWS} validation rows, and the table has too "
                 "few rows or groups to spare them; give keep instead"
             )
-        self.validation, self.rest = (
-            data.take(np.flatnonzero(held)),
-            training.take(np.flatnonzero(~held)),
-        )
+        self.validation = data.take(np.flatnonzero(held))
+        self.rest = training.take(np.flatnonzero(~held))
         balanced = settings.metric == "balanced"
         self._shares = row_shares(self.validation.labels, weights[held], balanced)
         self.learner = make_learner(settings.learner, training, allow)
