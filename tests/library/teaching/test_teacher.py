@@ -66,6 +66,24 @@ def test_it_beats_boosted_trees_on_a_smooth_border_and_knows_its_folds():
     assert log_loss(labels[:1000], teacher.out_of_fold) == pytest.approx(losses[0], rel=0.2)
 
 
+@pytest.mark.parametrize("numeric", [False, True])
+def test_the_answers_for_a_fold_do_not_depend_on_its_labels(numeric, monkeypatch):
+    # The count of trees and the members' weights are chosen on all folds, so both are fixed here.
+    monkeypatch.setattr("ateam.teaching.teacher._MOST_STAGES", 1)
+    monkeypatch.setattr("ateam.teaching.teacher._HOLD", 1e30)
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.normal(size=(400, 2)), rng.integers(60, size=400)])
+    labels = np.digitize(values[:, 0] + rng.normal(0, 0.5, 400), [-0.5, 0.5])
+    shuffled, fold = labels.copy(), np.arange(400) % 4 == 0
+    shuffled[fold] = rng.permutation(labels[fold])
+    before, after = (
+        taught(table(values, own, own * 1.0 if numeric else None, [0, 0, 60])).out_of_fold
+        for own in (labels, shuffled)
+    )
+    assert np.array_equal(before[fold], after[fold])
+    assert np.abs(before[~fold] - after[~fold]).mean() > 0.02
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e12)])
 def test_it_beats_boosted_trees_on_a_numeric_target_of_any_size(scale, shift):
     rng = np.random.default_rng(0)
