@@ -29,7 +29,7 @@ from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
 from numba.misc.appdirs import user_cache_dir
 
-from ateam.system.atomic import replacing
+from ateam.system.atomic import write_whole
 from ateam.system.interrupts import interruptible
 
 log = logging.getLogger("ateam")
@@ -129,8 +129,7 @@ def _save(data: bytes, paths: list[Path]) -> bool:
     for path in paths:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path, durable=False) as file:
-                file.write(data)
+            write_whole(path, data)
             saved = True
     return saved
 

@@ -17,7 +17,7 @@ from ateam.tables.learning import learn_schema
 
 
 class Sampler(BaseEstimator, ABC):
-    """A subclass gives `_select`. It then works as a step of an imbalanced-learn pipeline.
+    """A subclass gives `fit`. It then works as a step of an imbalanced-learn pipeline.
 
     Attributes
     ----------
@@ -30,12 +30,8 @@ class Sampler(BaseEstimator, ABC):
     _sampling_type = "bypass"
 
     @abstractmethod
-    def _select(self, dataset: Dataset) -> Rows:
-        """The rows to keep. `schema_` and `classes_` are already set."""
-
     def fit(self, X: Any, y: Any) -> Self:
         """Choose the rows, which `sample_indices_` then lists."""
-        return self._keep(self._select(fit_dataset(self, X, y)))
 
     def _keep(self, rows: Rows) -> Self:
         self.sample_indices_ = np.sort(rows).astype(np.intp)

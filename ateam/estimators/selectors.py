@@ -4,11 +4,10 @@ All take numbers, text and gaps, and keep at least one row of every class. `rand
 order in which the rows are visited, which also settles ties in distance.
 """
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from ateam.checks import seed_from
-from ateam.dataset import Dataset, Rows
-from ateam.estimators.sampler import Sampler
+from ateam.estimators.sampler import Sampler, fit_dataset
 from ateam.published.selectors import SELECTORS
 
 
@@ -18,8 +17,10 @@ class _OneNeighbourSelector(Sampler):
     def __init__(self, *, random_state: Any = None) -> None:
         self.random_state = random_state
 
-    def _select(self, dataset: Dataset) -> Rows:
-        return SELECTORS[self._method](dataset, seed_from(self.random_state))
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the rows, which `sample_indices_` then lists."""
+        data = fit_dataset(self, X, y)
+        return self._keep(SELECTORS[self._method](data, seed_from(self.random_state)))
 
 
 class _VotingSelector(Sampler):
@@ -29,8 +30,10 @@ class _VotingSelector(Sampler):
         self.n_neighbors = n_neighbors
         self.random_state = random_state
 
-    def _select(self, dataset: Dataset) -> Rows:
-        return SELECTORS[self._method](dataset, seed_from(self.random_state), self.n_neighbors)
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose the rows, which `sample_indices_` then lists."""
+        data, seed = fit_dataset(self, X, y), seed_from(self.random_state)
+        return self._keep(SELECTORS[self._method](data, seed, self.n_neighbors))
 
 
 class CNNSelector(_OneNeighbourSelector):

@@ -45,6 +45,12 @@ def replacing(path: Path, *, private: bool = False, durable: bool = True) -> Ite
             draft.unlink()
 
 
+def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace a small file in one step. After a power cut it may be empty."""
+    with replacing(path, private=private, durable=False) as file:
+        file.write(data)
+
+
 def _copy_access(old: Path, new: Path) -> None:
     """As far as this user and file system allow. Where they do not, the new file stays private."""
     if sys.platform != "win32":

@@ -24,11 +24,7 @@ _CLOCKS = {"time", "timestamp", "ts", "date", "datetime", "dt", "at", "year", "c
 _CLOCKS |= {"epoch", "unix", "unixtime", "millis", "micros", "tick", "ticks", "elapsed", "uptime"}
 # Units name a clock only alone. They and the fillers may stand beside any other name of one.
 _UNITS = {"t", "s", "ms", "us", "ns", "sec", "secs", "second", "seconds", "milliseconds", "utc"}
-_UNITS |= {
-    "step",
-    "frame",
-    "period",
-}
+_UNITS |= {"step", "frame", "period"}
 _FILLERS = {"stamp", "in", "no", "num", "index", "min", "h"}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 

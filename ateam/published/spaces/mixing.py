@@ -9,12 +9,14 @@ from ateam.published.spaces.space import Space, join_spaces, plain_space
 
 Mixing = Callable[[Basis, np.random.Generator], Space]
 
+_GROUP_SIZE = 3  # axes that are rotated together
 
-def rotated_space(basis: Basis, rng: np.random.Generator, group_size: int = 3) -> Space:
+
+def rotated_space(basis: Basis, rng: np.random.Generator) -> Space:
     """All principal components of random groups of axes, each on its own classes and rows."""
     if basis.axes.size == 0:
         return basis.unmixed
-    group_size = min(group_size, basis.axes.size)
+    group_size = min(_GROUP_SIZE, basis.axes.size)
     n_groups = -(-basis.axes.size // group_size)
     # The last group is filled up from the first, so that all have one shape.
     groups = np.resize(rng.permutation(basis.axes.size), (n_groups, group_size))

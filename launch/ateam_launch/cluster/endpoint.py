@@ -20,9 +20,10 @@ from zmq.utils import z85
 
 from ateam.errors import InputError
 from ateam.protocol.join import FORMAT, Join, read_join
+from ateam.system.atomic import write_whole
 from ateam_agents.process.connection import resolve
 from ateam_launch.cluster.deployment import Deployment
-from ateam_launch.folder.run_folder import RunFolder, write_whole
+from ateam_launch.folder.run_folder import RunFolder
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,11 @@ def _choice(name: str, choices: tuple[str, ...], text: str) -> Decorator:
     return click.option(name, type=click.Choice(choices), help=text)
 
 
+def allow_option(text: str) -> Decorator:
+    """--allow, with what it lets the command do."""
+    return _option("--allow", "PACKAGE", text, multiple=True)
+
+
 def given(options: dict[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
     """Those of the named options that the user set, as JSON data."""
     values = {name: options.get(name) for name in names}

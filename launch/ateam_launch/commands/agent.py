@@ -21,6 +21,7 @@ from ateam_agents.process.connection import (
 )
 from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
+from ateam_launch.commands._options import allow_option
 from ateam_launch.commands.logs import fetch_log
 from ateam_launch.folder.log_lines import entries, timed_line
 from ateam_launch.watching.progress_lines import duration, headline
@@ -53,12 +54,7 @@ LONGEST_SILENCE = 300.0  # seconds
     metavar="SECONDS",
     help="Stand by this long for a run to start, and after each run for the next.",
 )
-@click.option(
-    "--allow",
-    multiple=True,
-    metavar="PACKAGE",
-    help="Let the run build its learner from this package, as well as from scikit-learn.",
-)
+@allow_option("Let the run build its learner from this package, as well as from scikit-learn.")
 @click.option("--verbose", "-v", is_flag=True, help="Print every event of the run's log.")
 def agent(
     join_file: Path | None,

@@ -43,9 +43,7 @@ from ateam_launch.watching.view import View
 @click.option("--cv", default="5x2", show_default=True, help="Repeats times splits, as in 10x10.")
 @click.option("--folds", "sweep", metavar="Q|3..10", help="Stacking folds, or a range to sweep.")
 @click.option("--keep", metavar="500|5%|auto", help="For the methods that take a size.")
-@click.option(
-    "--allow", multiple=True, metavar="PACKAGE", help="Build learners from this package too."
-)
+@_options.allow_option("Build learners from this package too.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="[default: one per core]")
 @click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @click.option("--out", type=_options.PATH, metavar="FOLDER", help="[default: under ./ateam-runs]")

@@ -8,6 +8,7 @@ import click
 from ateam.errors import InputError
 from ateam_launch.commands._help import GroupedHelp
 from ateam_launch.commands._options import (
+    allow_option,
     file_groups_option,
     paper_options,
     parameters_from,
@@ -55,12 +56,7 @@ _DEMO_SIZE = 500
     "--teacher", metavar="DOTTED.NAME", help="Fit this model, and make a small copy of it."
 )
 @click.option("--params", metavar="JSON", help="The teacher's parameters.")
-@click.option(
-    "--allow",
-    multiple=True,
-    metavar="PACKAGE",
-    help="Build the teacher from this package, as well as from scikit-learn.",
-)
+@allow_option("Build the teacher from this package, as well as from scikit-learn.")
 @run_options
 @file_groups_option
 @paper_options

@@ -7,7 +7,7 @@ import click
 from ateam.errors import InputError
 from ateam_agents.learners import DEFAULT_LEARNER, recipe_of
 from ateam_launch.commands._help import GroupedHelp
-from ateam_launch.commands._options import parameters_from, run_options
+from ateam_launch.commands._options import allow_option, parameters_from, run_options
 from ateam_launch.commands._start import settings_from, start
 from ateam_launch.settings import SELECTOR_NAMES
 
@@ -31,12 +31,7 @@ from ateam_launch.settings import SELECTOR_NAMES
     "[default: any, and knn with --method]",
 )
 @click.option("--params", "--learner-params", metavar="JSON", help="That estimator's parameters.")
-@click.option(
-    "--allow",
-    multiple=True,
-    metavar="PACKAGE",
-    help="Build the learner from this package, as well as from scikit-learn.",
-)
+@allow_option("Build the learner from this package, as well as from scikit-learn.")
 @click.option(
     "--method",
     type=click.Choice(("ateam", *SELECTOR_NAMES)),

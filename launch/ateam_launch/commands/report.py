@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from ateam.errors import InputError
+from ateam.system.atomic import write_whole
 from ateam.text import printable
 from ateam_launch.commands._options import PATH
 from ateam_launch.commands._watch import run_argument
 from ateam_launch.comparison.records import MARKER, ComparisonFolder
-from ateam_launch.folder.run_folder import RunFolder, latest, write_whole
+from ateam_launch.folder.run_folder import RunFolder, latest
 from ateam_launch.runs.records.overwriting import refuse_overwrite
 
 

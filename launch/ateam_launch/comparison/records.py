@@ -10,9 +10,9 @@ from filelock import FileLock, Timeout
 
 from ateam.errors import InputError
 from ateam.records import from_json
+from ateam.system.atomic import write_whole
 from ateam_launch.folder.formats import FORMAT
 from ateam_launch.folder.log_lines import entries
-from ateam_launch.folder.run_folder import write_whole
 from ateam_launch.runs.records.results import read_record
 
 MARKER = "comparison.json"

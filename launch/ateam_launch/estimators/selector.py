@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
 
 from ateam.checks import flag, row_groups, row_weights
-from ateam.dataset import Dataset, Ints, Rows
+from ateam.dataset import Ints, Rows
 from ateam.errors import InputError
 from ateam.estimators.sampler import Sampler, fit_dataset
 from ateam.tables.containers import take_rows_of
@@ -133,9 +133,6 @@ class ATeamSelector(Sampler, Searching):
             return is_regressor(self.learner)
         cells = np.asarray(y)
         return cells.dtype.kind == "f" and bool((cells[np.isfinite(cells)] % 1).any())
-
-    def _select(self, dataset: Dataset) -> Rows:
-        return self._search(Training(dataset, schema=self.schema_, classes=self.classes_))
 
     def _search(self, training: Training) -> Rows:
         if self.within is not None and not (isinstance(self.keep, str) and self.keep == "auto"):

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from ateam import __version__
 from ateam.errors import AteamError, InputError, StoppedEmpty
-from ateam.system.atomic import DRAFT, replacing
+from ateam.system.atomic import DRAFT, write_whole
 from ateam_launch.folder.formats import FORMAT, read_fields
 
 RUNS = Path("ateam-runs")
@@ -198,12 +198,6 @@ def refuse_run_file(path: Path) -> None:
     run = RunFolder(target.parent)
     if run.marker.exists() and target.name.casefold() in [file.name for file in run._files()]:
         raise InputError(f"{path} belongs to a run and would be overwritten. Choose another name.")
-
-
-def write_whole(path: Path, data: bytes, *, private: bool = False) -> None:
-    """Replace a small file in one step. After a power cut it may be empty."""
-    with replacing(path, private=private, durable=False) as file:
-        file.write(data)
 
 
 def _new_path() -> Path:

@@ -50,9 +50,8 @@ class Team:
     fitness: list[int] = field(default_factory=list)
     born: list[int] = field(default_factory=list)
     hints: Swaps = field(default_factory=lambda: NO_SWAPS)
-    gain_counts: list[int] = field(
-        default_factory=list
-    )  # of the last `width` commits, latest first
+    # Of the last `width` commits, the latest first.
+    gain_counts: list[int] = field(default_factory=list)
     start: NDArray[np.int32] | None = None
     start_fitness: int = 0
     record: int = 0  # the highest fitness of the epoch

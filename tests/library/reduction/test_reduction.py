@@ -84,7 +84,7 @@ def test_the_panels_prices_add_up_to_the_loss_of_stand_ins_fitted_from_scratch(n
         imbalance = (
             weights.sum() * (lesson.gradients[[*on, *others]].sum(axis=0) ** 2).sum() / 20 / 25
         )
-        terms = panel._REGRESSION_SAY, panel._VOTE_SAY, panel._BALANCE_SAY
+        terms = panel._REGRESSION_WEIGHT, panel._VOTE_WEIGHT, panel._BALANCE_WEIGHT
         return np.dot(terms, [*errors, imbalance])
 
     jury = Panel(lesson.take(rows), lesson, lesson.take(others), 20, 61)

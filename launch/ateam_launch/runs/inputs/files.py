@@ -6,8 +6,9 @@ import logging
 from pathlib import Path
 
 from ateam.errors import InputError
+from ateam.system.atomic import write_whole
 from ateam.tables.formats.opening import reading
-from ateam_launch.folder.run_folder import RunFolder, write_whole
+from ateam_launch.folder.run_folder import RunFolder
 
 log = logging.getLogger("ateam")
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from ateam.errors import InputError
 from ateam.records import Record, from_json
+from ateam.system.atomic import write_whole
 from ateam_launch.folder.formats import FORMAT, damaged, read_fields
-from ateam_launch.folder.run_folder import RunFolder, write_whole
+from ateam_launch.folder.run_folder import RunFolder
 from ateam_launch.scoring.records import ClassScore, Curve, Curves, Score, ThresholdScore
 from ateam_launch.settings import METRICS, NUMERIC_METRICS
 
