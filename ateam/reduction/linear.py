@@ -76,9 +76,8 @@ def balanced_winners(gradients: Singles, kept: Rows, contenders: Rows, merits: F
     """
     winners = np.empty(len(contenders), np.int64)
     sums = gradients[kept].sum(axis=0, dtype=np.float64)
-    _choose_winners(
-        gradients, sums, np.ascontiguousarray(contenders, np.int64), merits.copy(), winners
-    )
+    contenders = np.ascontiguousarray(contenders, np.int64)
+    _choose_winners(gradients, sums, contenders, merits.copy(), winners)
     return winners
 
 

@@ -52,9 +52,8 @@ class Panel:
         coded = scoring.teaching.coded(codes) - (codes * means).sum(axis=1, keepdims=True)
         coded = np.pad(coded, ((0, 0), (0, len(tiles.scales) - len(weights)))) * tiles.scales
         self._unit = np.float32(np.abs(coded).max() + 1e-9)  # as the greatest similarity is
-        found = similarity_of(
-            rows.features, tiles, min(count, _VOTERS * count // size, 4 * _VOTERS)
-        )
+        n_voters = min(count, _VOTERS * count // size, 4 * _VOTERS)
+        found = similarity_of(rows.features, tiles, n_voters)
         self._regression = make_regression(
             similarity_of(rows.features, tile(rows.features, np.ones(count))).similarities,
             found.similarities,
@@ -70,9 +69,8 @@ class Panel:
         self._gradients = np.ascontiguousarray(rows.gradients.T * scale)
         self._squares = (self._gradients * self._gradients).sum(axis=0)
         # The inner product of each row's gradient with the summed gradients of the kept rows.
-        self._agreement = (self._gradients * (others.gradients.sum(axis=0) * scale)[:, None]).sum(
-            axis=0
-        )
+        summed = others.gradients.sum(axis=0) * scale
+        self._agreement = (self._gradients * summed[:, None]).sum(axis=0)
         self.on, self._steps = self._voting.on, iter(range(most_steps))
 
     def gains(self) -> Floats:

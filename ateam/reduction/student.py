@@ -29,9 +29,8 @@ def ask_students(
         booster = Booster(table, np.ones(len(kept)), shape, rng)
         booster.add_trees(trees, weight * _SUMMED_RATES / trees)
         scores = booster.model.scores(codes).T.copy()
-        found.append(
-            (weight, teaching.read(softmax(scores).T) if table.targets is None else scores)
-        )
+        answers = teaching.read(softmax(scores).T) if table.targets is None else scores
+        found.append((weight, answers))
     if trees := int(np.clip(_FOREST_WORK // len(kept) // 8 * 8, 8 * (weight < 1), _FOREST_TREES)):
         forest = grow_trees(table, rng.integers(len(kept), size=(trees, len(kept))), rng)
         votes = teaching.vote(lesson.teaching, kept[leaf_values(forest, codes)])

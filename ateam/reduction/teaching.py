@@ -59,13 +59,11 @@ class ClassTeaching(NamedTuple):
     def worths(self, answers: Singles) -> Singles:
         """How far learning each row would move the student towards the teacher, or else away."""
         ratios = self._log_ratios(answers)
+        descent = ratios[0] - (_with_rest(answers) * ratios).sum(axis=0)
         # Without the divisor, surprising rows crowd out the others, and the learner ends up timid.
-        descent = (ratios[0] - (_with_rest(answers) * ratios).sum(axis=0)) / np.sqrt(
-            1 + _FLOOR - answers[0]
-        )
-        return descent + descent.clip(0) * _ACCURACY_WEIGHT * (
-            self.probabilities[0] - self._right(answers)
-        )
+        descent = descent / np.sqrt(1 + _FLOOR - answers[0])
+        accuracy_gain = self.probabilities[0] - self._right(answers)
+        return descent + descent.clip(0) * _ACCURACY_WEIGHT * accuracy_gain
 
     def losses(self, answers: Singles) -> Singles:
         """Each row's log loss and errors beyond the teacher's own, if the teacher is right."""
@@ -82,9 +80,8 @@ class ClassTeaching(NamedTuple):
     def _right(self, answers: Singles) -> Singles:
         """The chance of a right label. It is softened, so that a near miss counts for something."""
         sharpened = np.square(np.square(answers))
-        return (sharpened * self.probabilities).sum(axis=0) / (
-            sharpened.sum(axis=0) + np.float32(1e-9)
-        )
+        total = sharpened.sum(axis=0) + np.float32(1e-9)
+        return (sharpened * self.probabilities).sum(axis=0) / total
 
 
 class NumberTeaching(NamedTuple):

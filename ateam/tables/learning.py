@@ -71,9 +71,8 @@ def _as_read(schema: Schema, table: Any) -> Schema:
 
 def _guess(name: str, cells: pd.Series, nominal: bool) -> Column:
     numerals = Numerals(name, ".", None)
-    if not (nominal or isinstance(cells.dtype, pd.CategoricalDtype)) and holds_numerals(
-        name, cells
-    ):
+    categorical = nominal or isinstance(cells.dtype, pd.CategoricalDtype)
+    if not categorical and holds_numerals(name, cells):
         column = guess_column(name, numerals.convert(cells))
         if column.type == "numeric":
             return column.written_as(cells, numerals)

@@ -73,9 +73,8 @@ class Adapter:
                 if predicted.ndim == 1
                 else predicted
             )
-            found = np.full(
-                (len(predicted), train.n_classes), 0.0 if "proba" in method else -np.inf
-            )
+            absent = 0.0 if "proba" in method else -np.inf  # for a class that had no rows
+            found = np.full((len(predicted), train.n_classes), absent)
             found[:, self._numbers(model.classes_)] = np.nan_to_num(predicted)
         except Exception as error:
             name = type(self.estimator).__name__

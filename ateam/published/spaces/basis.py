@@ -38,9 +38,8 @@ def fit_basis(data: Dataset, rng: np.random.Generator, rows: int = 2000) -> Basi
     arity = data.arity[mixed]
     counts = np.where(arity > 2, arity, 1)  # Two categories need only one indicator.
     columns = np.repeat(mixed, counts)
-    categories = np.where(data.arity[columns] > 0, ranks_in_groups(columns), NUMBER).astype(
-        np.int32
-    )
+    codes = ranks_in_groups(columns).astype(np.int32)
+    categories = np.where(data.arity[columns] > 0, codes, np.int32(NUMBER))
     moments = [
         _moments(data.values[:, column], category)
         for column, category in zip(columns, categories, strict=True)

@@ -150,9 +150,8 @@ class _Scorer:
         self, kind: str, title: str, rows: int, predicted: Floats, size: int | None = None
     ) -> Entrant:
         """An entrant that has already answered."""
-        return Entrant(
-            kind, f"{title} on {self._which_rows(rows)}", rows, lambda _: predicted, size
-        )
+        name = f"{title} on {self._which_rows(rows)}"
+        return Entrant(kind, name, rows, lambda _: predicted, size)
 
     def add_on_all_rows(self, judge: Judge, kept: int) -> None:
         """The judge on all rows or, where that would take long, on more rows than were kept."""
