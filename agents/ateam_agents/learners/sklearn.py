@@ -68,11 +68,8 @@ class Adapter:
                 return method, np.nan_to_num(predicted.astype(np.float64).reshape(len(predicted)))
             if method == "predict":
                 return method, self._numbers(predicted.ravel())
-            predicted = (
-                np.column_stack([-predicted / 2, predicted / 2])
-                if predicted.ndim == 1
-                else predicted
-            )
+            if predicted.ndim == 1:  # the margin between two classes
+                predicted = np.column_stack([-predicted / 2, predicted / 2])
             absent = 0.0 if "proba" in method else -np.inf  # for a class that had no rows
             found = np.full((len(predicted), train.n_classes), absent)
             found[:, self._numbers(model.classes_)] = np.nan_to_num(predicted)
@@ -112,9 +109,8 @@ class EstimatorEvaluator(TaughtEvaluator):
         if train.targets is not None:
             predicted = predicted[:, None]
         elif method == "predict":
-            predicted = (
-                0.8 * (predicted[:, None] == np.arange(train.n_classes)) + 0.2 / train.n_classes
-            )
+            one_hot = predicted[:, None] == np.arange(train.n_classes)
+            predicted = 0.8 * one_hot + 0.2 / train.n_classes
         elif method == "decision_function":
             predicted = softmax(_MARGIN_SCALE * predicted, axis=1)
         answers = teaching.read(predicted)

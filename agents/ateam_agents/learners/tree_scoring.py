@@ -109,15 +109,10 @@ def score_tree(tree: Tree, scoring: ScoringRows, tally: Tally) -> int:
         while met_gap:
             bit = lowest_bit(met_gap)
             met_gap &= met_gap - 1
-            row_probabilities(
-                tree,
-                scoring.values[scoring.lanes[64 * word + bit]],
-                tally.trail,
-                tally.probabilities,
-            )
-            tally.right[word] |= (
-                signed(_winner(tally.probabilities, 1.0) == scoring.labels[word]) << bit
-            )
+            row = scoring.values[scoring.lanes[64 * word + bit]]
+            row_probabilities(tree, row, tally.trail, tally.probabilities)
+            right = _winner(tally.probabilities, 1.0) == scoring.labels[word]
+            tally.right[word] |= signed(right) << bit
         fitness += scoring.weights[word] * count_bits(tally.right[word])
     return fitness
 

@@ -13,12 +13,7 @@ from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import Join, read_join
 from ateam.system.machine import count_cores
 from ateam.text import counted
-from ateam_agents.process.connection import (
-    SILENCE_SECONDS,
-    RunOver,
-    Unreachable,
-    ask_status,
-)
+from ateam_agents.process.connection import SILENCE_SECONDS, RunOver, Unreachable, ask_status
 from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
 from ateam_launch.commands._options import allow_option

@@ -135,11 +135,10 @@ def _scikit(name: str, training: Training, settings: Settings) -> Fitted:
 
     def verdicts(values: Floats) -> Rows:
         X, columns = encode(values), getattr(model, "estimators_features_", None)
-        predicted = [t.predict(X[:, columns[i]] if columns else X) for i, t in enumerate(trees)]
+        views = (X[:, own] for own in columns) if columns else [X] * len(trees)
+        predicted = np.array([tree.predict(own) for tree, own in zip(trees, views, strict=True)])
         # Only AdaBoost gives its trees the labels themselves, and not their places.
-        return (
-            np.array(predicted) if name == "adaboost" else model.classes_[np.array(predicted, int)]
-        )
+        return predicted if name == "adaboost" else model.classes_[predicted.astype(int)]
 
     nodes = sum(t.tree_.node_count if name == "random-forest" else t.n_nodes_ for t in trees)
     size = sum(_tree_size(t.tree_) if name == "random-forest" else t.size_ for t in trees)

@@ -40,13 +40,8 @@ def tables(lines: list[Line]) -> Iterator[list[list[str]]]:
         rows = [[f"mean of {len(datasets)} tables", "accuracy", "R²", "kept", "rank"]]
         for name, own in pd.DataFrame(lines).groupby("label", sort=False):
             means = own[["accuracy", "r2", "kept"]].astype(float).mean()
-            rows.append(
-                [
-                    name,
-                    *_cells(means.items(), own["error"].notna().any(), lines),
-                    f"{own['rank'].mean():.2f}",
-                ]
-            )
+            cells = _cells(means.items(), own["error"].notna().any(), lines)
+            rows.append([name, *cells, f"{own['rank'].mean():.2f}"])
         yield without_empty_columns(rows)
 
 

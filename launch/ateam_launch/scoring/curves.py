@@ -98,9 +98,8 @@ def _calibration(name: str, predicted: np.ndarray, came: Flags, weights: Floats)
     """
     variances = predicted * (1.0 - predicted) + 1e-9
     count = int(np.clip(variances.sum() / _BIN_SURPRISES, _FEWEST_BINS, _MOST_BINS))
-    edges = np.quantile(
-        predicted, np.arange(1, count) / count, method="inverted_cdf", weights=variances
-    )
+    levels = np.arange(1, count) / count
+    edges = np.quantile(predicted, levels, method="inverted_cdf", weights=variances)
     bins = np.unique(np.searchsorted(edges, predicted), return_inverse=True)[1]
     totals, x, y = (np.bincount(bins, weights * each) for each in (1, predicted, came))
     return Curve(name, (x / totals).round(7).tolist(), (y / totals).round(7).tolist())

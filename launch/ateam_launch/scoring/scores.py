@@ -85,9 +85,8 @@ def _measure_numbers(
     predicted = np.array([draw.predicted for draw in draws])
     shares = own.weights / own.weights.sum()
     found = errors_of(predicted, own.truth, own.weights)._asdict()
-    losses, own_losses = (
-        _row_losses(p - own.truth, shares, metric) for p in (predicted, own.predicted)
-    )
+    losses = _row_losses(predicted - own.truth, shares, metric)
+    own_losses = _row_losses(own.predicted - own.truth, shares, metric)
     # In this unit a row's loss is about 1, which is the scale that `mean_and_noise` is made for.
     unit = float(np.sum(shares * own_losses)) or found[metric] or 1.0
     if kind == "kept":

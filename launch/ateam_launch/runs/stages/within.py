@@ -154,9 +154,8 @@ class _Trials:
         if tests.targets is not None:
             errors = np.abs(predicted - tests.targets) ** self._power
             return _Judged(errors, float(shares @ errors) ** (1 / self._power))
-        errors = 1.0 * (
-            (predicted.argmax(axis=1) if predicted.ndim == 2 else predicted) != tests.labels
-        )
+        classes = predicted.argmax(axis=1) if predicted.ndim == 2 else predicted
+        errors = 1.0 * (classes != tests.labels)
         if predicted.ndim == 1:
             return _Judged(errors, float(1 - shares @ errors))
         if class_weights is not None:
