@@ -34,6 +34,11 @@ def listed(texts: Iterable[object], most: int = 30) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
+def first_line(error: Exception) -> str:
+    """What an error in another library says, for a message of one line."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -45,7 +50,7 @@ def amount(value: float, digits: int = 4) -> str:
     return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
 
 
-def aligned(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
+def table_lines(rows: Sequence[Sequence[object]], texts: int = 1) -> list[str]:
     """A table as printable lines. Its first `texts` columns stand left, and the others right."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

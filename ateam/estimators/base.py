@@ -22,8 +22,9 @@ from ateam.models.describe import tree_lines
 from ateam.models.intervals import Intervals
 from ateam.models.model import Model
 from ateam.objectives.strata import strata_of
-from ateam.tables.labels import encode_targets
-from ateam.tables.schema import Schema, encode_labels, learn_schema
+from ateam.tables.labels import encode_labels, encode_targets
+from ateam.tables.learning import learn_schema
+from ateam.tables.schema import Schema
 from ateam.text import listed
 from ateam.training import Training
 
@@ -74,11 +75,9 @@ class EnsembleEstimator(BaseEstimator, metaclass=ABCMeta):
 
     def _adopt(self, model: Model) -> None:
         self.ensemble_, self.schema_ = model.ensemble, (schema := model.schema)
-        self._target, self._positive, self._intervals = (
-            model.target,
-            model.positive,
-            model.intervals,
-        )
+        self._target = model.target
+        self._positive = model.positive
+        self._intervals = model.intervals
         if len(model.classes):
             self.classes_ = model.classes
         self.n_features_in_ = len(schema.columns)

@@ -24,7 +24,7 @@ class BatchScore(NamedTuple):
     fitness: int
     misses: np.ndarray  # scoring rows
     worths: np.ndarray  # how much there is to learn from each candidate
-    surprises: np.ndarray | None  # how far each one's label is from the model's answer
+    residuals: np.ndarray | None  # how far each one's label is from the model's answer
 
 
 class BatchEvaluator(Evaluator):
@@ -125,10 +125,7 @@ def _noting_gains(search: Search) -> Search:
     def noting(evaluator: BatchEvaluator, moves: Moves, rng: Generator, budget: int) -> None:
         before = evaluator.individual.copy()
         search(evaluator, moves, rng, budget)
-        changed = np.flatnonzero(evaluator.individual != before)
-        evaluator.gains = [
-            np.column_stack([changed, evaluator.individual[changed]]).astype(np.int32)
-        ]
+        evaluator.gains = [evaluator.changes_since(before)]
 
     return noting
 

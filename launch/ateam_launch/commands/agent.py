@@ -9,21 +9,14 @@ from pathlib import Path
 import click
 
 from ateam.errors import AteamError, RunError
-from ateam.protocol import messages
 from ateam.protocol.jobs import KINDS
 from ateam.protocol.join import Join, read_join
-from ateam.protocol.progress import Progress
 from ateam.system.machine import count_cores
 from ateam.text import counted
-from ateam_agents.process.connection import (
-    CONNECT_SECONDS,
-    SILENCE_SECONDS,
-    Connection,
-    RunOver,
-    Unreachable,
-)
+from ateam_agents.process.connection import SILENCE_SECONDS, RunOver, Unreachable, ask_status
 from ateam_launch.cluster.children import AgentHost
 from ateam_launch.cluster.deployment import MAX_LOCAL_AGENTS
+from ateam_launch.commands._options import allow_option
 from ateam_launch.commands.logs import fetch_log
 from ateam_launch.folder.log_lines import entries, timed_line
 from ateam_launch.watching.progress_lines import duration, headline
@@ -56,12 +49,7 @@ LONGEST_SILENCE = 300.0  # seconds
     metavar="SECONDS",
     help="Stand by this long for a run to start, and after each run for the next.",
 )
-@click.option(
-    "--allow",
-    multiple=True,
-    metavar="PACKAGE",
-    help="Let the run build its learner from this package, as well as from scikit-learn.",
-)
+@allow_option("Let the run build its learner from this package, as well as from scikit-learn.")
 @click.option("--verbose", "-v", is_flag=True, help="Print every event of the run's log.")
 def agent(
     join_file: Path | None,
@@ -124,8 +112,7 @@ def _work_done(host: AgentHost, began: float) -> str:
 
 def _state_of_run(join: Join) -> str:
     try:
-        with Connection(join) as link:
-            progress = link.ask(messages.GetStatus(), Progress)
+        progress = ask_status(join)
     except (AteamError, RunOver):
         return "The run does not answer."
     return f"The run: {', '.join(headline(progress))}."
@@ -151,8 +138,7 @@ def _find_server(join_file: Path | None, wait: float) -> Join:
             continue
         join = read_join(join_file)
         try:
-            with Connection(join, CONNECT_SECONDS) as link:
-                link.ask(messages.GetStatus(), Progress)
+            ask_status(join)
             return join
         except RunOver:
             if left <= 0:

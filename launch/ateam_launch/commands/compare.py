@@ -22,8 +22,9 @@ from ateam_launch.commands._start import settings_from
 from ateam_launch.comparison.methods import check_method, check_numeric
 from ateam_launch.comparison.records import ComparisonFolder, Experiment
 from ateam_launch.comparison.running import Comparison
-from ateam_launch.comparison.standings import as_text, standings
+from ateam_launch.comparison.standings import standings
 from ateam_launch.comparison.trial import Contest
+from ateam_launch.comparison.wording import standings_text
 from ateam_launch.folder.run_folder import RUNS, refuse_run_file
 from ateam_launch.runs.inputs.files import digest
 from ateam_launch.runs.inputs.holdout import training_of
@@ -42,9 +43,7 @@ from ateam_launch.watching.view import View
 @click.option("--cv", default="5x2", show_default=True, help="Repeats times splits, as in 10x10.")
 @click.option("--folds", "sweep", metavar="Q|3..10", help="Stacking folds, or a range to sweep.")
 @click.option("--keep", metavar="500|5%|auto", help="For the methods that take a size.")
-@click.option(
-    "--allow", multiple=True, metavar="PACKAGE", help="Build learners from this package too."
-)
+@_options.allow_option("Build learners from this package too.")
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="[default: one per core]")
 @click.option("--dask", metavar="ADDRESS", help="Run the trials on this Dask cluster.")
 @click.option("--out", type=_options.PATH, metavar="FOLDER", help="[default: under ./ateam-runs]")
@@ -101,7 +100,7 @@ def compare(
     if options["as_csv"]:
         write_frame(pd.DataFrame(lines, dtype=object))
     else:
-        click.echo(json.dumps(lines, indent=2) if options["as_json"] else as_text(lines))
+        click.echo(json.dumps(lines, indent=2) if options["as_json"] else standings_text(lines))
     if all(line["error"] for line in lines):
         raise RunError("No method gave a result.")
 

@@ -16,6 +16,7 @@ from ateam.objectives.strata import strata_of
 from ateam.published.voting.ensemble import Ensemble
 from ateam.system.threads import one_thread
 from ateam.tables.clock import Clock
+from ateam.text import first_line
 from ateam_launch.comparison.methods import Fitted, find_method
 from ateam_launch.comparison.records import Measures, Trial
 from ateam_launch.plans import Training
@@ -49,7 +50,7 @@ def run_trial(trial: Trial, contest: Contest, sides: TrialRows, settings: Settin
             measures = _measure(method, training, test, settings.for_target(numeric))
             return replace(trial, measures=measures)
     except Exception as error:
-        return replace(trial, error=(str(error).strip() or repr(error)).splitlines()[0])
+        return replace(trial, error=first_line(error))
 
 
 def _divided(contest: Contest, sides: TrialRows) -> tuple[Training, Dataset]:
@@ -85,14 +86,16 @@ def _measure(method: str, training: Training, test: Dataset, settings: Settings)
     )
 
 
-def _class_scores(fitted: Fitted, said: Floats, test: Dataset) -> dict[str, Any]:
-    right, ones = said.argmax(axis=1) == test.labels, np.ones(len(test.labels))
+def _class_scores(fitted: Fitted, predicted: Floats, test: Dataset) -> dict[str, Any]:
+    right, ones = predicted.argmax(axis=1) == test.labels, np.ones(len(test.labels))
     spread = diversity(fitted.verdicts(test.values), test.labels) if fitted.verdicts else None
     return {
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(np.average(right, weights=row_shares(test.labels, ones, True))),
-        "auc": mean_auc(said, test.labels, ones),
-        "log_loss": float(log_losses(said, test.labels).mean()) if fitted.probabilities else None,
+        "auc": mean_auc(predicted, test.labels, ones),
+        "log_loss": float(log_losses(predicted, test.labels).mean())
+        if fitted.probabilities
+        else None,
         "kappa": spread and spread.kappa,
         "tree_accuracy": spread and spread.tree_accuracy,
         "errors_by_size": _errors_by_size(fitted.ranked(), test) if fitted.ranked else [],

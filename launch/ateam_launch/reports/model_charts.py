@@ -84,12 +84,12 @@ def _predictions(points: Curve, axes: Axes) -> None:
 
 
 def _residuals(points: Curve, axes: Axes) -> None:
-    said, errors = np.array(points.x), np.subtract(points.y, points.x)
+    predicted, errors = np.array(points.x), np.subtract(points.y, points.x)
     axes.axhline(0, ls=":", color="black", lw=1)
-    axes.scatter(said, errors, 6, BLUE, alpha=0.4, lw=0)
-    tenths = np.array_split(np.argsort(said), min(10, len(said)))
-    axes.plot(*([own[rows].mean() for rows in tenths] for own in (said, errors)), color="C1")
-    axes.set(xlabel="predicted", ylabel="residual", xscale=_scale(said))
+    axes.scatter(predicted, errors, 6, BLUE, alpha=0.4, lw=0)
+    tenths = np.array_split(np.argsort(predicted), min(10, len(predicted)))
+    axes.plot(*([own[rows].mean() for rows in tenths] for own in (predicted, errors)), color="C1")
+    axes.set(xlabel="predicted", ylabel="residual", xscale=_scale(predicted))
     amounts_on(axes.xaxis, axes.yaxis)
 
 
@@ -134,17 +134,13 @@ def _confusion(figures: Figures, shown: np.ndarray, axes: Axes) -> None:
     axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
     for (row, column), count in np.ndenumerate(counts[np.ix_(shown, shown)]):
         if count:
-            colour, size = (
-                "white" if shares[row, column] > 0.4 else "black",
-                min(10, (90 if len(shown) <= _FEW_CLASSES else 220) / len(shown)),
-            )
+            colour = "white" if shares[row, column] > 0.4 else "black"
+            size = min(10, (90 if len(shown) <= _FEW_CLASSES else 220) / len(shown))
             axes.text(
                 column + 0.5, row + 0.5, str(count), c=colour, size=size, ha="center", va="center"
             )
-    names, places = (
-        [short(figures.classes[label], 12) for label in shown],
-        np.arange(len(shown)) + 0.5,
-    )
+    names = [short(figures.classes[label], 12) for label in shown]
+    places = np.arange(len(shown)) + 0.5
     axes.set_xticks(places, names, rotation=90 * (len("".join(names)) > 40))
     axes.set_yticks(places, names)
     axes.set(xlabel="predicted", ylabel="true", ylim=(len(shown), 0))
