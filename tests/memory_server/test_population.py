@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from ateam.errors import ProtocolError
-from ateam.protocol.jobs import KINDS, MAX_SWAPS, RESCORE, Brief, Result, Rules
+from ateam.protocol.jobs import KINDS, MAX_SWAPS, RESCORE, Brief, Context, Result, Rules, Standing
+from ateam_launch.coordinator.epochs import Epochs
 from ateam_memory.population.memory import Memory
 from toy_search import ROWS, SIZE, ToyPlan, ToyWorker, essence, search_in_process
 
@@ -168,3 +169,27 @@ def test_a_misreported_fitness_never_reaches_the_outcome(caplog):
         assert standing.fitness[0] == true[0] == true.max() < 600
         assert standing.start_fitness == context.arrays["values"][standing.start].sum()
     assert "a fitness of 600" in caplog.text
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_an_individual_is_checked_once_in_each_distinct_context(shared):
+    class Counting(ToyWorker):
+        checks = 0
+
+        def fitness(self, *arguments):
+            self.checks += 1
+            return super().fitness(*arguments)
+
+    class Copies(ToyPlan):
+        def contexts(self, epoch, history):
+            values = [np.arange(ROWS) % 50 + team * (not shared) for team in range(3)]
+            briefs = [replace(self.brief, jobs=team) for team in range(3)]
+            return [Context(b, {}, {"values": v}) for b, v in zip(briefs, values, strict=True)]
+
+    worker, rows = Counting(), np.arange(SIZE, dtype=np.int32)
+    epochs = Epochs(Copies(), worker, lambda *_, **__: None, ())
+    contexts = epochs.open_next()
+    epochs.close_next([Standing(rows[None], np.array([600]), rows, 600, 0, 0)] * 3)
+    for standing, context in zip(epochs.history[0], contexts, strict=True):
+        assert standing.fitness[0] == standing.start_fitness == context.arrays["values"][rows].sum()
+    assert worker.checks == (1 if shared else 3)

@@ -3,6 +3,7 @@
 It asks the plan for contexts, and checks each team's best before the plan may see it.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -19,6 +20,8 @@ from ateam_memory.population.team import Team
 
 if TYPE_CHECKING:
     from ateam_agents.worker import Worker
+
+_Fitness = Callable[[int, NDArray[np.int32]], int]  # of a team's individual
 
 
 class Epochs:
@@ -67,7 +70,8 @@ class Epochs:
         """Enter the oldest open epoch into the history, and let go of its contexts."""
         epoch = len(self.history)
         if not checked:
-            standings = [self._checked(team, epoch, item) for team, item in enumerate(standings)]
+            fitness = self._true_fitness(epoch)
+            standings = [self._checked(fitness, t, epoch, s) for t, s in enumerate(standings)]
         self.history.append(standings)
         del self.contexts[epoch]
 
@@ -86,7 +90,10 @@ class Epochs:
                     evaluations += standing.evaluations
         for epoch, standings in enumerate(unfinished, len(history)):
             if any(standings):
-                history.append([s and self._checked(t, epoch, s) for t, s in enumerate(standings)])
+                fitness = self._true_fitness(epoch)
+                history.append(
+                    [s and self._checked(fitness, t, epoch, s) for t, s in enumerate(standings)]
+                )
         return Outcome(history, evaluations, seconds, not self.finished, dict(memory.improvements))
 
     def _first_standing(self, rules: Rules, index: int) -> Standing:
@@ -97,11 +104,27 @@ class Epochs:
         assert standing is not None
         return standing
 
-    def _checked(self, team: int, epoch: int, standing: Standing) -> Standing:
+    def _true_fitness(self, epoch: int) -> _Fitness:
+        """Teams often share a context and a start, so no fitness is worked out twice."""
+        contexts = self.contexts[epoch]
+        known: defaultdict[bytes, list[tuple[Context, int]]] = defaultdict(list)
+
+        def fitness(team: int, individual: NDArray[np.int32]) -> int:
+            earlier, context = known[individual.tobytes()], contexts[team]
+            for other, found in earlier:
+                if _judge_alike(context, other):
+                    return found
+            found = self.worker.fitness(team, epoch, lambda: context, individual)
+            earlier.append((context, found))
+            return found
+
+        return fitness
+
+    def _checked(self, judge: _Fitness, team: int, epoch: int, standing: Standing) -> Standing:
         """The standing with true figures for its start and for whichever individual is best."""
 
         def true_fitness(individual: NDArray[np.int32], claimed: int) -> int:
-            true = self.worker.fitness(team, epoch, lambda: self.contexts[epoch][team], individual)
+            true = judge(team, individual)
             if true != claimed:
                 self._note("misreported", team=team, epoch=epoch, claimed=claimed, true=int(true))
             return true
@@ -117,3 +140,16 @@ class Epochs:
             fitness=fitness[order],
             start_fitness=true_fitness(standing.start, standing.start_fitness),
         )
+
+
+def _judge_alike(one: Context, other: Context) -> bool:
+    """Whether two contexts differ at most in their counts of jobs."""
+    return (
+        replace(one.brief, jobs=other.brief.jobs) == other.brief
+        and one.options == other.options
+        and one.arrays.keys() == other.arrays.keys()
+        and all(
+            array is other.arrays[name] or np.array_equal(array, other.arrays[name])
+            for name, array in one.arrays.items()
+        )
+    )
