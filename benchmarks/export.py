@@ -1,12 +1,13 @@
-"""Exports and prediction: python -m benchmarks.export DATA_FOLDER [agreement|speed] [PEERS_FOLDER]
+"""Exports and prediction: python -m benchmarks.export DATA_FOLDER [agreement|speed]...
 
 `agreement` needs gcc, gcc-arm-none-eabi and, for PostgreSQL, a connection string in
-ATEAM_TEST_POSTGRES. `speed` times 1,000,000 rows in Python and in C, on one core for both sides. It
-compiles LightGBM's models, which takes minutes; given a folder, it keeps them there.
+ATEAM_TEST_POSTGRES. `speed` times the default model on 1,000,000 rows in Python and in C, on one
+core for both sides. Its targets are for the medium suite. `--sets letter covertype-116k`
+gives far larger models. It compiles LightGBM's, which takes minutes; `--peers FOLDER` keeps them.
 """
 
+import argparse
 import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -122,10 +123,10 @@ def compile_peer(split: Split, path: Path) -> None:
     tl2cgen.export_lib(treelite.frontend.from_lightgbm(fitted.booster_), "gcc", path)
 
 
-def speed(data: Path, folder: Path, peers: Path) -> None:
+def speed(data: Path, folder: Path, peers: Path, names: list[str]) -> None:
     ratios, in_python = [], []
     (folder / "timer.c").write_text(_TIMER)
-    for name in SUITES["medium"]:
+    for name in names:
         split, peer = next(splits(data, name)), peers.absolute() / f"{name}.so"
         if not peer.exists():
             compile_peer(split, peer)
@@ -163,12 +164,17 @@ def speed(data: Path, folder: Path, peers: Path) -> None:
 
 
 def main() -> None:
-    data, parts = Path(sys.argv[1]), sys.argv[2:3] or ["agreement", "speed"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=["agreement", "speed"])
+    parser.add_argument("--sets", nargs="+", default=SUITES["medium"], help="with no gaps or text")
+    parser.add_argument("--peers", type=Path)
+    given = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if "agreement" in parts:
-            agreement(data, Path(name))
-        if "speed" in parts:
-            speed(data, Path(name), Path([*sys.argv[3:], name][0]))
+        if "agreement" in given.parts:
+            agreement(given.data, Path(name))
+        if "speed" in given.parts:
+            speed(given.data, Path(name), given.peers or Path(name), given.sets)
 
 
 if __name__ == "__main__":
