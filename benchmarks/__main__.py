@@ -9,7 +9,7 @@ import sys
 TOPICS = (
     "trees reduction any_learner kept_rows ensemble numeric ensemble_speed ablation sweep "
     "constraints forests selectors agents server large reading "
-    "predicting export flash importances shapes papers speed"
+    "predicting export flash importances features papers speed"
 )
 
 if len(sys.argv) not in (2, 3):
