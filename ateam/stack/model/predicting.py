@@ -1,15 +1,19 @@
-"""The default model's scores: a block of rows meets each term, split and vote once, as a vector."""
+"""The default model's scores: a block of rows meets each term, split and vote once, as a vector.
+
+Some row of a block reaches nearly every node, so no node is skipped. The loops have no branch by
+the kind of term or split, which the processor would guess wrongly in a model of thousands.
+"""
 
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ateam.compiled.bits import narrow, unsigned
+from ateam.compiled.bits import unsigned
 from ateam.compiled.jit import kernel, step
 from ateam.compiled.lanes import clipped
 from ateam.compiled.simd import aligned
-from ateam.compiled.vectors import Vector, as_bits, load, spread, store, where
-from ateam.dataset import Flags, Floats, Ints, Records
+from ateam.compiled.vectors import as_bits, load, spread, store, where
+from ateam.dataset import Flags, Floats, Ints, Records, Rows
 from ateam.stack.model.records import GAP, NUMBER
 
 if TYPE_CHECKING:
@@ -23,38 +27,44 @@ _READ = np.dtype(
     [("column", "i8"), ("limit", "f8"), ("constant", "f8"), ("low", "f8"), ("high", "f8")]
 )
 _FILL = np.dtype([("at", "i8"), ("source", "i8"), ("constant", "f8"), ("weight", "f8")])
-_TERM = np.dtype([("at", "i4"), ("category", "i4"), ("weight", "f8")])
-_VOTE = np.dtype([("at", "i8"), ("value", "f8")])
+_FLAG = np.dtype([("source", "i8"), ("category", "i8")])
+_SET = np.dtype([("source", "i8"), ("members", "i8")])  # where its categories' flags start
+_TERM = np.dtype([("source", "i8"), ("weight", "f8")])
+_VOTE = np.dtype([("voter", "i4"), ("total", "i4"), ("value", "f8")])  # places in reach and totals
 _SPLIT = np.dtype(
     [
         ("parent", "i4"),  # a slot. The trees take turns in the slots, which stay in the cache.
         ("slot", "i4"),  # of the first child; the second has the next
-        ("at", "i8"),  # the line that it tests
-        ("members", "i8"),  # where its categories' flags start, or -1
+        ("source", "i8"),
         ("threshold", "f8"),
-        ("slope", "f8"),  # 0 for a step
+        ("slope", "f8"),  # Infinite for a step, whose gate at the threshold is NaN, clipped to 0.
     ]
 )
 
 
 class Packed(NamedTuple):
-    """A model as the kernel reads it. Fields named `at` or `source` are places in flat lines."""
+    """A model as the kernel reads it. Fields named `at` or `source` are places in flat lines.
+
+    After the columns' lines comes one for each flag, then for each set, then for each sum.
+    """
 
     reads: Records
     fills: Records
+    flags: Records  # the categories and gaps that terms ask for
+    sets: Records  # of the splits on categories
+    members: Flags  # for each set, a flag for each category of its column
     terms: Records
-    term_starts: Ints  # (features + 1,)
+    term_starts: Ints  # (sums + 1,)
     splits: Records
-    members: Flags  # for each split on categories, a flag for each category of its column
+    split_starts: Ints  # (trees + 2,): node 0 comes first, as a tree with no split
     votes: Records
-    vote_starts: Ints  # (nodes + 1,)
+    vote_starts: Ints  # likewise
     n_slots: int
 
 
 class _Block(NamedTuple):
-    lines: Floats  # (3 * columns that are read + features, lanes)
-    reach: Floats  # (slots + 1, lanes); the last is scratch
-    live: Flags  # (slots,): whether any row of the block reaches the node
+    lines: Floats  # (lines, lanes)
+    reach: Floats  # (slots, lanes)
     totals: Floats  # (outputs, lanes)
 
 
@@ -64,14 +74,24 @@ def pack(ensemble: "SparseEnsemble") -> Packed:
     lines = np.zeros(len(arity), np.int64)
     lines[read] = 3 * _LANES * np.arange(len(read))
     forms = np.select([terms["category"] == GAP, ensemble.clipped], [_GIVEN, _CLIPPED], _FILLED)
+    sources, flagged = lines[terms["column"]] + _LANES * forms, terms["category"] != NUMBER
+    asked = np.column_stack([sources, terms["category"]])[flagged]
+    flags, flag_of_terms = np.unique(asked, axis=0, return_inverse=True)
+    sources[flagged] = _LANES * (3 * len(read) + flag_of_terms.ravel())
 
-    named, parents = splits["named"], splits["parent"]
-    roots = np.flatnonzero(parents == 0)[ensemble.tree_of_splits]
-    lengths = np.where(named, arity[splits["column"]] + 1, 0)
+    named = splits["named"] > 0
+    sets, first_set = splits[named], 3 * len(read) + len(flags)
+    lengths = arity[sets["column"]] + 1
     starts, members = np.cumsum(lengths) - lengths, np.zeros(lengths.sum(), np.bool_)
-    members[np.repeat(starts, named) + ensemble.categories] = True
-    slots = 2 * (np.arange(len(splits)) - roots) + 1
-    features = _LANES * (3 * len(read) + splits["feature"])
+    members[np.repeat(starts, sets["named"]) + ensemble.categories] = True
+
+    summed, term_starts, features = _plan_sums(ensemble, sources, first_set + len(sets))
+    tested = _LANES * (first_set + np.cumsum(named) - 1)
+    tested[~named] = features[splits["feature"][~named]]
+    roots = np.flatnonzero(splits["parent"] == 0)
+    slots = 2 * (np.arange(len(splits)) - roots[ensemble.tree_of_splits]) + 1
+    slot_of_nodes = np.append(0, slots[:, None] + [0, 1])
+    split_starts = np.array([0, *roots, len(splits)], np.int32)
     limits = np.where(arity, arity, np.inf)
     return Packed(
         _records(_READ, read, limits[read], constants[read], *ensemble.bounds[read].T),
@@ -82,24 +102,41 @@ def pack(ensemble: "SparseEnsemble") -> Packed:
             constants[fills["source"]],
             fills["weight"],
         ),
-        _records(
-            _TERM, lines[terms["column"]] + _LANES * forms, terms["category"], terms["weight"]
-        ),
-        ensemble.term_starts.astype(np.int32),
+        _records(_FLAG, *flags.T),
+        _records(_SET, lines[sets["column"]] + _LANES * _FILLED, starts),
+        members,
+        _records(_TERM, sources[summed], terms["weight"][summed]),
+        term_starts,
         _records(
             _SPLIT,
-            np.where(parents, parents - 2 * roots, 0),
+            slot_of_nodes[splits["parent"]],
             slots,
-            np.where(named, lines[splits["column"]] + _LANES * _FILLED, features),
-            np.where(named, starts, -1),
-            splits["threshold"],
-            ensemble.slopes,
+            tested,
+            np.where(named, 0.5, splits["threshold"]),
+            np.where(named | (ensemble.slopes == 0), np.inf, ensemble.slopes),
         ),
-        members,
-        _records(_VOTE, _LANES * votes["label"].astype(np.int64), votes["value"]),
-        np.searchsorted(votes["node"], np.arange(2 * len(splits) + 2)).astype(np.int32),
-        int(slots.max(initial=-1)) + 2,
+        split_starts,
+        _records(
+            _VOTE, _LANES * slot_of_nodes[votes["node"]], _LANES * votes["label"], votes["value"]
+        ),
+        np.searchsorted(votes["node"], [0, *(2 * split_starts[1:] + 1)]).astype(np.int32),
+        len(np.unique(slot_of_nodes)),
     )
+
+
+def _plan_sums(ensemble: "SparseEnsemble", sources: Rows, first: int) -> tuple[Rows, Ints, Rows]:
+    """The terms to add up, where each sum's start, and each feature's place in the lines.
+
+    A lone term of weight 1 is read where it stands. Sums of equal length stand together.
+    """
+    terms, starts = ensemble.terms, ensemble.term_starts
+    counts, places = np.diff(starts), sources[starts[:-1]]
+    sums = np.flatnonzero((counts > 1) | (terms["weight"][starts[:-1]] != 1))
+    sums = sums[np.argsort(counts[sums], kind="stable")]
+    places[sums] = _LANES * (first + np.arange(len(sums)))
+    summed = np.flatnonzero(np.isin(terms["feature"], sums))
+    summed = summed[np.argsort(places[terms["feature"][summed]], kind="stable")]
+    return summed, np.cumsum([0, *counts[sums]], dtype=np.int32), places
 
 
 def _records(kind: np.dtype, *fields: np.ndarray) -> Records:
@@ -111,10 +148,10 @@ def _records(kind: np.dtype, *fields: np.ndarray) -> Records:
 
 def score_rows(packed: Packed, values: Floats, n_outputs: int) -> Floats:
     """The summed votes, (rows, outputs)."""
-    counts = 3 * len(packed.reads) + len(packed.term_starts), packed.n_slots + 1, n_outputs
-    room, scores = aligned(sum(counts), _LANES), np.empty((len(values), n_outputs))
-    lines, reach, totals = room[: counts[0]], room[counts[0] : -n_outputs], room[-n_outputs:]
-    block = _Block(lines, reach, np.ones(packed.n_slots, np.bool_), totals)
+    n_lines = 3 * len(packed.reads) + len(packed.flags) + len(packed.sets) + len(packed.term_starts)
+    room = aligned(n_lines + packed.n_slots + n_outputs, _LANES)
+    block = _Block(room[:n_lines], room[n_lines:-n_outputs], room[-n_outputs:])
+    scores = np.empty((len(values), n_outputs))
     _score(packed, np.require(values, np.float64, ["C", "W"]), block, scores)
     return scores
 
@@ -124,12 +161,11 @@ def _score(packed: Packed, values: Floats, block: _Block, scores: Floats) -> Non
     for start in range(0, len(values), _LANES):
         rows = values[start : start + _LANES]
         _read_cells(packed, rows, block.lines)
-        _sum_features(packed, block.lines)
-        for lane in range(_LANES):
-            block.reach[0, lane] = lane < len(rows)
-        _vote(packed, 0, load(block.reach, 0, _LANES), block.totals)
-        for split in range(len(packed.splits)):
-            _pass_down(packed, split, block)
+        _derive_lines(packed, block.lines)
+        store(block.reach, 0, spread(1.0, _LANES))
+        for tree in range(len(packed.split_starts) - 1):
+            _pass_down(packed, tree, block)
+            _vote(packed, tree, block)
         for label in range(len(block.totals)):
             for lane in range(len(rows)):
                 scores[unsigned(start + lane), label] = block.totals[label, lane]
@@ -160,51 +196,45 @@ def _read_cells(packed: Packed, rows: Floats, lines: Floats) -> None:
 
 
 @step
-def _sum_features(packed: Packed, lines: Floats) -> None:
-    for feature in range(len(packed.term_starts) - 1):
-        total = spread(0.0, _LANES)
-        for place in range(packed.term_starts[feature], packed.term_starts[feature + 1]):
-            term = packed.terms[unsigned(place)]
-            cells = load(lines, term.at, _LANES)
-            if term.category == NUMBER:
-                total += cells * term.weight
-            elif term.category == GAP:
-                total += where(cells == cells, spread(0.0, _LANES), term.weight)
-            else:
-                total += where(cells == term.category, spread(term.weight, _LANES), 0.0)
-        store(lines, _LANES * (3 * len(packed.reads) + feature), total)
-
-
-@step
-def _pass_down(packed: Packed, place: int, block: _Block) -> None:
-    split, scratch = packed.splits[unsigned(place)], len(block.live)
-    if not block.live[narrow(split.parent)]:
-        block.live[narrow(split.slot)] = block.live[narrow(split.slot + 1)] = False
-        return
-    reach, tested = load(block.reach, _LANES * split.parent, _LANES), split.at
-    if split.members >= 0:
+def _derive_lines(packed: Packed, lines: Floats) -> None:
+    """Write the lines of the flags, the sets and the sums."""
+    line = 3 * len(packed.reads)
+    for place in range(len(packed.flags)):
+        flag, ones = packed.flags[place], spread(1.0, _LANES)
+        cells = load(lines, flag.source, _LANES)
+        if flag.category == GAP:
+            store(lines, _LANES * line, ones - where(cells == cells, ones, 0.0))
+        else:
+            store(lines, _LANES * line, where(cells == flag.category, ones, 0.0))
+        line += 1
+    for place in range(len(packed.sets)):
+        own = packed.sets[place]
         for lane in range(_LANES):
-            code = np.int64(block.lines[unsigned(tested // _LANES), lane])
-            block.reach[scratch, lane] = packed.members[unsigned(split.members + code)]
-        above = reach * load(block.reach, _LANES * scratch, _LANES)
-    elif split.slope:
-        gate = (load(block.lines, tested, _LANES) - split.threshold) * split.slope + 0.5
+            code = np.int64(lines[unsigned(own.source // _LANES), lane])
+            lines[unsigned(line), lane] = packed.members[unsigned(own.members + code)]
+        line += 1
+    for place in range(len(packed.term_starts) - 1):
+        total = spread(0.0, _LANES)
+        for at in range(packed.term_starts[place], packed.term_starts[place + 1]):
+            term = packed.terms[unsigned(at)]
+            total += load(lines, term.source, _LANES) * term.weight
+        store(lines, _LANES * (line + place), total)
+
+
+@step
+def _pass_down(packed: Packed, tree: int, block: _Block) -> None:
+    for place in range(packed.split_starts[tree], packed.split_starts[tree + 1]):
+        split = packed.splits[unsigned(place)]
+        gate = (load(block.lines, split.source, _LANES) - split.threshold) * split.slope + 0.5
+        reach = load(block.reach, _LANES * split.parent, _LANES)
         above = reach * clipped(gate, 0.0, 1.0)
-    else:
-        above = where(load(block.lines, tested, _LANES) > split.threshold, reach, 0.0)
-    _arrive(packed, 2 * place + 1, split.slot, reach - above, block)
-    _arrive(packed, 2 * place + 2, split.slot + 1, above, block)
+        store(block.reach, _LANES * split.slot, reach - above)
+        store(block.reach, _LANES * (split.slot + 1), above)
 
 
 @step
-def _arrive(packed: Packed, node: int, slot: int, reach: Vector, block: _Block) -> None:
-    store(block.reach, _LANES * slot, reach)
-    block.live[unsigned(slot)] = as_bits(reach > 0.0) != 0
-    _vote(packed, node, reach, block.totals)
-
-
-@step
-def _vote(packed: Packed, node: int, reach: Vector, totals: Floats) -> None:
-    for place in range(packed.vote_starts[unsigned(node)], packed.vote_starts[unsigned(node + 1)]):
+def _vote(packed: Packed, tree: int, block: _Block) -> None:
+    for place in range(packed.vote_starts[tree], packed.vote_starts[tree + 1]):
         vote = packed.votes[unsigned(place)]
-        store(totals, vote.at, load(totals, vote.at, _LANES) + reach * vote.value)
+        votes = load(block.reach, vote.voter, _LANES) * vote.value
+        store(block.totals, vote.total, load(block.totals, vote.total, _LANES) + votes)
