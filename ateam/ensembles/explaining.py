@@ -7,7 +7,8 @@ method). So the base and the contributions add up to the row's scores.
 
 import numpy as np
 
-from ateam.dataset import Floats, Rows
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Floats
 from ateam.ensembles.interface import TreeEnsemble
 
 
@@ -29,16 +30,31 @@ def contributions(ensemble: TreeEnsemble, values: Floats) -> Floats:
     return parts
 
 
-def term_shares(pushes: Floats, features: Rows) -> Floats:
-    """Divide a split's change among its feature's terms, (rows, terms), into shares that sum to 1.
+@step
+def divide_change(pushes: Floats) -> None:
+    """Turn the pushes of a feature's terms into their shares of a split's change, which sum to 1.
 
     A push is how far a term is from its mean, towards the side that the row took. A term that
     pushed the other way gets a negative share. Dividing the pushes by their sum would do that too,
-    but gives huge shares where they cancel. `features` numbers each term's, in rising order.
+    but gives huge shares where they cancel.
     """
-    sizes, counts = np.abs(pushes), np.bincount(features)
-    total, net = (
-        np.add.reduceat(x, np.cumsum(counts) - counts, axis=1)[:, features] for x in (sizes, pushes)
-    )
-    scale = np.where(total > 0, total, 1)
-    return np.where(total > 0, (pushes + (1 - net / scale) * sizes) / scale, 1 / counts[features])
+    total = net = 0.0
+    for push in pushes:
+        total += abs(push)
+        net += push
+    for term in range(len(pushes)):
+        share = (pushes[term] + (1 - net / total) * abs(pushes[term])) / total
+        pushes[term] = share if total > 0 else 1 / len(pushes)
+
+
+def term_shares(pushes: Floats) -> Floats:
+    """`divide_change` for each row of (rows, terms), in a copy."""
+    shares = np.array(pushes, np.float64, order="C")
+    _divide_rows(shares)
+    return shares
+
+
+@kernel
+def _divide_rows(pushes: Floats) -> None:
+    for row in range(len(pushes)):
+        divide_change(pushes[row])

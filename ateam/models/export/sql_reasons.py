@@ -49,7 +49,7 @@ def _contributions(
         if len(terms) == 1:
             pieces[int(terms["column"][0])].append(f"({change})")
             continue
-        # `term_shares`, summed over the splits with the side that the row took in each.
+        # `divide_change`, summed over the splits with the side that the row took in each.
         pushes = [
             f"{real(weight)} * ({values[program.term_values[place]]} - {real(mean)})"
             for place, (*_, weight, mean) in zip(places, terms.tolist(), strict=True)

@@ -41,7 +41,7 @@ def add_parts(member: Member, values: Floats, parts: Floats) -> None:
         change = shares[:, None] * (after - expected[index])
         columns, pushes = _pushes(member, node["column"], values, rows)
         towards = np.where(codes == 0, -1, 1)[:, None] * pushes
-        for column, share in zip(columns, term_shares(towards, 0 * columns).T, strict=True):
+        for column, share in zip(columns, term_shares(towards).T, strict=True):
             parts[rows, 1 + column] += share[:, None] * change
 
 

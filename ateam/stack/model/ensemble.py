@@ -150,14 +150,15 @@ class SparseEnsemble(TreeEnsemble):
 
     def trace(self, values: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """Chunks of the rows, with the reach of each node and the x of each term, row by row."""
-        columns, kinds = self.terms["column"], self.terms["category"]
-        bounds = np.where(self.clipped, self.bounds[columns].T, [[-np.inf], [np.inf]])
-        step = max(256, _TRACED_CELLS // (2 * len(self.splits) + len(columns) + len(self.arity)))
+        asked = np.stack([self.terms["column"], self.terms["category"], self.clipped])
+        (columns, kinds, clipped), x_of_terms = np.unique(asked, axis=1, return_inverse=True)
+        bounds = np.where(clipped, self.bounds[columns].T, [[-np.inf], [np.inf]])
+        step = max(256, _TRACED_CELLS // (2 * len(self.splits) + len(self.terms) + len(self.arity)))
         for start in range(0, len(values), step):
             rows = np.require(values[start : start + step], np.float64, ["C", "W"])
             cells = filled(self.fills, self.arity, rows)[:, columns].clip(*bounds)
             flags = np.where(kinds == GAP, np.isnan(rows[:, columns]), cells == kinds)
-            cells = np.where(kinds == NUMBER, cells, flags)
+            cells = np.where(kinds == NUMBER, cells, flags)[:, x_of_terms.ravel()]
             yield slice(start, start + step), self.reach(rows), cells
 
     def score_parts(self, values: Floats) -> Floats:

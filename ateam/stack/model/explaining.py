@@ -4,13 +4,13 @@ A split changes the expected scores by `lead * (gate - odds)` times its parent's
 how much more the second child is worth than the first, and `odds` the training rows' mean gate.
 """
 
-from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ateam.dataset import Floats
-from ateam.ensembles.explaining import term_shares
+from ateam.compiled.jit import kernel, step
+from ateam.dataset import Floats, Records, Rows
+from ateam.ensembles.explaining import divide_change
 
 if TYPE_CHECKING:
     from ateam.stack.model.ensemble import SparseEnsemble
@@ -20,6 +20,14 @@ class Expectations(NamedTuple):
     base: Floats  # (outputs,): the scores before any split is asked
     leads: Floats  # (splits, outputs)
     odds: Floats  # (splits,)
+
+
+class _Tests(NamedTuple):
+    """What the splits test, as in `SparseEnsemble`."""
+
+    splits: Records
+    terms: Records
+    term_starts: Rows
 
 
 def expectations(ensemble: "SparseEnsemble") -> Expectations:
@@ -33,25 +41,46 @@ def expectations(ensemble: "SparseEnsemble") -> Expectations:
 
 
 def score_parts(ensemble: "SparseEnsemble", values: Floats) -> Floats:
-    splits, terms, (base, leads, odds) = ensemble.splits, ensemble.terms, expectations(ensemble)
-    parts = np.zeros((1 + values.shape[1], len(values), ensemble.n_classes))
-    parts[0] = base
-    # The splits that each column takes part in, and by which term. A split on categories has none.
-    nominal, through = defaultdict[int, list[int]](list), defaultdict[int, list[list[int]]](list)
-    starts = ensemble.term_starts
-    for split, (_, feature, column, named, *_) in enumerate(splits.tolist()):
-        if named:
-            nominal[column].append(split)
-        for term in () if named else range(starts[feature], starts[feature + 1]):
-            through[terms["column"][term]].append([split, term])
-    pairs = {column: np.transpose(own) for column, own in through.items()}
+    expected, starts = expectations(ensemble), ensemble.term_starts
+    parts = np.zeros((len(values), 1 + values.shape[1], ensemble.n_classes))
+    parts[:, 0] = expected.base
+    # Copies are writable, whereas joblib's memory maps would make numba compile again.
+    tests = _Tests(np.array(ensemble.splits), np.array(ensemble.terms), starts)
+    shares = np.empty(len(ensemble.terms))
     for rows, reach, cells in ensemble.trace(values):
-        moves = reach[:, 2::2] - odds * reach[:, splits["parent"]]
-        for column, own in nominal.items():
-            parts[1 + column, rows] = moves[:, own] @ leads[own]
-        pushes = terms["weight"] * (cells - terms["mean"])
-        up, down = (term_shares(side * pushes, terms["feature"]) for side in (1, -1))
-        for column, (tested, summed) in pairs.items():
-            shares = np.where(moves[:, tested] > 0, up[:, summed], down[:, summed])
-            parts[1 + column, rows] += shares * moves[:, tested] @ leads[tested]
-    return parts.transpose(1, 0, 2)
+        _add_changes(tests, expected, reach, np.ascontiguousarray(cells), shares, parts[rows])
+    return parts
+
+
+@kernel
+def _add_changes(
+    tests: _Tests,
+    expected: Expectations,
+    reach: Floats,
+    cells: Floats,
+    shares: Floats,
+    parts: Floats,
+) -> None:
+    """Add what each split changes to the parts of its columns. `shares` is scratch."""
+    for row in range(len(parts)):
+        for place in range(len(tests.splits)):
+            split, lead = tests.splits[place], expected.leads[place]
+            move = reach[row, 2 * place + 2] - expected.odds[place] * reach[row, split.parent]
+            if move == 0:
+                continue
+            if split.named:
+                _add(parts[row, 1 + split.column], move, lead)
+                continue
+            start, end = tests.term_starts[split.feature], tests.term_starts[split.feature + 1]
+            for at in range(start, end):
+                push = tests.terms[at]["weight"] * (cells[row, at] - tests.terms[at]["mean"])
+                shares[at] = push if move > 0 else -push
+            divide_change(shares[start:end])
+            for at in range(start, end):
+                _add(parts[row, 1 + tests.terms[at].column], shares[at] * move, lead)
+
+
+@step
+def _add(part: Floats, factor: float, lead: Floats) -> None:
+    for output in range(len(part)):
+        part[output] += factor * lead[output]
