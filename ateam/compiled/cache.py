@@ -27,6 +27,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 from ateam.system.atomic import write_whole
@@ -86,7 +87,8 @@ class _KernelCache(NullCache):
             yield
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        # numba's own cache also loads all its implementations, which only a compilation needs.
+        rtsys.initialize(target_context)
         paths = self._paths(sig)
         for place, path in enumerate(paths):
             with suppress(OSError):
