@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from ateam.dataset import Dataset
 from ateam_launch.cluster.deployment import Deployment
 from ateam_launch.comparison.trial import forget_unseen
+from ateam_launch.folder.run_folder import RunFolder
+from ateam_launch.runs.inputs.files import write_demo
 from ateam_launch.runs.inputs.holdout import read_split
 from ateam_launch.runs.records.request import Request
 from ateam_launch.runs.stages.part_tasks import reduce_part
@@ -97,3 +100,9 @@ def test_a_full_disk_at_the_start_blocks_no_later_run(ateam, frame, monkeypatch)
     Path("run/run.json").touch()
     assert "never began" in ateam("resume", "run", code=2).stderr
     ateam("reduce", "train.csv", *QUICK, "--out", "run")
+
+
+def test_the_demo_is_scikit_learns_digits(tmp_path):
+    written = pd.read_csv(write_demo(RunFolder(tmp_path)))
+    digits = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
+    pd.testing.assert_frame_equal(written, digits)

@@ -1,8 +1,10 @@
 """The files that a run reads, and the record by which a resume knows that they are the same."""
 
+import gzip
 import hashlib
 import json
 import logging
+from importlib.util import find_spec
 from pathlib import Path
 
 from ateam.errors import InputError
@@ -43,9 +45,12 @@ def require_unchanged(run: RunFolder, names: list[str], digests: list[str]) -> N
 def write_demo(run: RunFolder) -> str:
     """Put the demo's table into the run's folder, where `predict` and a resume find it."""
     if not run.demo.exists():
-        from sklearn.datasets import load_digits
-
-        frame = load_digits(as_frame=True).frame.astype(int).rename(columns={"target": "digit"})
-        write_whole(run.demo, frame.to_csv(index=False, lineterminator="\n").encode())
+        # Importing scikit-learn for `load_digits` would take a tenth of the demo's time.
+        package = find_spec("sklearn")
+        assert package and package.origin
+        packed = Path(package.origin).parent / "datasets" / "data" / "digits.csv.gz"
+        names = [f"pixel_{row}_{column}" for row in range(8) for column in range(8)]
+        header = ",".join([*names, "digit\n"]).encode()
+        write_whole(run.demo, header + gzip.decompress(packed.read_bytes()))
     log.info("With no DATA, this is a demo on scikit-learn's 8 x 8 images of handwritten digits.")
     return str(run.path / run.demo.name)
