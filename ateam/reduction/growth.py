@@ -27,15 +27,16 @@ def choose_rows(
     importance: Floats,
     rng: np.random.Generator,
     teacher: Teacher | None = None,
+    care: float = 1,
 ) -> Ints:
     """Quickly, `keep` rows in order, from which trees learn more than from random ones.
 
     Every class is among them, so `keep` is at least the count of classes. A teacher must have
-    been fitted on `data`.
+    been fitted on `data`. `care` is the share of the usual rounds.
     """
     with one_thread():
         lesson = prepare_lesson(Training(data), importance, keep, rng, teacher)
-    return lesson.rows[grow_rows(lesson, keep, 10, rng, by_panel=0)]
+    return lesson.rows[grow_rows(lesson, keep, round(10 * care), rng, by_panel=0)]
 
 
 def grow_rows(

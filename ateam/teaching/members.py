@@ -20,14 +20,19 @@ _FOREST_WORK = 3e5  # rows times trees
 
 
 class Members:
-    """`boost` and then `finish` fit them. Their work is bounded, whatever the table's shape."""
+    """`boost` and then `finish` fit them. Their work is bounded, whatever the table's shape.
 
-    def __init__(self, data: Dataset, weights: Floats, rng: np.random.Generator) -> None:
-        self._outputs = data.n_classes if data.targets is None else 1
+    They do the share `care` of the usual work.
+    """
+
+    def __init__(
+        self, data: Dataset, weights: Floats, care: float, rng: np.random.Generator
+    ) -> None:
+        self._outputs, self._care = data.n_outputs, care
         rows, weights = sample_by_importance(weights, _MOST_CELLS // (self._outputs + 8), rng)
         order = rng.permutation(len(rows))
         self._weights, self._rng = weights[order] / unit_weight(data.labels[rows], weights), rng
-        self._data, self._kernel_rows = data, rows[order[:_KERNEL_ROWS]]
+        self._data, self._kernel_rows = data, rows[order[: int(care * _KERNEL_ROWS)]]
         self._binning = Binning(data, rng, rows[order])
 
     def boost(self, held: Floats) -> Iterator[Singles]:
@@ -40,7 +45,7 @@ class Members:
         shape = TreeShape(leaves, leaf_rows=4, ridge=4 * even / np.sqrt(free), row_share=0.7)
         self._booster = Booster(table, self._weights, shape, self._rng)
         work = rows * (min(columns, 96) + 2 * outputs + 30)
-        trees = int(np.clip(_STAGE_WORK / work, 1 + 80 // (outputs + 16), 16))
+        trees = int(np.clip(self._care * _STAGE_WORK / work, 1 + 80 // (outputs + 16), 16))
         scores = self._booster.model.scores(codes)
         while True:
             self._booster.add_trees(trees, learning_rate=min(0.3, 2.5 / (trees + 4)))
@@ -52,16 +57,18 @@ class Members:
         self._boosted, relevance = self._booster.model, self._booster.gains + 1e-20
         del self._booster
         rng, table, count = self._rng, self._binning.table, len(self._weights)
-        trees = int(np.clip(_FOREST_WORK / count, 16, 100))
-        size = min(count, int(3 * _FOREST_WORK / trees))
+        trees = int(np.clip(self._care * _FOREST_WORK / count, 16, 100))
+        size = min(count, int(3 * self._care * _FOREST_WORK / trees))
         samples = np.array([rng.choice(count, size, replace=False) for _ in range(trees)])
         self._forest = grow_trees(table, samples, rng)
 
-        data, weights = self._data.take(self._kernel_rows), self._weights[:_KERNEL_ROWS]
-        truth, scores = ideal_outputs(data), self._boosted.scores(table.codes[:_KERNEL_ROWS])
+        data, first = self._data.take(self._kernel_rows), slice(len(self._kernel_rows))
+        truth, weights = ideal_outputs(data), self._weights[first]
+        scores = self._boosted.scores(table.codes[first])
         boosted = probabilities(scores[:, : self._outputs]) if data.targets is None else scores
         errors = np.abs(truth - boosted).sum(axis=1)  # Landmarks do most good where those are.
-        landmarks = draw_by_odds(weights * (errors + 0.3 * errors.mean() + 1e-12), LANDMARKS, rng)
+        odds = weights * (errors + 0.3 * errors.mean() + 1e-12)
+        landmarks = draw_by_odds(odds, int(self._care * LANDMARKS), rng)
         self._mean = np.average(truth, axis=0, weights=weights).astype(np.float32)
         truth -= self._mean
         self._kernel = KernelRegression(data, truth, weights, relevance, landmarks, rng)

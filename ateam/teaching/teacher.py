@@ -27,17 +27,17 @@ class Teacher:
     """
 
     def __init__(
-        self, data: Dataset, weights: Floats, folds: Ints, rng: np.random.Generator
+        self, data: Dataset, weights: Floats, folds: Ints, care: float, rng: np.random.Generator
     ) -> None:
         self._values, self._folds, self._numeric = data.values, folds, data.targets is not None
-        self.n_outputs = 1 if self._numeric else data.n_classes
+        self.n_outputs = data.n_outputs
         if data.targets is not None:
             self._low, self._range = data.targets.min(), np.ptp(data.targets)
             data = data._replace(targets=(data.targets - self._low) / (self._range or 1))
         outside = [weights * (folds != fold) for fold in range(folds.max() + 1)]
         self._models = side_by_side(
             *(
-                partial(Members, data, own if own.any() else weights, child)
+                partial(Members, data, own if own.any() else weights, care, child)
                 for own, child in zip(outside, rng.spawn(len(outside)), strict=True)
             )
         )
@@ -122,7 +122,12 @@ class Teacher:
         return mix.astype(np.float32)
 
 
-def fit_teacher(data: Dataset, weights: Floats, folds: Ints, rng: np.random.Generator) -> Teacher:
-    """`folds` numbers each row's fold from 0. If only one has weight, its models see it too."""
+def fit_teacher(
+    data: Dataset, weights: Floats, folds: Ints, rng: np.random.Generator, care: float = 1
+) -> Teacher:
+    """`folds` numbers each row's fold from 0. If only one has weight, its models see it too.
+
+    With a `care` below 1, the teacher does only that share of its usual work.
+    """
     with one_thread():
-        return Teacher(data, weights, folds, rng)
+        return Teacher(data, weights, folds, care, rng)

@@ -14,7 +14,9 @@ _MOST_CELLS = 200_000
 def best_factor(loss: int, scores: Floats, targets: Singles, weights: Floats) -> float:
     """By which to multiply the votes. With few rows it stays near 1."""
     step = 1 + scores.size // _MOST_CELLS
-    scores, targets, weights = scores[::step], targets[::step], weights[::step]
+    # A sum over a row's few outputs is far quicker if each output's column is in one piece.
+    scores, targets = np.asfortranarray(scores[::step]), np.asfortranarray(targets[::step])
+    weights = weights[::step]
 
     def penalised(factor: float) -> float:
         scaled = factor * scores

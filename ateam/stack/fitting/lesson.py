@@ -31,6 +31,7 @@ _MOST_BLENDS = 32_000
 _EVEN_ROWS, _MOST_BLEND_WEIGHT = 12_000, 0.88
 _GAPPY_BLENDS, _GAP_SHARE = 0.15, 0.2
 _LEAST_TRUST = 0.05
+_LEAST_CARE = 0.3  # the share of its usual work that the teacher does at the least effort
 _HARDEST = 100  # The most by which a row is seen more often than the average one.
 
 
@@ -71,8 +72,11 @@ class Lesson:
         self.odds = odds + 0.2 * odds.mean() + 1e-9  # A column may matter only beside another.
 
         self._teacher_of = np.arange(wishes.folds) * min(wishes.folds, _TEACHERS) // wishes.folds
-        teacher = fit_teacher(data, weights, self._teacher_of[self.folds].astype(np.int32), rng)
-        self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher)
+        care = float(np.clip(wishes.effort**0.7, _LEAST_CARE, 1))
+        teacher = fit_teacher(
+            data, weights, self._teacher_of[self.folds].astype(np.int32), rng, care
+        )
+        self.kept = choose_rows(data, min(wishes.keep, len(weights)), weights, rng, teacher, care)
         self._set_objective(wishes.median, predicted := teacher.out_of_fold)
         self._predicted: Singles | None = self._as_targets(predicted)
         errors = np.abs(self._predicted - self.truth).sum(axis=1) + 1e-9

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ateam.dataset import Floats, Rows
-from ateam.stack.fitting.draft import TERM, VOTE, Draft, joined
+from ateam.stack.fitting.draft import TERM, Draft, joined, summed
 
 
 def merged(drafts: list[Draft], shares: Floats | None = None) -> Draft:
@@ -50,11 +50,8 @@ def merged(drafts: list[Draft], shares: Floats | None = None) -> Draft:
         means = np.bincount(numbers, splits[name]) / np.bincount(numbers)
         new_splits[name][averaged] = means[averaged]
 
-    keys, places = np.unique(nodes[votes["node"]] << 32 | votes["output"], return_inverse=True)
-    new_votes = np.zeros(len(keys), VOTE)
-    new_votes["node"], new_votes["output"] = keys >> 32, keys & 0xFFFFFFFF
-    new_votes["value"] = np.bincount(places, votes["value"])
-    whole = Draft(new_terms, new_splits, new_votes)
+    votes["node"] = nodes[votes["node"]]
+    whole = Draft(new_terms, new_splits, summed(votes))
     # A split that came with another draft's version of a stepped feature has lost its meaning.
     return whole.without_splits(~counted[splits["feature"][firsts]])
 

@@ -14,7 +14,7 @@ from ateam_launch.plans.stack.sizing import Ladder
 from ateam_launch.plans.stack.workshop import Workshop
 from ateam_launch.settings import Settings
 
-_TEACHING_TEAMS = 8
+_TEACHING_TEAMS, _VOTING_TEAMS = 8, 4
 _SEARCH_EPOCHS = 2  # on all rows
 # Under the effort "max", the search goes on until two epochs together gain less than this share.
 _ENDLESS_EPOCHS, _LEAST_GAIN = 200, 3e-4
@@ -109,7 +109,11 @@ class Course:
         shop, ladder = self._shop, self._ladder
         shop.fill_only(self.rung.best)
         if ladder.voters == 1:
-            return self.rung.best, ladder.rungs[ladder.best]
+            best, size = self.rung.best, ladder.rungs[ladder.best]
+            vote = merged(voters := best[:_VOTING_TEAMS])
+            room = ladder.room_for_vote(shop.gain_of_vote(voters))
+            larger = min(size + room, shop.size_for(vote), ladder.most)
+            return ([vote] * len(best), larger) if larger > size else (best, size)
         pairs = self.rung.pairs
         for count in range(1, min(ladder.voters, len(pairs)) + 1):
             if (size := shop.size_for(vote := merged(pairs[:count]))) >= ladder.most:
@@ -122,12 +126,12 @@ class Course:
         shop.measure_code(starts[0])
         shop.take_in_vote(self.rung.best[:_TEACHING_TEAMS], self.rung.scores)
         self._final, losses = (starts[0], size), [np.inf, np.inf]
-        jobs = self._budget.final_jobs(size / self._ladder.number, self._ladder.given)
+        jobs, steps = self._budget.final_search(size / self._ladder.number, self._ladder.given)
         epochs = _ENDLESS_EPOCHS if self._settings.endless else _SEARCH_EPOCHS
         if not (jobs or self._settings.endless):  # Only a model that is too large needs a search.
             epochs = int(not shop.problem(starts[0], size).admits(starts[0]))
         for _ in range(epochs):
-            problems = [shop.problem(start, size) for start in starts]
+            problems = [shop.problem(start, size, steps=steps) for start in starts]
             found = yield Epoch("all rows", problems, [max(jobs, 1)] * shop.teams)
             fitness = [problems[0].fitness(drafts[0]) for drafts in found]
             starts = [found[int(np.argmax(fitness))][0]] * len(starts)
@@ -140,8 +144,7 @@ class Course:
         """All jobs polish the same model, and the mean of their numbers has the least noise."""
         draft, size = self.result()
         jobs, steps = self._budget.last_polish(size / self._ladder.number)
-        problem = self._shop.problem(draft, size)
-        problem = problem._replace(task=problem.task._replace(steps=steps), polish_only=True)
+        problem = self._shop.problem(draft, size, steps=steps)._replace(polish_only=True)
         teams, width = self._shop.teams, self._budget.width
         shares = [min(width, len(range(team, jobs, teams))) for team in range(teams)]
         found = yield Epoch("polish", [problem] * teams, shares)

@@ -70,7 +70,7 @@ def _prices_in_bits(data: Dataset) -> tuple[Prices, int]:
     """The prices of an integer model's parts, and the bytes of its code."""
     numeric, cells = data.targets is not None, np.nan_to_num(data.values[:1000, data.arity == 0])
     whole = ((cells % 1 == 0) & (np.abs(cells) <= MOST_CELL)).all(axis=0)
-    share, outputs = float(whole.sum() / max(1, len(whole))), 1 if numeric else data.n_classes
+    share, outputs = float(whole.sum() / max(1, len(whole))), data.n_outputs
     outputs -= outputs == 2
     prices = part_bits(min(len(data.arity), _USUAL_COLUMNS), outputs, share)
     return Prices(*prices), code_bytes(outputs, numeric, share)

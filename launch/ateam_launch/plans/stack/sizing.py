@@ -7,6 +7,8 @@ _GAIN = 0.003  # the share of the loss that twice the size must save, unless the
 _HARM = 0.015  # the share by which it must raise the loss, for a given size not to be used
 _FLOOR = 0.1  # the share of a constant's loss that is added to each, so a tiny loss is not chased
 _VOTE_GAINS = 0.012, 0.028  # of the top rungs, above which two teams vote, and four
+# A vote that adds a share to the loss saved over a constant earns so many numbers times that share.
+_VOTE_NUMBERS = 7000
 _CHEAP = 1500  # numbers, up to which a rung that gains nothing does not end the climb
 _UNBOUNDED = 1 << 40
 
@@ -54,6 +56,11 @@ class Ladder:
         doublings = min(2, best)  # One alone is too noisy a measure.
         gain = 1 - (self._cost(best) / self._cost(best - doublings)) ** (1 / doublings)
         return 4 if self.given else 2 ** sum(gain > least for least in _VOTE_GAINS)
+
+    def room_for_vote(self, gain: float) -> int:
+        """What the best rung may grow by, if the teams' vote has so much less loss than they."""
+        saved = max(0.0, self.blind_loss - self.losses[self.best]) + _FLOOR**2 * self.blind_loss
+        return round(_VOTE_NUMBERS * self.number * max(0.0, gain) / saved)
 
     def _cost(self, rung: int) -> float:
         return self.losses[rung] + _FLOOR * self.blind_loss

@@ -25,7 +25,7 @@ from ateam_launch.plans.stack.shape import Shape
 
 _REGULARISATION = 0.12
 _LEAST_GAIN = 0.02
-_SCORING_BLOCKS = 800
+_SCORING_BLOCKS, _VOTE_BLOCKS = 800, 200
 _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
 
 
@@ -57,9 +57,10 @@ class Workshop:
         size: int,
         team: int | None = None,
         score_on_omitted: bool = False,
+        steps: int | None = None,
     ) -> ModelProblem:
         """A team's search without its fold or, with no team, the search on all rows."""
-        task = self._task(size, team)
+        task = self._task(size, team)._replace(steps=steps or self._steps)
         scoring = task.fitted
         if score_on_omitted and team is not None:
             omitted = self.lesson.layout.blocks((REAL,), self._omitted[team : team + 1])
@@ -122,6 +123,24 @@ class Workshop:
                 weight += task.rows.weights[blocks].sum(dtype=np.float64)
         return loss / weight if weight else None
 
+    def gain_of_vote(self, drafts: list[Draft]) -> float:
+        """By how much the mean of their scores has less loss than they have on average.
+
+        For the log loss and the squared error, that is the same whatever the labels are. So it may
+        be measured on rows that the drafts have seen.
+        """
+        lesson = self.lesson
+        blocks = lesson.layout.blocks((REAL,))
+        blocks = blocks[:: -(-len(blocks) // _VOTE_BLOCKS)]
+        (rows, *_), scores = zip(*(self._scores(draft, blocks) for draft in drafts), strict=True)
+        vote, *own = (
+            np.average(
+                LOSSES[lesson.loss].losses(s, lesson.truth[rows]), weights=lesson.weights[rows]
+            )
+            for s in (np.mean(scores, axis=0), *scores)
+        )
+        return float(np.mean(own) - vote)
+
     def take_in_vote(self, drafts: list[Draft], scores: Floats) -> None:
         """Let the teams' models, which have these out-of-fold scores, teach beside the teacher."""
         lesson, task = self.lesson, self._task(0, None)
@@ -179,10 +198,8 @@ class Workshop:
                 break
             self._most_bits = draft.size(self._task(0, None)) - 8 * excess
         ensemble = ensemble.with_statistics(lesson.table.values, lesson.importance, rng)
-        prototypes = [
-            np.intersect1d(lesson.layout.sources.flat[places], lesson.kept) for places in trees
-        ]
-        return ensemble, [lesson.rows[rows] for rows in prototypes]
+        kept = np.isin(sources := lesson.layout.sources.ravel(), lesson.kept)
+        return ensemble, [lesson.rows[np.unique(sources[own[kept[own]]])] for own in trees]
 
     def measure_code(self, draft: Draft) -> None:
         """Learn from a typical draft how many bytes the prices leave out, or count too many."""
