@@ -99,13 +99,16 @@ class _Draws(NamedTuple):
 
 
 class Booster:
-    """Adds trees to its `model`. A numeric target must be of about unit size."""
+    """Adds trees to its `model`. A numeric target must be of about unit size.
+
+    A weight of 1 is one row of evidence.
+    """
 
     def __init__(
         self, table: Binned, weights: Floats, shape: TreeShape, rng: np.random.Generator
     ) -> None:
         (rows, columns), order = table.codes.shape, rng.permutation(len(weights))
-        table, weights, self._rng = table.take(order), weights[order] / weights.mean(), rng
+        table, weights, self._rng = table.take(order), weights[order], rng
         outputs = max(2, table.n_classes) if table.targets is None else 1
         targets = np.zeros((rows, -(-outputs // _LANES) * _LANES), np.float32)
         if table.targets is None:

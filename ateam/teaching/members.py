@@ -39,10 +39,11 @@ class Members:
         """Add one stage of trees after another, and yield the scores of the held rows."""
         table, codes, outputs = self._binning.table, self._binning.codes(held), self._outputs
         (rows, columns), free = table.codes.shape, max(1, outputs - 1)
-        # Uneven classes have small hessians, which a fixed ridge would drown, and hold less to learn.
+        # Uneven classes have small hessians, which a fixed ridge would drown, and less to learn.
         even = _evenness(table.labels, self._weights) if table.targets is None else 1
         leaves = int(np.clip(np.sqrt(rows * free * even) / 3, 4, 128))
-        shape = TreeShape(leaves, leaf_rows=4, ridge=4 * even / np.sqrt(free), row_share=0.7)
+        leaf_rows = 4 / max(1, self._weights.mean())  # Light rows may have a leaf of their own.
+        shape = TreeShape(leaves, leaf_rows, ridge=4 * even / np.sqrt(free), row_share=0.7)
         self._booster = Booster(table, self._weights, shape, self._rng)
         work = rows * (min(columns, 96) + 2 * outputs + 30)
         trees = int(np.clip(self._care * _STAGE_WORK / work, 1 + 80 // (outputs + 16), 16))
