@@ -45,7 +45,7 @@ class Fitter:
         while (size := draft.size(self.task)) < _FULL * self.task.bound:
             room = min(self.task.bound - size, max(size, 32 * self.task.prices.number))
             draft = self.grown(draft, _SPLIT_SHARE * room, greedy=True)
-            draft = self.polished(self.widened(draft, (1 - _SPLIT_SHARE) * room), 0.2)
+            draft = self.polished(self.widened(draft, size + room - draft.size(self.task)), 0.2)
             draft = self._within_columns(draft)
             if draft.size(self.task) < size + room / 2:
                 break
@@ -55,7 +55,7 @@ class Fitter:
         if room <= 0:
             return draft
         grower = Grower(draft, self._allowed(draft), self._blocks(*_SPLIT_BLOCKS), self.rng)
-        draft = grower.grow(room, greedy)
+        draft = grower.grow(room / self.task.crowding, greedy)
         self.evaluations += grower.offers.tried
         return draft
 

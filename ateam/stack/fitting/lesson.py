@@ -215,7 +215,7 @@ def _draw_rows(
     """The training rows that there is room for, and their weights. A rare class keeps more."""
     data = training.data
     most = min(
-        MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), 4 * data.n_classes)
+        MOST_ROWS, _MOST_CELLS // max(min(len(data.arity), _MOST_COLUMNS), 2 * data.n_classes)
     )
     boosts = 1 / np.sqrt(np.bincount(data.labels)[data.labels])
     rows, weights = sample_by_importance(importance * boosts, most, rng)

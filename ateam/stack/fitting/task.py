@@ -1,10 +1,13 @@
 """What a model is fitted on, and under which rules. It is all that an agent knows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ateam.dataset import Ints, Records, Singles
+
+_FEW_OUTPUTS = 12
 
 # An input is what a term multiplies: the cell of an axis or, if `category` is not -1, 1 where
 # the cell is that category and else 0. A column's inputs stand together.
@@ -69,3 +72,9 @@ class Task(NamedTuple):
     regularisation: float  # The loss grows by half of this times each small squared vote.
     steps: int  # of gradient descent, in one job
     least_gain: float = 0.02  # in loss, for a number to stay even where there is room for it
+
+    @property
+    def crowding(self) -> float:
+        """A split serves all outputs. With many, splits get this much less room, and this much
+        more of the possible votes are tried."""
+        return math.sqrt(max(1, self.rows.targets.shape[1] / _FEW_OUTPUTS))

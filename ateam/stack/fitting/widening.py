@@ -100,6 +100,7 @@ def _category_offers(
 def _vote_offers(draft: Draft, task: Task, count: int, rng: np.random.Generator) -> Records:
     outputs = task.rows.targets.shape[1]
     places = draft.n_nodes * outputs
+    count = round(count * task.crowding)
     chosen = np.arange(places) if places <= count else rng.integers(places, size=count)
     votes = np.zeros(len(chosen), VOTE)
     votes["node"], votes["output"] = np.divmod(chosen, outputs)

@@ -123,6 +123,18 @@ def test_pruning_keeps_within_any_bound_and_less_room_costs_loss(prices):
     assert losses == sorted(losses) and losses[0] < blind / 2
 
 
+def test_pruning_drops_a_gate_that_is_always_open_and_keeps_what_is_beneath():
+    task, *_ = made_up_task(SQUARED)
+    draft = Draft(
+        np.array([(0, 0, 1), (1, 1, 1)], TERM),
+        np.array([(0, 0, -99, 0, 0, 0, 0), (2, 1, 0, 0, 0, 1, 1)], SPLIT),
+        np.array([(0, 0, 0), (4, 0, 1)], VOTE),
+    )
+    smaller = prune(draft, task, task.bound, task.fitted, 0.02)
+    assert len(smaller.splits) == 1
+    assert scores_of(smaller, task) == pytest.approx(scores_of(draft, task), abs=1e-4)
+
+
 def test_merging_strangers_gives_their_mean_and_siblings_share_what_they_inherit():
     task, *_ = made_up_task(SOFTMAX)
     drafts, shares = [fitted_draft(task, seed) for seed in range(3)], np.array([0.5, 0.3, 0.2])
