@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_classification
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from ateam import ATeamClassifier, C45Classifier, InputError
@@ -110,6 +111,7 @@ def test_the_heavier_of_two_equal_rows_wins(heavy):
     weights = np.where((labels == heavy) & (values[:, 0] == 1), 100, 1)
     model = quick().fit(values, labels, sample_weight=weights)
     assert model.predict([[1], [2]]).tolist() == [heavy, "b"]
+    assert model.predict_proba([[2]])[0, 1] > 0.8  # Light rows are evidence too.
 
 
 def test_rows_of_weight_zero_teach_nothing():
@@ -151,6 +153,17 @@ def test_classes_beyond_one_tree_are_learned():
     labels = rng.integers(50, size=1500)
     values = 3 * rng.normal(size=(50, 6))[labels] + rng.normal(size=(1500, 6)) / 2
     assert quick().fit(values[:1000], labels[:1000]).score(values[1000:], labels[1000:]) > 0.9
+
+
+def test_hundreds_of_classes_are_learned_as_well_as_by_a_forest():
+    rng = np.random.default_rng(0)
+    labels = np.arange(5000) % 250
+    values = 1.5 * rng.normal(size=(250, 12))[labels] + rng.normal(size=(5000, 12))
+    ours, forest = (
+        model.fit(values[:3500], labels[:3500]).score(values[3500:], labels[3500:])
+        for model in (quick(), RandomForestClassifier(40, random_state=0))
+    )
+    assert ours > forest
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,19 @@ def test_a_given_size_is_used_unless_it_does_harm():
     assert harmful.rungs[harmful.best] <= 50
 
 
+def test_a_vote_gets_room_by_what_it_gains():
+    ladder = climbed(lambda size: 0.5)
+    ladder.blind_loss = 0.7
+    none, some, more = map(ladder.room_for_vote, (-0.001, 0.002, 0.02))
+    assert none == 0 and 50 < some < 70 and more == pytest.approx(10 * some, rel=0.02)
+
+
+def test_teams_that_agree_get_no_room_for_their_vote():
+    values = np.random.default_rng(0).integers(2, size=(2000, 3))
+    model = ATeamClassifier(effort=0.3, random_state=0).fit(values, values[:, 0])
+    assert model.size_ <= 10 and model.score(values, values[:, 0]) == 1
+
+
 def test_effort_widens_and_lengthens_the_search():
     budgets = [StackBudget(effort, 5000, 1) for effort in (1, 4, 16)]
     assert [4 * budget.width for budget in budgets] == [8, 16, 32]

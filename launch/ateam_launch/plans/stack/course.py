@@ -110,10 +110,11 @@ class Course:
         shop.fill_only(self.rung.best)
         if ladder.voters == 1:
             best, size = self.rung.best, ladder.rungs[ladder.best]
-            vote = merged(voters := best[:_VOTING_TEAMS])
-            room = ladder.room_for_vote(shop.gain_of_vote(voters))
-            larger = min(size + room, shop.size_for(vote), ladder.most)
-            return ([vote] * len(best), larger) if larger > size else (best, size)
+            voters = best[:_VOTING_TEAMS]
+            if size == ladder.most or not (room := ladder.room_for_vote(shop.gain_of_vote(voters))):
+                return best, size
+            used, vote = max(map(shop.size_for, voters)), merged(voters)
+            return [vote] * len(best), min(used + room, shop.size_for(vote), ladder.most)
         pairs = self.rung.pairs
         for count in range(1, min(ladder.voters, len(pairs)) + 1):
             if (size := shop.size_for(vote := merged(pairs[:count]))) >= ladder.most:

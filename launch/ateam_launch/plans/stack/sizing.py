@@ -58,7 +58,7 @@ class Ladder:
         return 4 if self.given else 2 ** sum(gain > least for least in _VOTE_GAINS)
 
     def room_for_vote(self, gain: float) -> int:
-        """What the best rung may grow by, if the teams' vote has so much less loss than they."""
+        """What a team's model may grow by, if the teams' vote has so much less loss than they."""
         saved = max(0.0, self.blind_loss - self.losses[self.best]) + _FLOOR**2 * self.blind_loss
         return round(_VOTE_NUMBERS * self.number * max(0.0, gain) / saved)
 
