@@ -23,7 +23,7 @@ from ateam.stack.model.rounding import rounded
 from ateam_agents.model_search.problem import ModelProblem
 from ateam_launch.plans.stack.shape import Shape
 
-_REGULARISATION = 0.12
+_REGULARISATION = 0.03
 _LEAST_GAIN = 0.02
 _SCORING_BLOCKS, _VOTE_BLOCKS = 800, 200
 _FILL_SHARE = 0.15  # of its size, that a model may spend on filling gaps from other columns
