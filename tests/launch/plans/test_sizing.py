@@ -31,6 +31,13 @@ def test_a_flat_start_does_not_end_the_climb_and_a_steep_top_gets_a_vote():
     assert (ladder.rungs[ladder.best], ladder.voters) == (6400, 4)
 
 
+@pytest.mark.parametrize(("level_from", "voters"), [(4000, 4), (2000, 1)])
+def test_a_higher_rung_that_gains_nothing_leaves_the_vote_of_the_usual_effort(level_from, voters):
+    ladder = Ladder.up_to(25, 8000, None, 1, usual=5000)
+    ladder.losses = [min(size, level_from) ** -0.1 for size in ladder.rungs]
+    assert (ladder.rungs[ladder.best], ladder.voters) == (level_from, voters)
+
+
 def test_a_given_size_is_used_unless_it_does_harm():
     level, harmful = climbed(lambda size: 0.5, 800), climbed(lambda size: 0.5 + size / 4000, 800)
     assert (level.rungs[level.best], level.voters) == (800, 1)

@@ -54,7 +54,9 @@ class StackPlan(Method):
         self.rules = replace(self.rules, elastic=settings.endless)
         if settings.keep == "auto":
             self.keep = max(self.keep, min(self.rules.rows // 4, round(24 * np.sqrt(rows))))
-        self._ladder = Ladder.up_to(shape.least, budget.top, shape.most, shape.prices.number)
+        self._ladder = Ladder.up_to(
+            shape.least, budget.top, shape.most, shape.prices.number, budget.usual.top
+        )
         if training.start is not None:
             size = shape.most or max(shape.least, training.start.size)
             self._ladder = replace(self._ladder, rungs=[size], most=size)

@@ -21,17 +21,21 @@ class Ladder:
     most: int  # the size of the final model, at most
     given: bool  # whether the user set `most`
     number: float  # the price of a typical number
+    high: int  # A rung above half of this is as high as the usual effort gets.
     blind_loss: float = 0.0  # of a constant
     losses: list[float] = field(default_factory=list)  # of the rungs that were climbed
 
     @classmethod
-    def up_to(cls, least: int, affordable: int, most: int | None, number: float) -> "Ladder":
-        """`affordable` is the count of numbers that each team can afford to grow."""
+    def up_to(
+        cls, least: int, affordable: int, most: int | None, number: float, usual: int = _UNBOUNDED
+    ) -> "Ladder":
+        """Each team can afford to grow `affordable` numbers, and at the usual effort `usual`."""
         top = round(affordable * number)
         top = most if most and most < max(2 * top, _CHEAP * number) else top
         count = 1 + max(0, math.floor(math.log2(top / least)))
         rungs = [top >> shift for shift in reversed(range(count))]
-        return cls(rungs, most or _UNBOUNDED, most is not None, number)
+        high = top if top == most else min(top, round(usual * number))
+        return cls(rungs, most or _UNBOUNDED, most is not None, number, high)
 
     @property
     def best(self) -> int:
@@ -49,9 +53,12 @@ class Ladder:
 
     @property
     def voters(self) -> int:
-        """The teams whose models are joined: more than one if the loss still falls at the top."""
+        """The teams whose models are joined: more than one if the loss still falls at the top.
+
+        A higher rung that more effort has tried in vain does not take that vote away.
+        """
         best = self.best
-        if not 0 < best == len(self.rungs) - 1 or self.rungs[best] == self.most:
+        if not best or 2 * self.rungs[best] <= self.high or self.rungs[best] == self.most:
             return 1
         doublings = min(2, best)  # One alone is too noisy a measure.
         gain = 1 - (self._cost(best) / self._cost(best - doublings)) ** (1 / doublings)
